@@ -1,0 +1,26 @@
+# Everything here is a Debian or Ubuntu package.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Protobuf REQUIRED)
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(ROCKSDB REQUIRED IMPORTED_TARGET rocksdb)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+# Only the toolkit's headers are used: the driver and NVRTC are opened at run time.
+find_path(LANDRACE_CUDA_INCLUDE nvrtc.h
+          HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include)
+option(LANDRACE_CUDA "Build the CUDA target where the toolkit is installed" ON)
+if(LANDRACE_CUDA AND LANDRACE_CUDA_INCLUDE)
+  set(LANDRACE_HAS_CUDA ON)
+  message(STATUS "CUDA headers: ${LANDRACE_CUDA_INCLUDE}")
+else()
+  set(LANDRACE_HAS_CUDA OFF)
+  message(NOTICE "No CUDA toolkit in use: this build leaves CUDA out and runs OpenCL only.")
+endif()
