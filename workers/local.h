@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "proto/device.pb.h"
 #include "proto/evaluation.pb.h"
@@ -10,6 +13,16 @@
 #include "task/task.h"
 
 namespace landrace {
+
+struct TargetReport {
+  proto::Target target = proto::TARGET_UNSPECIFIED;
+  // Libraries, versions and folders, as far as they were found: {"NVRTC", "13.0 (PATH)"}.
+  std::vector<std::pair<std::string, std::string>> facts;
+  absl::StatusOr<proto::Device> device;  // Without its ceilings; or why the target is of no use.
+};
+
+// What this machine offers each target, CUDA first.
+std::vector<TargetReport> DiagnoseTargets();
 
 // The best device of `target`, or with TARGET_UNSPECIFIED the best of all, without its ceilings.
 // NotFound says what was tried, and why each failed.

@@ -1,0 +1,1 @@
+landrace_library(device_testing SOURCES device_testing.cc DEPENDS landrace_device)

@@ -1,0 +1,60 @@
+// The CUDA driver's functions, opened at run time.
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+#include <string_view>
+
+#include "workers/shared_library.h"
+
+#define LR_CUDA_FUNCTIONS(X)   \
+  X(cuInit)                    \
+  X(cuDriverGetVersion)        \
+  X(cuGetErrorName)            \
+  X(cuGetErrorString)          \
+  X(cuDeviceGet)               \
+  X(cuDeviceGetName)           \
+  X(cuDeviceGetUuid)           \
+  X(cuDeviceGetAttribute)      \
+  X(cuDeviceTotalMem)          \
+  X(cuDevicePrimaryCtxRetain)  \
+  X(cuCtxSetCurrent)           \
+  X(cuStreamCreate)            \
+  X(cuStreamDestroy)           \
+  X(cuStreamSynchronize)       \
+  X(cuEventCreate)             \
+  X(cuEventDestroy)            \
+  X(cuEventRecord)             \
+  X(cuEventElapsedTime)        \
+  X(cuMemGetInfo)              \
+  X(cuMemAlloc)                \
+  X(cuMemFree)                 \
+  X(cuMemHostAlloc)            \
+  X(cuMemFreeHost)             \
+  X(cuMemHostGetDevicePointer) \
+  X(cuMemsetD8Async)           \
+  X(cuMemsetD32Async)          \
+  X(cuMemcpyHtoDAsync)         \
+  X(cuMemcpyDtoHAsync)         \
+  X(cuMemcpyDtoDAsync)         \
+  X(cuModuleLoadData)          \
+  X(cuModuleUnload)            \
+  X(cuModuleGetFunction)       \
+  X(cuFuncGetAttribute)        \
+  X(cuFuncSetAttribute)        \
+  X(cuLaunchKernelEx)
+
+namespace landrace {
+
+struct CudaDriver {
+  LR_CUDA_FUNCTIONS(LR_DECLARE_FUNCTION)
+  std::string path;
+
+  // Gives the codes of workers/device.h. `action` is what failed: "launching `softmax`".
+  absl::Status Check(CUresult result, std::string_view action) const;
+};
+
+const absl::StatusOr<CudaDriver>& TheCudaDriver();
+
+}  // namespace landrace

@@ -1,0 +1,17 @@
+// An OpenCL program and its kernels.
+#pragma once
+
+#include <string>
+
+#include "workers/opencl/platform.h"
+
+namespace landrace {
+
+// InvalidArgument holds the compiler's log.
+absl::StatusOr<OpenClOwner<cl_program>> BuildOpenClProgram(const OpenClPlatform& api,
+                                                           const std::string& source);
+absl::StatusOr<OpenClOwner<cl_kernel>> FindOpenClKernel(const OpenClPlatform& api,
+                                                        cl_program program,
+                                                        const std::string& name);
+
+}  // namespace landrace

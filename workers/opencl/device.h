@@ -1,0 +1,10 @@
+// The best OpenCL device of this machine.
+#pragma once
+
+#include "workers/device.h"
+
+namespace landrace {
+
+absl::StatusOr<std::unique_ptr<Device>> OpenOpenClDevice(proto::TargetFacts* facts);
+
+}  // namespace landrace
