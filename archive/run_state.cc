@@ -1,0 +1,68 @@
+#include "archive/run_state.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace landrace {
+namespace {
+
+// Raise it whenever the same log would fold into another state.
+constexpr int kFoldVersion = 1;
+
+}  // namespace
+
+absl::StatusOr<RunState> RunState::Load(proto::Snapshot snapshot) {
+  if (snapshot.fold_version() != kFoldVersion) {
+    return absl::FailedPreconditionError("the snapshot is from another version");
+  }
+  RunState state;
+  state.events_ = snapshot.events();
+  state.settings_ = snapshot.settings();
+  for (proto::TaskRecord& record : *snapshot.mutable_tasks()) {
+    LR_RETURN_IF_ERROR(state.AddTask(std::move(record)));
+  }
+  return state;
+}
+
+proto::Snapshot RunState::Save() const {
+  proto::Snapshot snapshot;
+  snapshot.set_fold_version(kFoldVersion);
+  snapshot.set_events(events_);
+  *snapshot.mutable_settings() = settings_;
+  for (const TaskState& task : tasks_) *snapshot.add_tasks() = task.Save();
+  return snapshot;
+}
+
+absl::Status RunState::Apply(const proto::Event& event) {
+  if (event.has_settings()) {
+    LR_RETURN_IF_ERROR(ChangeSettings(event.settings()));
+  } else if (event.has_task_added()) {
+    proto::TaskRecord record;
+    *record.mutable_definition() = event.task_added();
+    LR_RETURN_IF_ERROR(AddTask(std::move(record)));
+  } else if (event.task() < 0 || event.task() >= static_cast<int>(tasks_.size())) {
+    return absl::DataLossError(fmt::format("there is no task {}", event.task()));
+  } else {
+    LR_RETURN_IF_ERROR(tasks_[event.task()].Apply(events_ + 1, event));
+  }
+  ++events_;
+  return absl::OkStatus();
+}
+
+absl::Status RunState::ChangeSettings(const proto::Settings& settings) {
+  LR_RETURN_IF_ERROR(Archive::Create(settings.archive()).status());
+  if (settings.archive().SerializeAsString() != settings_.archive().SerializeAsString()) {
+    for (TaskState& task : tasks_) LR_RETURN_IF_ERROR(task.Reconfigure(settings.archive()));
+  }
+  settings_ = settings;
+  return absl::OkStatus();
+}
+
+absl::Status RunState::AddTask(proto::TaskRecord record) {
+  LR_ASSIGN_OR_RETURN(TaskState task, TaskState::Load(settings_.archive(), std::move(record)));
+  tasks_.push_back(std::move(task));
+  return absl::OkStatus();
+}
+
+}  // namespace landrace

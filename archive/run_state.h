@@ -1,0 +1,36 @@
+// All that is known about a run, as a pure fold over its log.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "archive/task_state.h"
+#include "proto/store.pb.h"
+#include "task/status.h"
+
+namespace landrace {
+
+class RunState {
+ public:
+  // Fails for a snapshot from another version of the fold.
+  static absl::StatusOr<RunState> Load(proto::Snapshot snapshot);
+  proto::Snapshot Save() const;
+
+  // Takes in event number events() + 1. One that does not fit gives an error, and changes nothing.
+  absl::Status Apply(const proto::Event& event);
+
+  uint64_t events() const { return events_; }
+  const proto::Settings& settings() const { return settings_; }
+  // References last until a task is added.
+  const std::vector<TaskState>& tasks() const { return tasks_; }
+
+ private:
+  absl::Status ChangeSettings(const proto::Settings& settings);
+  absl::Status AddTask(proto::TaskRecord record);
+
+  uint64_t events_ = 0;
+  proto::Settings settings_;
+  std::vector<TaskState> tasks_;
+};
+
+}  // namespace landrace

@@ -1,0 +1,81 @@
+// All that is known about one task, as a pure fold over its events.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "archive/archive.h"
+#include "archive/bandit.h"
+#include "proto/store.pb.h"
+#include "task/status.h"
+
+namespace landrace {
+
+// The first candidate of a task is its anchor.
+constexpr int64_t kAnchorId = 1;
+
+class TaskState {
+ public:
+  static absl::StatusOr<TaskState> Load(const proto::ArchiveSettings& settings,
+                                        proto::TaskRecord record);
+  proto::TaskRecord Save() const;
+
+  // An event that does not fit, such as a second result, gives DataLoss and changes nothing.
+  absl::Status Apply(uint64_t number, const proto::Event& event);
+  // Fills a new archive from the candidates' raw features.
+  absl::Status Reconfigure(const proto::ArchiveSettings& settings);
+
+  const proto::TaskAdded& definition() const { return record_.definition(); }
+  bool bound() const { return record_.has_binding(); }
+  const proto::Binding& binding() const { return record_.binding(); }
+  double search_seconds() const { return record_.search_seconds(); }
+  bool stopped() const { return stop_reason() != proto::STOP_REASON_UNSPECIFIED; }
+  proto::StopReason stop_reason() const { return record_.stop_reason(); }
+  bool finished() const { return record_.has_finish(); }
+  const proto::Finish& finish() const { return record_.finish(); }
+  const Archive& archive() const { return archive_; }
+  const Bandit& bandit() const { return bandit_; }
+
+  const google::protobuf::RepeatedPtrField<proto::Candidate>& candidates() const {
+    return record_.candidates();
+  }
+  // Null for an id that there is not.
+  const proto::Candidate* Find(int64_t id) const;
+  const std::set<int64_t>& unanswered() const { return unanswered_; }
+  int64_t evaluations() const;
+  bool HasProposed(const proto::Kernel& kernel) const;
+
+  // The fittest candidates, fittest first, with each binary once.
+  std::vector<const proto::Candidate*> Fittest(int count) const;
+  // The fittest candidate that has passed every input family, or null.
+  const proto::Candidate* Leader() const;
+  // The winner, or else the leader. May be null.
+  const proto::Candidate* Best() const;
+
+ private:
+  absl::Status Check(const proto::Event& event) const;
+  void Index(const proto::Candidate& candidate);
+  void AddProposal(uint64_t number, const proto::Proposal& proposal);
+  void AddResult(uint64_t number, const proto::Outcome& outcome);
+  void AddRemeasurement(uint64_t number, const proto::Outcome& outcome);
+  void Fail(proto::Candidate& candidate, proto::Verdict verdict, uint64_t number);
+  void Strike(proto::Candidate& candidate);
+  void Reopen();
+  proto::Candidate& At(int64_t id) { return *record_.mutable_candidates(static_cast<int>(id - 1)); }
+
+  proto::TaskRecord record_;  // Without the archive and the arms, which live below.
+  Archive archive_;
+  Bandit bandit_;
+
+  // Indexes over the candidates.
+  std::set<int64_t> unanswered_;
+  std::unordered_set<uint64_t> sources_;
+  std::set<std::pair<double, int64_t>> ranking_;           // Minus the fitness, and the id.
+  std::unordered_map<uint64_t, uint64_t> wrong_binaries_;  // To the first event that showed it.
+};
+
+}  // namespace landrace
