@@ -1,0 +1,51 @@
+// The commands, with their flags as the user typed them. docs/command-line.md describes each.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "task/status.h"
+
+namespace landrace {
+
+constexpr int kExitDone = 0;
+constexpr int kExitFailed = 1;
+constexpr int kExitBadInput = 2;
+constexpr int kExitInterrupted = 130;
+
+// The exit status, or an error that has yet to be printed.
+using Exit = absl::StatusOr<int>;
+using Flag = std::optional<std::string>;
+
+struct ReportFlags {
+  bool json = false;
+  bool candidates = false;
+};
+
+struct SearchFlags {
+  Flag budget, evals, seed, target, emitters, knowledge;
+  Flag selection, islands, migration, axes;
+  Flag listen, local_workers;
+  std::optional<bool> early_stop, gradients;
+};
+
+// The flags of all commands. Each command accepts and reads its own.
+struct Invocation {
+  std::vector<std::string> task_files;
+  std::string task_file, kernel_file, folder;
+  std::vector<std::string> set;
+  Flag out, format, task, connect, compilers, parent;
+  SearchFlags search;
+  ReportFlags report;
+};
+
+Exit RunCommand(const Invocation& invocation);
+Exit ResumeCommand(const Invocation& invocation);
+Exit ShowCommand(const Invocation& invocation);
+Exit CheckCommand(const Invocation& invocation);
+Exit ExportCommand(const Invocation& invocation);
+Exit WorkerCommand(const Invocation& invocation);
+Exit DoctorCommand(const Invocation& invocation);
+
+}  // namespace landrace

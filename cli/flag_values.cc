@@ -1,0 +1,192 @@
+#include "cli/flag_values.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <limits>
+#include <random>
+
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+#include "archive/descriptors.h"
+#include "cli/words.h"
+#include "coordinator/server.h"
+#include "emitters/registry.h"
+
+namespace landrace {
+namespace {
+
+constexpr double kDefaultBudgetSeconds = 30;
+constexpr int kDefaultIslands = 4;
+constexpr int kDefaultMigration = 32;
+constexpr int64_t kLargestInteger = std::numeric_limits<int64_t>::max();
+
+absl::Status BadValue(const std::string& flag, const std::string& text, const std::string& wanted) {
+  return absl::InvalidArgumentError(fmt::format("{} takes {}, not '{}'", flag, wanted, text));
+}
+
+absl::StatusOr<double> ReadBudget(const std::string& text) {
+  absl::Duration duration;
+  if ((!absl::ParseDuration(text, &duration) &&
+       (text.find_first_not_of("0123456789.") != std::string::npos ||
+        !absl::ParseDuration(text + "s", &duration))) ||
+      duration <= absl::ZeroDuration() || duration == absl::InfiniteDuration()) {
+    return BadValue("--budget", text, "a time above zero, such as 30s, 5m or 1h30m");
+  }
+  return absl::ToDoubleSeconds(duration);
+}
+
+// A run with one limit takes the new ones in its place: kept, the old one would stop it at once.
+absl::Status ApplyLimits(const SearchFlags& flags, proto::Settings& settings) {
+  const bool had_both = settings.budget_seconds() > 0 && settings.evaluations() > 0;
+  if ((flags.budget || flags.evals) && !had_both) {
+    settings.clear_budget_seconds();
+    settings.clear_evaluations();
+  }
+  if (flags.budget) {
+    LR_ASSIGN_OR_RETURN(const double seconds, ReadBudget(*flags.budget));
+    settings.set_budget_seconds(seconds);
+  }
+  if (flags.evals) {
+    LR_ASSIGN_OR_RETURN(const int64_t evals, ReadInteger("--evals", *flags.evals, 1, 1000000000));
+    settings.set_evaluations(evals);
+  }
+  if (flags.early_stop) settings.set_no_early_stop(!*flags.early_stop);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<proto::Selection> ReadSelection(const std::string& text) {
+  for (int number = proto::Selection_MIN; number <= proto::Selection_MAX; ++number) {
+    const auto selection = static_cast<proto::Selection>(number);
+    if (text == SelectionWord(selection)) return selection;
+  }
+  return BadValue("--selection", text, "fitness, uniform, curiosity or islands");
+}
+
+absl::Status ApplySelection(const SearchFlags& flags, proto::ArchiveSettings& archive) {
+  const bool shapes_islands = flags.islands || flags.migration;
+  if (shapes_islands) archive.set_selection(proto::SELECTION_ISLANDS);
+  if (flags.selection) {
+    LR_ASSIGN_OR_RETURN(const proto::Selection selection, ReadSelection(*flags.selection));
+    archive.set_selection(selection);
+  }
+  if (archive.selection() != proto::SELECTION_ISLANDS) {
+    if (!shapes_islands) return absl::OkStatus();
+    return absl::InvalidArgumentError("--islands and --migration need --selection islands");
+  }
+  if (archive.islands() == 0) {
+    archive.set_islands(kDefaultIslands);
+    archive.set_migration_interval(kDefaultMigration);
+  }
+  if (flags.islands) {
+    LR_ASSIGN_OR_RETURN(const int64_t count, ReadInteger("--islands", *flags.islands, 1, 64));
+    archive.set_islands(static_cast<int>(count));
+  }
+  if (flags.migration) {
+    LR_ASSIGN_OR_RETURN(const int64_t gap,
+                        ReadInteger("--migration", *flags.migration, 0, 1000000));
+    archive.set_migration_interval(static_cast<int>(gap));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ApplyArchive(const SearchFlags& flags, proto::ArchiveSettings& archive) {
+  if (flags.axes) {
+    const std::vector<std::string> axes = absl::StrSplit(*flags.axes, ',');
+    LR_RETURN_IF_ERROR(Descriptors::Named(axes).status());
+    archive.mutable_axes()->Assign(axes.begin(), axes.end());
+  }
+  if (flags.gradients) archive.set_no_gradients(!*flags.gradients);
+  return ApplySelection(flags, archive);
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& text, int64_t least,
+                                    int64_t most) {
+  int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error == std::errc() && stop == end && value >= least && value <= most) return value;
+  return BadValue(flag, text, fmt::format("a whole number from {} to {}", least, most));
+}
+
+absl::StatusOr<uint64_t> ReadSeed(const Flag& flag) {
+  if (!flag) return std::random_device()();
+  return ReadInteger("--seed", *flag, 0, kLargestInteger);
+}
+
+absl::StatusOr<proto::Target> ReadTarget(const Flag& flag) {
+  for (const auto target : {proto::TARGET_UNSPECIFIED, proto::TARGET_CUDA, proto::TARGET_OPENCL}) {
+    if (flag.value_or("auto") == TargetWord(target)) return target;
+  }
+  return BadValue("--target", flag.value_or(""), "auto, cuda or opencl");
+}
+
+absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& assignments) {
+  DimOverrides overrides;
+  for (const std::string& assignment : assignments) {
+    const size_t equals = assignment.find('=');
+    if (equals == std::string::npos || equals == 0) {
+      return BadValue("--set", assignment, "DIM=N, such as rows=8192");
+    }
+    const std::string dim = assignment.substr(0, equals);
+    LR_ASSIGN_OR_RETURN(
+        const int64_t value,
+        ReadInteger("--set " + dim, assignment.substr(equals + 1), 0, kLargestInteger));
+    if (!overrides.emplace(dim, value).second) {
+      return absl::InvalidArgumentError(fmt::format("--set gives '{}' twice", dim));
+    }
+  }
+  return overrides;
+}
+
+absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
+                                                  proto::Settings settings) {
+  settings.set_version(LANDRACE_VERSION);
+  LR_RETURN_IF_ERROR(ApplyLimits(flags, settings));
+  LR_RETURN_IF_ERROR(ApplyArchive(flags, *settings.mutable_archive()));
+  if (flags.seed) {
+    LR_ASSIGN_OR_RETURN(const uint64_t seed, ReadSeed(flags.seed));
+    settings.set_seed(seed);
+  }
+  if (flags.target) {
+    LR_ASSIGN_OR_RETURN(const proto::Target target, ReadTarget(flags.target));
+    settings.set_target(target);
+  }
+  if (flags.emitters) {
+    const std::vector<std::string> names = absl::StrSplit(*flags.emitters, ',');
+    LR_RETURN_IF_ERROR(CheckEmitterNames(names));
+    settings.mutable_emitters()->Assign(names.begin(), names.end());
+  }
+  if (flags.knowledge.value_or("none") != "none") {
+    return absl::InvalidArgumentError(
+        "a knowledge base is not available in this version; --knowledge takes only 'none'");
+  }
+  return settings;
+}
+
+absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags) {
+  proto::Settings defaults;
+  defaults.set_budget_seconds(kDefaultBudgetSeconds);
+  defaults.set_seed(*ReadSeed(std::nullopt));
+  for (const std::string& name : EmitterNames()) defaults.add_emitters(name);
+  return SettingsForResume(flags, defaults);
+}
+
+absl::StatusOr<Staffing> ReadStaffing(const SearchFlags& flags) {
+  Staffing staffing;
+  if (flags.listen) {
+    LR_RETURN_IF_ERROR(ParseHostAndPort(*flags.listen).status());
+    LR_RETURN_IF_ERROR(CheckListenAddress(*flags.listen));
+    staffing.listen = *flags.listen;
+  }
+  if (flags.local_workers) {
+    LR_ASSIGN_OR_RETURN(const int64_t count,
+                        ReadInteger("--local-workers", *flags.local_workers, 0, 64));
+    staffing.local_workers = static_cast<int>(count);
+  }
+  return staffing;
+}
+
+}  // namespace landrace

@@ -1,0 +1,238 @@
+#include "cli/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "archive/fitness.h"
+#include "cli/words.h"
+#include "task/roofline.h"
+
+namespace landrace {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+template <typename Value>
+Json OrNull(bool present, const Value& value) {
+  return present ? Json(value) : Json();
+}
+
+std::string FullPath(const std::filesystem::path& path) {
+  return std::filesystem::absolute(path).string();
+}
+
+Json CellJson(const Descriptors& descriptors, std::optional<Cell> cell) {
+  return cell ? Json(descriptors.Levels(*cell)) : Json();
+}
+
+Json CellJson(const TaskState& state, const proto::Candidate& candidate) {
+  return CellJson(state.archive().descriptors(), state.archive().CellOf(candidate));
+}
+
+Json AxesJson(const Descriptors& descriptors) {
+  Json names = Json::array();
+  for (const Axis& axis : descriptors.axes()) names.push_back(axis.name);
+  return names;
+}
+
+Json GenomeJson(const proto::Proposal& proposal) {
+  return Genome(proposal.genome().begin(), proposal.genome().end());
+}
+
+Json ToleranceJson(const Tolerance& tolerance) {
+  Json json;
+  if (tolerance.l2) json["l2"] = *tolerance.l2;
+  if (tolerance.element) json["element"] = *tolerance.element;
+  return json;
+}
+
+void PutTiming(const proto::Timing& timing, Json& json) {
+  json["ms"] = OrNull(IsTime(timing), timing.ms());
+  json["low_ms"] = OrNull(IsTime(timing), timing.low_ms());
+  json["high_ms"] = OrNull(IsTime(timing), timing.high_ms());
+}
+
+Json BestJson(const TaskState& state, const BestKernel& best, double limit_ms) {
+  Json json;
+  json["id"] = best.candidate->id();
+  PutTiming(best.measurement.timing(), json);
+  json["speedup"] = Fitness(best.measurement);
+  json["faster_than_baseline"] = best.faster;
+  json["roofline_share"] = OrNull(limit_ms > 0, limit_ms / best.measurement.timing().ms());
+  json["confirmed"] = best.confirmed;
+  json["file"] = best.file ? Json(FullPath(*best.file)) : Json();
+  json["schedule"] = best.proposal.schedule();
+  json["genome"] = GenomeJson(best.proposal);
+  json["cell"] = CellJson(state, *best.candidate);
+  json["notes"] = best.notes;
+  return json;
+}
+
+Json ElitesJson(const TaskState& state) {
+  Json list = Json::array();
+  for (const proto::Elite& elite : state.archive().Elites()) {
+    Json& json = list.emplace_back();
+    json["id"] = elite.id();
+    json["cell"] = CellJson(state.archive().descriptors(), elite.cell());
+    json["ms"] = state.Find(elite.id())->search().timing().ms();
+    json["speedup"] = elite.fitness();
+  }
+  return list;
+}
+
+absl::StatusOr<Json> CandidateJson(const Store& store, const TaskState& state,
+                                   const proto::Candidate& candidate) {
+  LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, store.ProposalOf(candidate));
+  LR_ASSIGN_OR_RETURN(const proto::Result result, store.ResultAt(candidate.verdict_event()));
+  Json json;
+  json["id"] = candidate.id();
+  json["parent"] = OrNull(candidate.parent() != 0, candidate.parent());
+  json["emitter"] = candidate.emitter();
+  json["arm"] = candidate.arm();
+  json["island"] = state.archive().IslandOf(candidate);
+  json["verdict"] = VerdictWord(candidate.verdict());
+  json["reason"] = result.reason();
+  PutTiming(candidate.search().timing(), json);
+  json["speedup"] = OrNull(candidate.has_search(), Fitness(candidate.search()));
+  json["all_families"] = candidate.all_families();
+  json["cell"] = CellJson(state, candidate);
+  json["schedule"] = proposal.schedule();
+  json["genome"] = GenomeJson(proposal);
+  json["compile_seconds"] = candidate.compile_seconds();
+  json["device_seconds"] = candidate.device_seconds();
+  return json;
+}
+
+void PutLimits(const TaskState& state, const TaskSummary& summary, Json& json) {
+  const proto::Ceilings& ceilings = state.binding().device().ceilings();
+  Json rates;
+  rates["copy_bytes_per_second"] = ceilings.copy_bytes_per_second();
+  rates["read_bytes_per_second"] = ceilings.read_bytes_per_second();
+  rates["f32_flops_per_second"] = ceilings.f32_flops_per_second();
+  json["compulsory_bytes"] = CompulsoryCost(summary.task).bytes();
+  json["ceilings"] = OrNull(state.bound(), rates);
+  json["roofline_ms"] = OrNull(summary.limit_ms > 0, summary.limit_ms);
+}
+
+absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state) {
+  LR_ASSIGN_OR_RETURN(const TaskSummary summary, Summarize(store, state));
+  const std::optional<BestKernel>& best = summary.best;
+  Json json;
+  json["name"] = summary.task.name;
+  json["dims"] = summary.task.dims;
+  json["device"] = OrNull(state.bound(), state.binding().device().name());
+  json["target"] = OrNull(state.bound(), TargetWord(state.binding().device().target()));
+  json["finished"] = state.finished();
+  json["stop_reason"] = OrNull(state.stopped(), StopWord(state.stop_reason()));
+  json["error"] = OrNull(!state.finish().failure().empty(), state.finish().failure());
+  json["evaluations"] = state.evaluations();
+  json["search_seconds"] = state.search_seconds();
+  json["distinct_binaries"] = summary.distinct_binaries;
+  for (int verdict = proto::VERDICT_CORRECT; verdict <= proto::Verdict_MAX; ++verdict) {
+    json["verdicts"][VerdictWord(static_cast<proto::Verdict>(verdict))] = 0;
+  }
+  for (const auto& [verdict, count] : summary.verdicts) {
+    json["verdicts"][VerdictWord(verdict)] = count;
+  }
+  PutLimits(state, summary, json);
+  json["tolerance"] = ToleranceJson(summary.task.tolerance);
+  json["baseline"]["name"] = OrNull(state.bound(), state.binding().baseline());
+  PutTiming(best ? best->measurement.anchor() : proto::Timing(), json["baseline"]);
+  json["best"] = best ? BestJson(state, *best, summary.limit_ms) : Json();
+  json["cells"] = state.archive().Elites().size();
+  json["axes"] = AxesJson(state.archive().descriptors());
+  json["elites"] = ElitesJson(state);
+  return json;
+}
+
+Json DeviceJson(const proto::Device& device) {
+  Json json;
+  json["name"] = device.name();
+  json["driver"] = device.driver();
+  json["is_cpu"] = device.is_cpu();
+  json["compute_capability"] = OrNull(device.compute_capability() > 0, device.compute_capability());
+  json["compute_units"] = device.sm_count();
+  json["memory_bytes"] = device.memory_bytes();
+  return json;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> RunJson(const Store& store, bool candidates) {
+  Json json;
+  json["folder"] = FullPath(store.folder());
+  json["version"] = store.state().settings().version();
+  json["seed"] = store.state().settings().seed();
+  for (const TaskState& state : store.state().tasks()) {
+    LR_ASSIGN_OR_RETURN(Json task, TaskJson(store, state));
+    if (candidates) {
+      Json& list = task["candidates"] = Json::array();
+      for (const proto::Candidate& candidate : state.candidates()) {
+        if (candidate.verdict() == proto::VERDICT_UNSPECIFIED) continue;
+        LR_ASSIGN_OR_RETURN(list.emplace_back(), CandidateJson(store, state, candidate));
+      }
+    }
+    json["tasks"].push_back(std::move(task));
+  }
+  return Dump(json);
+}
+
+std::string CheckJson(const Task& task, const proto::Result& result, uint64_t seed) {
+  const bool correct = result.verdict() == proto::VERDICT_CORRECT;
+  const Descriptors descriptors;
+  Json json;
+  json["task"] = task.name;
+  json["verdict"] = VerdictWord(result.verdict());
+  json["reason"] = result.reason();
+  PutTiming(correct ? result.timing() : proto::Timing(), json);
+  json["cell"] = correct ? CellJson(descriptors, descriptors.CellOf(result.features())) : Json();
+  json["axes"] = AxesJson(descriptors);
+  json["notes"] = std::vector<std::string>(result.notes().begin(), result.notes().end());
+  json["tolerance"] = ToleranceJson(task.tolerance);
+  json["seed"] = seed;
+  return Dump(json);
+}
+
+std::string ExportJson(const Task& task, const BestKernel& best,
+                       const std::filesystem::path& file) {
+  Json json;
+  json["task"] = task.name;
+  json["id"] = best.candidate->id();
+  json["format"] = "cuda";
+  json["file"] = FullPath(file);
+  return Dump(json);
+}
+
+std::string DoctorJson(const std::vector<TargetReport>& reports) {
+  Json json;
+  json["version"] = LANDRACE_VERSION;
+  for (const TargetReport& report : reports) {
+    const bool usable = report.device.ok();
+    Json& entry = json["targets"].emplace_back();
+    entry["target"] = TargetWord(report.target);
+    entry["usable"] = usable;
+    entry["device"] = usable ? DeviceJson(*report.device) : Json();
+    entry["reason"] = OrNull(!usable, std::string(report.device.status().message()));
+    entry["facts"] = Json::object();
+    for (const auto& [name, value] : report.facts) entry["facts"][name] = value;
+  }
+  return Dump(json);
+}
+
+std::string ExitJson(int exit_status) {
+  Json json;
+  json["exit_status"] = exit_status;
+  return Dump(json);
+}
+
+std::string ErrorJson(const std::string& message, int exit_status) {
+  Json json;
+  json["error"] = message;
+  json["exit_status"] = exit_status;
+  return Dump(json);
+}
+
+}  // namespace landrace

@@ -1,0 +1,23 @@
+// The one object that each command prints with --json. Users' scripts rely on these fields.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "archive/store.h"
+#include "cli/summary.h"
+#include "task/task.h"
+#include "workers/local.h"
+
+namespace landrace {
+
+// Each ends with a line end.
+absl::StatusOr<std::string> RunJson(const Store& store, bool candidates);
+std::string CheckJson(const Task& task, const proto::Result& result, uint64_t seed);
+std::string ExportJson(const Task& task, const BestKernel& best, const std::filesystem::path& file);
+std::string DoctorJson(const std::vector<TargetReport>& reports);
+std::string ExitJson(int exit_status);
+std::string ErrorJson(const std::string& message, int exit_status);
+
+}  // namespace landrace

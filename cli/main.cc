@@ -1,0 +1,186 @@
+// The command line's grammar, and how a command's outcome becomes an exit status.
+#include <fmt/format.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <set>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/signals.h"
+#include "cli/words.h"
+
+namespace landrace {
+namespace {
+
+using Command = Exit (*)(const Invocation&);
+
+CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& kind, Flag& flag,
+                      const std::string& help) {
+  const auto keep = [&flag](const std::string& value) { flag = value; };
+  return app.add_option_function<std::string>(name, keep, help)->type_name(kind);
+}
+
+// --NAME and --no-NAME.
+void AddSwitch(CLI::App& app, const std::string& name, std::optional<bool>& flag,
+               const std::string& help) {
+  const auto keep = [&flag](int64_t votes) { flag = votes > 0; };
+  app.add_flag_function(fmt::format("--{0},!--no-{0}", name), keep, help);
+}
+
+void AddTarget(CLI::App& app, Invocation& in) {
+  AddValue(app, "--target", "auto|cuda|opencl", in.search.target, "The kind of device");
+}
+
+void AddSet(CLI::App& app, Invocation& in) {
+  app.add_option("--set", in.set, "Override a dim")->type_name("DIM=N")->allow_extra_args(false);
+}
+
+void AddCandidates(CLI::App& app, Invocation& in) {
+  app.add_flag("--candidates", in.report.candidates, "List every candidate");
+}
+
+void AddSearchFlags(CLI::App& app, Invocation& in) {
+  SearchFlags& flags = in.search;
+  AddValue(app, "--budget", "TIME", flags.budget, "Search time for each task: 30s, 5m, 1h");
+  AddValue(app, "--evals", "N", flags.evals, "Evaluations for each task");
+  AddValue(app, "--seed", "N", flags.seed, "Seeds the inputs and the search");
+  AddTarget(app, in);
+  AddSwitch(app, "early-stop", flags.early_stop, "Stop at 98% of the device's limit (default)");
+  AddValue(app, "--emitters", "A,B", flags.emitters, "Ways to propose candidates: schedule");
+  AddValue(app, "--knowledge", "none", flags.knowledge, "Use no knowledge base");
+  AddValue(app, "--selection", "KIND", flags.selection,
+           "Of parents: fitness (default), uniform, curiosity or islands");
+  AddValue(app, "--islands", "N", flags.islands, "Number of islands (4)");
+  AddValue(app, "--migration", "N", flags.migration, "Results between migrations (32); 0: never");
+  AddValue(app, "--axes", "A,B", flags.axes, "Of the grid (memory,algorithm,coordination,work)");
+  AddSwitch(app, "gradients", flags.gradients, "Steer by transition gradients (default)");
+  AddValue(app, "--listen", "HOST:PORT", flags.listen, "Take workers on this loopback address");
+  AddValue(app, "--local-workers", "N", flags.local_workers, "Workers to start here (1)");
+  AddCandidates(app, in);
+}
+
+std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in) {
+  std::map<const CLI::App*, Command> commands;
+  const auto add = [&](const std::string& name, Command command, const std::string& help,
+                       const std::string& example) -> CLI::App& {
+    CLI::App& added = *app.add_subcommand(name, help);
+    added.footer(fmt::format("Example: landrace {} {}", name, example));
+    added.add_flag("--json", in.report.json, "Print one JSON object");
+    commands[&added] = command;
+    return added;
+  };
+
+  CLI::App& run = add("run", RunCommand, "Search for the fastest kernel of each task",
+                      "rmsnorm.yaml --budget 10s --out runs/rmsnorm");
+  run.add_option("FILE", in.task_files, "Task files")->required();
+  AddValue(run, "--out", "DIR", in.out, "The run's folder (a new one under runs/)");
+  AddSet(run, in);
+  AddSearchFlags(run, in);
+
+  CLI::App& resume = add("resume", ResumeCommand, "Continue a run; --budget and --evals are totals",
+                         "runs/rmsnorm --budget 1m");
+  resume.add_option("DIR", in.folder, "The run's folder")->required();
+  AddSearchFlags(resume, in);
+
+  CLI::App& show = add("show", ShowCommand, "Report on a run, also a live one", "runs/rmsnorm");
+  show.add_option("DIR", in.folder, "The run's folder")->required();
+  AddCandidates(show, in);
+
+  CLI::App& check =
+      add("check", CheckCommand, "Check and time one kernel file", "rmsnorm.yaml mine.cu");
+  check.add_option("TASK", in.task_file, "A task file")->required();
+  check.add_option("KERNEL", in.kernel_file, "A .cu or .cl kernel file")->required();
+  AddTarget(check, in);
+  AddSet(check, in);
+  AddValue(check, "--seed", "N", in.search.seed, "Seeds the inputs");
+
+  CLI::App& exporter = add("export", ExportCommand, "Write a run's best kernel with a launcher",
+                           "runs/rmsnorm --format cuda --out rmsnorm.cu");
+  exporter.add_option("DIR", in.folder, "The run's folder")->required();
+  AddValue(exporter, "--format", "cuda", in.format, "One source file that nvcc compiles");
+  AddValue(exporter, "--out", "PATH", in.out, "The file to write (standard output)");
+  AddValue(exporter, "--task", "NAME", in.task, "Which task, in a run of several");
+
+  CLI::App& worker =
+      add("worker", WorkerCommand, "Serve a run with this device", "--connect 127.0.0.1:7070");
+  AddValue(worker, "--connect", "HOST:PORT", in.connect, "The run's address")->required();
+  AddTarget(worker, in);
+  AddValue(worker, "--compilers", "N", in.compilers, "Compiling processes (to fit the cores)");
+  AddValue(worker, "--parent", "PID", in.parent, "End with this process")->group("");
+
+  add("doctor", DoctorCommand, "Say which devices work here, and why others do not", "--json");
+  return commands;
+}
+
+// Names that landrace's design has and this version lacks get a plainer answer than "unexpected".
+absl::Status RefuseUnavailable(const std::vector<std::string>& words) {
+  const std::set<std::string> commands = {"tune",   "report", "kb",  "serve",   "submit",
+                                          "status", "cancel", "mcp", "compare", "init"};
+  const std::set<std::string> flags = {"--llm",   "--llm-url",   "--max-usd",   "--token-file",
+                                       "--slurm", "--detach",    "--state-dir", "--from",
+                                       "--eval",  "--dashboard", "--replay"};
+  for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
+    const std::string name = words[i].substr(0, words[i].find('='));
+    if (flags.contains(name) || (i == 0 && commands.contains(name))) {
+      return absl::InvalidArgumentError(fmt::format("{} is not available in this version", name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+Exit Dispatch(const std::vector<std::string>& words) {
+  LR_RETURN_IF_ERROR(RefuseUnavailable(words));
+  CLI::App app("landrace breeds fast, checked GPU kernels.", "landrace");
+  app.set_version_flag("--version", "landrace " LANDRACE_VERSION);
+  app.require_subcommand(0, 1);
+  Invocation invocation;
+  const auto commands = DeclareCommands(app, invocation);
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    return absl::InvalidArgumentError(
+        fmt::format("{}; see `landrace {}--help`", error.what(),
+                    chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  }
+  if (!app.get_subcommands().empty()) return commands.at(app.get_subcommands()[0])(invocation);
+  std::fputs(app.help().c_str(), stderr);
+  return absl::InvalidArgumentError("give a command");
+}
+
+int Conclude(const Exit& exit, bool json) {
+  int status = kExitFailed;
+  if (exit.ok()) {
+    status = *exit;
+  } else {
+    if (absl::IsInvalidArgument(exit.status())) status = kExitBadInput;
+    if (Interrupted()) status = kExitInterrupted;
+    const std::string message(exit.status().message());
+    Tell("landrace: " + message);
+    if (json) Print(ErrorJson(message, status));
+  }
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  Tell("landrace: cannot write to standard output");
+  return std::max(status, kExitFailed);
+}
+
+}  // namespace
+}  // namespace landrace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const bool json = std::find(words.begin(), words.end(), "--json") != words.end();
+  landrace::SurviveClosedPipes();
+  try {
+    return landrace::Conclude(landrace::Dispatch(words), json);
+  } catch (const std::exception& error) {
+    return landrace::Conclude(absl::InternalError(error.what()), json);
+  }
+}

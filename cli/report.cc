@@ -1,0 +1,148 @@
+#include "cli/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "archive/fitness.h"
+#include "cli/json.h"
+#include "cli/summary.h"
+#include "cli/words.h"
+#include "task/roofline.h"
+
+namespace landrace {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::string Field(std::string_view label, const std::string& text) {
+  return fmt::format("  {:<9} {}\n", label, text);
+}
+
+std::string Table(const std::vector<Row>& rows) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text = "\n";
+  for (const Row& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) text += fmt::format("  {:<{}}", row[i], widths[i]);
+    text += fmt::format("  {}\n", row.back());
+  }
+  return text;
+}
+
+std::string WhyStopped(const Store& store, const TaskState& state) {
+  if (!state.finished()) {
+    return fmt::format("not finished; unless it is still running, `landrace resume {}` continues",
+                       ShellWord(store.folder().string()));
+  }
+  if (state.finish().winner() == 0) return "failed: " + state.finish().failure();
+  switch (state.stop_reason()) {
+    case proto::STOP_REASON_BUDGET:
+      return "the time budget is spent";
+    case proto::STOP_REASON_EVALS:
+      return "the number of evaluations is reached";
+    case proto::STOP_REASON_SPACE_USED_UP:
+      return "every schedule has been tried";
+    default:
+      return "the best kernel reached 98% of the device's measured limit";
+  }
+}
+
+std::string BestFields(const TaskState& state, const TaskSummary& summary, const BestKernel& best) {
+  const proto::Timing& timing = best.measurement.timing();
+  std::string text =
+      Field("kernel", best.file ? best.file->string() : "not on file; `landrace resume` writes it");
+  text += Field("schedule", best.proposal.schedule());
+  text += Field("time", TimingText(timing) + (best.confirmed ? "" : ", not yet measured again"));
+  text += Field("speed-up", fmt::format("{} ({})", SpeedupText(best, state.binding().baseline()),
+                                        TimeText(best.measurement.anchor().ms())));
+  if (summary.limit_ms > 0) {
+    const auto bytes = static_cast<double>(CompulsoryCost(summary.task).bytes());
+    text +=
+        Field("limit", fmt::format("{:.0f}% of the device's measured limit ({}), at {:.1f} GB/s",
+                                   100 * summary.limit_ms / timing.ms(), TimeText(summary.limit_ms),
+                                   bytes / timing.ms() / 1e6));
+  } else if (summary.task.warm_cache) {
+    text += Field("limit", "none measured for a task that stays in the cache");
+  }
+  for (const std::string& note : best.notes) text += Field("note", note);
+  return text;
+}
+
+std::string SearchField(const TaskState& state, const TaskSummary& summary) {
+  std::string verdicts;
+  for (const auto& [verdict, count] : summary.verdicts) {
+    verdicts += fmt::format("{} {}, ", count, VerdictWord(verdict));
+  }
+  return Field("search",
+               fmt::format("{} evaluations in {:.1f} s: {}{} cells filled", state.evaluations(),
+                           state.search_seconds(), verdicts, state.archive().Elites().size()));
+}
+
+std::string EliteTable(const TaskState& state) {
+  const Descriptors& descriptors = state.archive().descriptors();
+  std::vector<Row> rows = {{"elite", "time", "speed-up"}};
+  for (const Axis& axis : descriptors.axes()) rows[0].emplace_back(axis.name);
+  for (const proto::Elite& elite : state.archive().Elites()) {
+    Row row = {std::to_string(elite.id()), TimeText(state.Find(elite.id())->search().timing().ms()),
+               fmt::format("{:.2f}x", elite.fitness())};
+    for (int axis = 0; axis < descriptors.rank(); ++axis) {
+      row.emplace_back(descriptors.axes()[axis].levels.at(descriptors.Level(elite.cell(), axis)));
+    }
+    rows.push_back(row);
+  }
+  return rows.size() > 1 ? Table(rows) : "";
+}
+
+absl::StatusOr<std::string> CandidateTable(const Store& store, const TaskState& state) {
+  std::vector<Row> rows = {{"id", "parent", "emitter", "verdict", "time", "schedule"}};
+  for (const proto::Candidate& candidate : state.candidates()) {
+    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED) continue;
+    LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, store.ProposalOf(candidate));
+    LR_ASSIGN_OR_RETURN(const proto::Result result, store.ResultAt(candidate.verdict_event()));
+    const std::string reason = result.reason().substr(0, result.reason().find('\n'));
+    rows.push_back({std::to_string(candidate.id()),
+                    candidate.parent() == 0 ? "-" : std::to_string(candidate.parent()),
+                    ArmName(candidate.emitter(), candidate.arm()), VerdictWord(candidate.verdict()),
+                    candidate.has_search() ? TimeText(candidate.search().timing().ms()) : "-",
+                    proposal.schedule() + (reason.empty() ? "" : " [" + reason + "]")});
+  }
+  return Table(rows);
+}
+
+absl::StatusOr<std::string> TaskText(const Store& store, const TaskState& state) {
+  LR_ASSIGN_OR_RETURN(const TaskSummary summary, Summarize(store, state));
+  const proto::Device& device = state.binding().device();
+  std::string text = summary.task.name;
+  if (state.bound()) text += fmt::format(" on {} ({})", device.name(), TargetWord(device.target()));
+  text += "\n";
+  if (summary.best) text += BestFields(state, summary, *summary.best);
+  const std::string tolerance = ToleranceText(summary.task.tolerance);
+  if (!tolerance.empty()) text += Field("note", tolerance);
+  return text + SearchField(state, summary) + Field("stopped", WhyStopped(store, state));
+}
+
+}  // namespace
+
+absl::Status PrintReport(const Store& store, const ReportFlags& flags, bool elites) {
+  if (flags.json) {
+    LR_ASSIGN_OR_RETURN(const std::string json, RunJson(store, flags.candidates));
+    Print(json);
+    return absl::OkStatus();
+  }
+  std::string text;
+  for (const TaskState& state : store.state().tasks()) {
+    LR_ASSIGN_OR_RETURN(const std::string head, TaskText(store, state));
+    text += (text.empty() ? "" : "\n") + head;
+    if (elites) text += EliteTable(state);
+    if (!flags.candidates) continue;
+    LR_ASSIGN_OR_RETURN(const std::string table, CandidateTable(store, state));
+    text += table;
+  }
+  Print(Printable(text));
+  return absl::OkStatus();
+}
+
+}  // namespace landrace

@@ -1,0 +1,50 @@
+#include "cli/signals.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/commands.h"
+
+namespace landrace {
+namespace {
+
+constexpr unsigned kSecondsToWindUp = 8;
+
+std::atomic<bool> interrupted = false;
+std::string parting_text;
+
+void ExitNow(int /*signal*/) {
+  [[maybe_unused]] const ssize_t written =
+      write(STDOUT_FILENO, parting_text.data(), parting_text.size());
+  _exit(kExitInterrupted);
+}
+
+void NoteInterrupt(int /*signal*/) {
+  if (!interrupted.exchange(true)) alarm(kSecondsToWindUp);
+}
+
+void OnInterrupt(void (*handler)(int)) {
+  std::signal(SIGINT, handler);
+  std::signal(SIGTERM, handler);
+  // nohup's choice stands.
+  if (std::signal(SIGHUP, handler) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
+}
+
+}  // namespace
+
+void SurviveClosedPipes() { std::signal(SIGPIPE, SIG_IGN); }
+
+void WindUpOnInterrupt() {
+  std::signal(SIGALRM, ExitNow);
+  OnInterrupt(NoteInterrupt);
+}
+
+const std::atomic<bool>& Interrupted() { return interrupted; }
+
+void ExitOnInterrupt(const std::string& last_words) {
+  parting_text = last_words;
+  OnInterrupt(ExitNow);
+}
+
+}  // namespace landrace

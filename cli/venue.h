@@ -1,0 +1,37 @@
+// What `run` and `resume` share: the server and the workers around a campaign.
+#pragma once
+
+#include <memory>
+
+#include "archive/store.h"
+#include "cli/commands.h"
+#include "cli/flag_values.h"
+#include "coordinator/dispatcher.h"
+#include "coordinator/server.h"
+
+namespace landrace {
+
+class Venue {
+ public:
+  // Finds the local device, if there are to be local workers, and starts to listen. It writes
+  // nothing, so a missing device or a port in use leaves no run behind.
+  static absl::StatusOr<std::unique_ptr<Venue>> Open(const Staffing& staffing,
+                                                     proto::Device required);
+  Venue(Staffing staffing, const proto::Device& required);
+
+  // Runs the campaign to its end, or until an interruption, and then reports.
+  Exit Hold(Store& store, const ReportFlags& flags);
+
+ private:
+  absl::Status Search(Store& store);
+
+  Staffing staffing_;
+  proto::Target target_;
+  Dispatcher dispatcher_;
+  std::unique_ptr<Server> server_;
+};
+
+// Prints the report of a run that has ended, and gives its exit status.
+Exit ReportOutcome(const Store& store, const ReportFlags& flags);
+
+}  // namespace landrace

@@ -1,0 +1,35 @@
+// How the commands speak: names for values, and the two output streams.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "archive/descriptors.h"
+#include "proto/store.pb.h"
+#include "task/task.h"
+
+namespace landrace {
+
+// These four are part of the JSON contract.
+std::string VerdictWord(proto::Verdict verdict);  // "compile_error"
+std::string StopWord(proto::StopReason reason);   // "space_used_up"
+std::string TargetWord(proto::Target target);     // "opencl"
+std::string SelectionWord(proto::Selection selection);
+
+std::string TimeText(double ms);                      // "0.04512 ms"
+std::string TimingText(const proto::Timing& timing);  // With its interval.
+std::string CellText(const Descriptors& descriptors, Cell cell);
+// Empty unless the task replaces the default bounds.
+std::string ToleranceText(const Tolerance& tolerance);
+
+// Without control characters, but for line ends and tabs, so that no name can drive a terminal.
+std::string Printable(std::string_view text);
+// Quoted for a shell where it needs to be.
+std::string ShellWord(const std::string& text);
+
+// A result, to standard output as it is.
+void Print(std::string_view text);
+// A line of progress or an error, to standard error.
+void Tell(std::string_view line);
+
+}  // namespace landrace

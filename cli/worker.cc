@@ -1,0 +1,51 @@
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <limits>
+
+#include "cli/commands.h"
+#include "cli/flag_values.h"
+#include "cli/json.h"
+#include "cli/signals.h"
+#include "cli/words.h"
+#include "coordinator/server.h"
+#include "workers/agent.h"
+
+namespace landrace {
+namespace {
+
+// So that a run's own workers end with it, even after kill -9.
+absl::Status EndWithParent(const std::string& flag) {
+  LR_ASSIGN_OR_RETURN(const int64_t parent,
+                      ReadInteger("--parent", flag, 1, std::numeric_limits<pid_t>::max()));
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  std::signal(SIGTTOU, SIG_IGN);  // It writes to the run's terminal from another process group.
+  return getppid() == parent ? absl::OkStatus() : absl::UnavailableError("the run has ended");
+}
+
+}  // namespace
+
+Exit WorkerCommand(const Invocation& invocation) {
+  WindUpOnInterrupt();
+  AgentOptions options;
+  options.address = invocation.connect.value_or("");
+  if (!options.address.starts_with("unix:")) {
+    LR_RETURN_IF_ERROR(ParseHostAndPort(options.address).status());
+  }
+  LR_ASSIGN_OR_RETURN(options.target, ReadTarget(invocation.search.target));
+  if (invocation.compilers) {
+    LR_ASSIGN_OR_RETURN(const int64_t count,
+                        ReadInteger("--compilers", *invocation.compilers, 1, 256));
+    options.compilers = static_cast<int>(count);
+  }
+  if (invocation.parent) LR_RETURN_IF_ERROR(EndWithParent(*invocation.parent));
+
+  const absl::Status status = RunAgent(options, Interrupted());
+  if (!Interrupted()) LR_RETURN_IF_ERROR(status);
+  const int exit_status = Interrupted() ? kExitInterrupted : kExitDone;
+  if (invocation.report.json) Print(ExitJson(exit_status));
+  return exit_status;
+}
+
+}  // namespace landrace

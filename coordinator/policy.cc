@@ -1,0 +1,90 @@
+#include "coordinator/policy.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "archive/fitness.h"
+#include "task/roofline.h"
+
+namespace landrace {
+
+bool EvalsAreSpent(const proto::Settings& settings, const TaskState& state) {
+  return settings.evaluations() > 0 && state.evaluations() >= settings.evaluations();
+}
+
+bool BudgetIsSpent(const proto::Settings& settings, double search_seconds) {
+  return settings.budget_seconds() > 0 && search_seconds >= settings.budget_seconds();
+}
+
+double LimitMs(const Task& task, const proto::Device& device) {
+  const Cost cost = CompulsoryCost(task);
+  if (task.warm_cache && cost.bytes() <= device.l2_bytes()) return 0;
+  const double ms = RooflineMs(cost, device.ceilings());
+  return std::isfinite(ms) ? ms : 0;
+}
+
+bool LeaderIsAtLimit(const proto::Settings& settings, const TaskState& state, double limit_ms) {
+  constexpr double kCloseEnough = 0.98;
+  const proto::Candidate* leader = state.Leader();
+  return !settings.no_early_stop() && leader != nullptr &&
+         limit_ms >= kCloseEnough * leader->search().timing().ms() &&
+         (leader->id() == kAnchorId || Fitness(leader->search()) >= 1);
+}
+
+bool ShouldReopen(const proto::Settings& settings, const TaskState& state, double limit_ms) {
+  switch (state.stop_reason()) {
+    case proto::STOP_REASON_BUDGET:
+    case proto::STOP_REASON_EVALS:
+      return !EvalsAreSpent(settings, state) && !BudgetIsSpent(settings, state.search_seconds());
+    case proto::STOP_REASON_ROOFLINE:
+      return !LeaderIsAtLimit(settings, state, limit_ms);
+    default:
+      return false;
+  }
+}
+
+int UsefulDepth(const TaskState& state) {
+  constexpr size_t kRecent = 32;
+  constexpr double kSlack = 2;
+  double compile_seconds = 0;
+  std::vector<double> device_seconds;
+  for (int64_t id = state.candidates().size(); id > 0 && device_seconds.size() < kRecent; --id) {
+    if (state.unanswered().contains(id)) continue;
+    compile_seconds += state.Find(id)->compile_seconds();
+    device_seconds.push_back(state.Find(id)->device_seconds());
+  }
+  if (device_seconds.empty()) return 2;
+  // Little's law. A low quantile, as a run of quick losers is what would leave the device idle.
+  const auto quick = device_seconds.begin() + static_cast<int>(device_seconds.size() / 3);
+  std::nth_element(device_seconds.begin(), quick, device_seconds.end());
+  const double compiling =
+      compile_seconds / static_cast<double>(device_seconds.size()) / std::max(*quick, 1e-3);
+  return static_cast<int>(std::min(std::ceil(kSlack * (compiling + 1)), 1024.0));
+}
+
+std::vector<const proto::Candidate*> Finalists(const TaskState& state) {
+  constexpr int kFinalists = 3;
+  constexpr double kWithinReach = 0.05;  // Beyond the noise.
+  std::vector<const proto::Candidate*> finalists = state.Fittest(kFinalists);
+  if (finalists.empty()) return finalists;
+  const proto::Measurement& top = finalists[0]->search();
+  std::erase_if(finalists, [&](const proto::Candidate* finalist) {
+    const proto::Measurement& own = finalist->search();
+    return IsAhead(Fitness(top), Noise(top.timing()) + kWithinReach, Fitness(own),
+                   Noise(own.timing()) + kWithinReach);
+  });
+  return finalists;
+}
+
+const proto::Candidate* Winner(const TaskState& state) {
+  const proto::Candidate* winner = nullptr;
+  for (const proto::Candidate& candidate : state.candidates()) {
+    if (!candidate.has_confirmation()) continue;
+    if (winner == nullptr || Fitness(candidate.confirmation()) > Fitness(winner->confirmation())) {
+      winner = &candidate;
+    }
+  }
+  return winner;
+}
+
+}  // namespace landrace

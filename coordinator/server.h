@@ -1,0 +1,34 @@
+// Serves a dispatcher over gRPC.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "coordinator/dispatcher.h"
+#include "task/status.h"
+
+namespace landrace {
+
+struct HostAndPort {
+  std::string host;
+  int port = 0;
+};
+
+absl::StatusOr<HostAndPort> ParseHostAndPort(const std::string& address);
+
+// InvalidArgument unless the address is empty, or HOST:PORT on loopback.
+absl::Status CheckListenAddress(const std::string& address);
+
+class Server {
+ public:
+  // An empty address gives a socket that only this user can reach, and port 0 any free port.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& address,
+                                                       Dispatcher& dispatcher);
+  // Closes the dispatcher, and returns within a second or so.
+  virtual ~Server() = default;
+
+  // What workers connect to.
+  virtual const std::string& address() const = 0;
+};
+
+}  // namespace landrace

@@ -1,0 +1,55 @@
+// An emitter is a way to propose candidates. To add one, write its file and list it in registry.cc.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "archive/draw.h"
+#include "archive/task_state.h"
+#include "proto/store.pb.h"
+#include "task/status.h"
+#include "task/task.h"
+
+namespace landrace {
+
+// What an emitter sees of its task. It outlives the emitter, and changes only between calls.
+struct SearchView {
+  const Task& task;
+  const TaskState& state;  // Bound to a device.
+  // A candidate's source and genome.
+  std::function<absl::StatusOr<proto::Proposal>(const proto::Candidate&)> proposal_of;
+};
+
+// One of an emitter's operators, as the bandit knows it.
+struct Arm {
+  enum class Turn {
+    kOpening,     // Before all others, until it first has nothing.
+    kShared,      // As the bandit draws it.
+    kLastResort,  // When no other has anything.
+  };
+
+  std::string name;
+  Turn turn = Turn::kShared;
+  double share = 1;  // Of the draws, until results say otherwise. An emitter's shares sum to 1.
+};
+
+using Emission = absl::StatusOr<std::optional<proto::Proposal>>;
+
+class Emitter {
+ public:
+  virtual ~Emitter() = default;
+
+  virtual std::vector<Arm> Arms() const = 0;
+
+  // A kernel that the task has never had, with its parent, island, genome and schedule; or nothing
+  // for now. It runs on the campaign's thread, so it takes milliseconds: a slow emitter works in
+  // the background, and answers with what is ready.
+  virtual Emission Propose(const std::string& arm, Rng& rng) = 0;
+
+  // True once it is certain that it will never have anything again.
+  virtual bool UsedUp() const = 0;
+};
+
+}  // namespace landrace

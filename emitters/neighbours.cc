@@ -1,0 +1,98 @@
+#include "emitters/neighbours.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+namespace landrace {
+namespace {
+
+constexpr double kLargestGain = 0.3;  // One change that ruins or rescues a kernel says little more.
+constexpr double kUnknownGain = 0.03;
+constexpr double kAwaitedGain = -0.05;  // Better to see its result before trying it elsewhere.
+constexpr double kCostOfFurtherStep = 0.04;
+constexpr double kCostOfOtherVariant = 0.05;
+constexpr double kPullOfGradient = 0.03;
+constexpr double kScoreJitter = 0.01;
+constexpr double kHopelessScore = -0.25;
+
+}  // namespace
+
+Neighbours::Change Neighbours::ChangeOf(const Gene& gene, int value) {
+  return {gene.name, gene.values[gene.chosen], gene.values[value]};
+}
+
+void Neighbours::Record(const Gene& gene, int from, int to, double gain) {
+  Mean& change = changes_[{gene.name, gene.values[from], gene.values[to]}];
+  change.sum += gain;
+  ++change.count;
+  Mean& direction = directions_[{gene.name, to > from}];
+  direction.sum += gain;
+  ++direction.count;
+}
+
+void Neighbours::Learn(const Genes& parent, const Genome& child, double gain) {
+  gain = std::clamp(gain, -kLargestGain, kLargestGain);
+  for (const Gene& gene : parent) {
+    const auto own = child.find(gene.name);
+    if (own == child.end() || own->second == gene.values[gene.chosen]) continue;
+    const auto value = std::find(gene.values.begin(), gene.values.end(), own->second);
+    if (value == gene.values.end()) return;
+    const int to = static_cast<int>(value - gene.values.begin());
+    Record(gene, gene.chosen, to, gain);
+    Record(gene, to, gene.chosen, -gain);
+    return;
+  }
+}
+
+double Neighbours::ExpectedGain(const Gene& gene, int value, bool numeric) const {
+  const Change change = ChangeOf(gene, value);
+  if (const auto seen = changes_.find(change); seen != changes_.end()) {
+    return seen->second.sum / seen->second.count;
+  }
+  if (awaited_.contains(change)) return kAwaitedGain;
+  if (!numeric) return kUnknownGain;
+  const double distance = kCostOfFurtherStep * (std::abs(value - gene.chosen) - 1);
+  const auto seen = directions_.find({gene.name, value > gene.chosen});
+  if (seen == directions_.end()) return kUnknownGain - distance;
+  return 0.5 * seen->second.sum / seen->second.count - distance;
+}
+
+std::vector<Neighbour> Neighbours::Untried(const std::vector<Centre>& centres,
+                                           const Descriptors& descriptors, int count,
+                                           Rng& rng) const {
+  std::normal_distribution<double> jitter(0, kScoreJitter);
+  std::vector<std::pair<double, Neighbour>> scored;
+  for (const Centre& centre : centres) {
+    for (int g = 0; g < static_cast<int>(centre.genes->size()); ++g) {
+      const Gene& gene = (*centre.genes)[g];
+      const bool numeric = IsNumeric(gene);
+      for (int value = 0; value < static_cast<int>(gene.values.size()); ++value) {
+        if (value == gene.chosen) continue;
+        const double promise =
+            ExpectedGain(gene, value, numeric) - centre.deficit +
+            kPullOfGradient * Alignment(descriptors, centre.gradient, gene, value);
+        for (const bool follow : {false, true}) {
+          // Other genes usually still suit a new number, and seldom a new kind of schedule.
+          const double score = promise - (follow == numeric ? kCostOfOtherVariant : 0);
+          if (score < kHopelessScore || tried_.contains({centre.id, g, value, follow})) continue;
+          scored.emplace_back(score + jitter(rng), Neighbour{centre, g, value, follow});
+        }
+      }
+    }
+  }
+  const auto last = scored.begin() + std::min(count, static_cast<int>(scored.size()));
+  std::partial_sort(scored.begin(), last, scored.end(),
+                    [](const auto& a, const auto& b) { return a.first > b.first; });
+  std::vector<Neighbour> best;
+  for (auto entry = scored.begin(); entry != last; ++entry) best.push_back(entry->second);
+  return best;
+}
+
+void Neighbours::MarkTried(const Neighbour& neighbour, bool proposed) {
+  tried_.emplace(neighbour.centre.id, neighbour.gene, neighbour.value, neighbour.follow);
+  if (!proposed) return;
+  awaited_.insert(ChangeOf((*neighbour.centre.genes)[neighbour.gene], neighbour.value));
+}
+
+}  // namespace landrace

@@ -1,0 +1,71 @@
+#include "emitters/portfolio.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace landrace {
+
+void Portfolio::Add(const std::string& name, std::unique_ptr<Emitter> emitter) {
+  for (const Arm& arm : emitter->Arms()) {
+    std::vector<Choice>& choices = arm.turn == Arm::Turn::kOpening  ? opening_
+                                   : arm.turn == Arm::Turn::kShared ? shared_
+                                                                    : last_resort_;
+    choices.push_back({name, emitter.get(), arm});
+  }
+  emitters_.push_back(std::move(emitter));
+}
+
+Emission Portfolio::Ask(const Choice& choice, Rng& rng) const {
+  const auto start = std::chrono::steady_clock::now();
+  LR_ASSIGN_OR_RETURN(auto proposal, choice.emitter->Propose(choice.arm.name, rng));
+  if (!proposal || state_.HasProposed(proposal->kernel())) return std::nullopt;
+  proposal->set_id(state_.candidates().size() + 1);
+  proposal->set_emitter(choice.emitter_name);
+  proposal->set_arm(choice.arm.name);
+  proposal->set_opening(choice.arm.turn == Arm::Turn::kOpening);
+  proposal->set_emit_seconds(
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return proposal;
+}
+
+Emission Portfolio::Draw(std::vector<Choice> choices, Rng& rng) const {
+  std::vector<double> weights;
+  weights.reserve(choices.size());
+  for (const Choice& choice : choices) {
+    weights.push_back(choice.arm.share *
+                      state_.bandit().Advantage(ArmName(choice.emitter_name, choice.arm.name)));
+  }
+  while (!choices.empty()) {
+    const int drawn = DrawWeighted(weights, rng);
+    LR_ASSIGN_OR_RETURN(auto proposal, Ask(choices[drawn], rng));
+    if (proposal) return proposal;
+    choices.erase(choices.begin() + drawn);
+    weights.erase(weights.begin() + drawn);
+  }
+  return std::nullopt;
+}
+
+Emission Portfolio::NextOpening(Rng& rng) {
+  while (!opening_.empty()) {
+    LR_ASSIGN_OR_RETURN(auto proposal, Ask(opening_.front(), rng));
+    if (proposal) return proposal;
+    opening_.erase(opening_.begin());
+  }
+  return std::nullopt;
+}
+
+Emission Portfolio::Next(Rng& rng) {
+  LR_ASSIGN_OR_RETURN(auto proposal, NextOpening(rng));
+  if (proposal) return proposal;
+  LR_ASSIGN_OR_RETURN(proposal, Draw(shared_, rng));
+  if (proposal) return proposal;
+  return Draw(last_resort_, rng);
+}
+
+bool Portfolio::UsedUp() const {
+  return std::all_of(emitters_.begin(), emitters_.end(),
+                     [](const auto& emitter) { return emitter->UsedUp(); });
+}
+
+}  // namespace landrace

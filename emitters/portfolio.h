@@ -1,0 +1,43 @@
+// A task's emitters together: decides whose turn it is.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "emitters/emitter.h"
+
+namespace landrace {
+
+class Portfolio {
+ public:
+  explicit Portfolio(const TaskState& state) : state_(state) {}
+  void Add(const std::string& name, std::unique_ptr<Emitter> emitter);
+
+  // The next candidate, ready for the log; or nothing for now. The opening comes first and in
+  // order. After it, arms are drawn by their share times the bandit's advantage.
+  Emission Next(Rng& rng);
+  // The same, but only from the opening.
+  Emission NextOpening(Rng& rng);
+
+  bool opening_over() const { return opening_.empty(); }
+  bool UsedUp() const;
+
+ private:
+  struct Choice {
+    std::string emitter_name;
+    Emitter* emitter;
+    Arm arm;
+  };
+
+  Emission Ask(const Choice& choice, Rng& rng) const;
+  Emission Draw(std::vector<Choice> choices, Rng& rng) const;
+
+  const TaskState& state_;
+  std::vector<std::unique_ptr<Emitter>> emitters_;
+  std::vector<Choice> opening_;
+  std::vector<Choice> shared_;
+  std::vector<Choice> last_resort_;
+};
+
+}  // namespace landrace

@@ -1,0 +1,323 @@
+#include "emitters/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "archive/content_hash.h"
+#include "archive/fitness.h"
+#include "archive/selection.h"
+#include "emitters/mutations.h"
+#include "emitters/neighbours.h"
+#include "emitters/space_walk.h"
+
+namespace landrace {
+namespace {
+
+constexpr int kTriesPerCall = 12;      // Bounds the time that one call spends generating.
+constexpr int kNearLeaders = 4;        // Of the fittest candidates, and again of the elites.
+constexpr int kResultsRecalled = 500;  // On a resume.
+
+proto::Proposal ProposalFrom(Generated generated, proto::Target target) {
+  proto::Proposal proposal;
+  proposal.mutable_kernel()->set_target(target);
+  proposal.mutable_kernel()->set_source(std::move(generated.source));
+  proposal.mutable_genome()->insert(generated.genome.begin(), generated.genome.end());
+  proposal.set_schedule(generated.summary);
+  return proposal;
+}
+
+uint64_t GenomeHash(const Genome& genome) {
+  std::string text;
+  for (const auto& [name, value] : genome) text.append(name).append("=").append(value).append("\n");
+  return ContentHash(text);
+}
+
+class ScheduleEmitter final : public Emitter {
+ public:
+  ScheduleEmitter(ScheduleSpace space, const SearchView& view)
+      : space_(std::move(space)),
+        view_(view),
+        state_(view.state),
+        seen_(std::max(state_.candidates().size() - kResultsRecalled, 0)) {}
+
+  std::vector<Arm> Arms() const override;
+  Emission Propose(const std::string& arm, Rng& rng) override;
+  bool UsedUp() const override { return walk_.done(); }
+
+ private:
+  struct Operator {
+    std::string_view name;
+    Arm::Turn turn;
+    double share;
+    Emission (ScheduleEmitter::*propose)(Rng&);
+  };
+  static const std::array<Operator, 8> kOperators;
+
+  Emission Seed(Rng& rng);
+  Emission BestNeighbour(Rng& rng);
+  Emission Step(Rng& rng);
+  Emission Switch(Rng& rng);
+  Emission Factor(Rng& rng);
+  Emission Cross(Rng& rng);
+  Emission Sample(Rng& rng);
+  Emission Walk(Rng& rng);
+
+  using Mutation = std::function<std::optional<Genome>(const Genes&, const Parent&)>;
+  Emission Breed(double leader_chance, Rng& rng, const Mutation& mutate);
+  std::optional<proto::Proposal> Try(const Genome& genome, const Parent& parent);
+  std::optional<proto::Proposal> IfNew(absl::StatusOr<Generated> generated, const Parent& parent);
+  absl::Status LearnFromResults();
+  absl::StatusOr<std::vector<Centre>> Centres();
+  absl::StatusOr<Genome> StoredGenome(int64_t id) const;
+  absl::StatusOr<const Genes*> GenesOf(int64_t id);
+  Parent AsParent(const proto::Candidate& candidate) const;
+  Parent NoParent() const;
+  const Descriptors& descriptors() const { return state_.archive().descriptors(); }
+
+  ScheduleSpace space_;
+  const SearchView& view_;
+  const TaskState& state_;
+  size_t next_seed_ = 0;
+  SpaceWalk walk_;
+  Neighbours neighbours_;
+  int64_t seen_;                  // Candidates up to this id are learned from, or in `awaited_`.
+  std::vector<int64_t> awaited_;  // Children that differ from their parents in one gene.
+  std::map<int64_t, Genes> genes_;
+  std::unordered_set<uint64_t> genomes_;  // Those known to give nothing new.
+};
+
+const std::array<ScheduleEmitter::Operator, 8> ScheduleEmitter::kOperators = {{
+    {"seed", Arm::Turn::kOpening, 0, &ScheduleEmitter::Seed},
+    {"neighbour", Arm::Turn::kShared, 0.62, &ScheduleEmitter::BestNeighbour},
+    {"factor", Arm::Turn::kShared, 0.11, &ScheduleEmitter::Factor},
+    {"step", Arm::Turn::kShared, 0.09, &ScheduleEmitter::Step},
+    {"switch", Arm::Turn::kShared, 0.07, &ScheduleEmitter::Switch},
+    {"cross", Arm::Turn::kShared, 0.08, &ScheduleEmitter::Cross},
+    {"sample", Arm::Turn::kShared, 0.03, &ScheduleEmitter::Sample},
+    {"walk", Arm::Turn::kLastResort, 1, &ScheduleEmitter::Walk},
+}};
+
+std::vector<Arm> ScheduleEmitter::Arms() const {
+  std::vector<Arm> arms;
+  arms.reserve(kOperators.size());
+  for (const Operator& op : kOperators) arms.push_back({std::string(op.name), op.turn, op.share});
+  return arms;
+}
+
+Emission ScheduleEmitter::Propose(const std::string& arm, Rng& rng) {
+  if (UsedUp()) return std::nullopt;
+  for (const Operator& op : kOperators) {
+    if (op.name == arm) return (this->*op.propose)(rng);
+  }
+  return absl::InternalError("the schedule emitter has no arm " + arm);
+}
+
+Emission ScheduleEmitter::Seed(Rng& /*rng*/) {
+  while (next_seed_ < space_.seeds.size()) {
+    if (auto proposal = Try(space_.seeds[next_seed_++], NoParent())) return proposal;
+  }
+  return std::nullopt;
+}
+
+Emission ScheduleEmitter::BestNeighbour(Rng& rng) {
+  LR_RETURN_IF_ERROR(LearnFromResults());
+  LR_ASSIGN_OR_RETURN(const std::vector<Centre> centres, Centres());
+  for (const Neighbour& next :
+       neighbours_.Untried(centres, descriptors(), 2 * kTriesPerCall, rng)) {
+    auto proposal = Try(WithValue(*next.centre.genes, next.gene, next.value, next.follow),
+                        AsParent(*state_.Find(next.centre.id)));
+    neighbours_.MarkTried(next, proposal.has_value());
+    if (proposal) return proposal;
+  }
+  return std::nullopt;
+}
+
+Emission ScheduleEmitter::Step(Rng& rng) {
+  return Breed(0, rng, [&](const Genes& genes, const Parent& parent) {
+    return StepGene(genes, descriptors(), parent.gradient, rng);
+  });
+}
+
+Emission ScheduleEmitter::Switch(Rng& rng) {
+  return Breed(0, rng, [&](const Genes& genes, const Parent& parent) {
+    return SwitchGene(genes, descriptors(), parent.gradient, rng);
+  });
+}
+
+Emission ScheduleEmitter::Factor(Rng& rng) {
+  return Breed(0.7, rng, [&](const Genes& genes, const Parent&) { return MoveFactor(genes, rng); });
+}
+
+Emission ScheduleEmitter::Cross(Rng& rng) {
+  const std::optional<Parent> donor = SelectParent(state_.archive(), rng);
+  if (!donor) return std::nullopt;
+  LR_ASSIGN_OR_RETURN(const Genes* donor_genes, GenesOf(donor->id));
+  return Breed(0.7, rng, [&](const Genes& genes, const Parent&) {
+    return TakeStage(genes, *donor_genes, rng);
+  });
+}
+
+// Draws gene after gene, as each decides which others exist. A few rounds settle them all.
+Emission ScheduleEmitter::Sample(Rng& rng) {
+  Genome genome;
+  for (int round = 0; round < kTriesPerCall; ++round) {
+    Genes read;
+    absl::StatusOr<Generated> generated = space_.generate(genome, &read);
+    bool settled = true;
+    for (const Gene& gene : read) {
+      const auto drawn = genome.find(gene.name);
+      if (drawn != genome.end() && drawn->second == gene.values[gene.chosen]) continue;
+      genome[gene.name] = gene.values[DrawBelow(gene.values.size(), rng)];
+      settled = false;
+    }
+    if (!settled) continue;
+    if (auto proposal = IfNew(std::move(generated), NoParent())) return proposal;
+    genome.clear();
+  }
+  return std::nullopt;
+}
+
+Emission ScheduleEmitter::Walk(Rng& /*rng*/) {
+  for (int step = 0; step < 8 * kTriesPerCall && !walk_.done(); ++step) {
+    Genes read;
+    absl::StatusOr<Generated> generated = space_.generate(walk_.Current(), &read);
+    walk_.Advance(read);
+    if (auto proposal = IfNew(std::move(generated), NoParent())) return proposal;
+  }
+  return std::nullopt;
+}
+
+Emission ScheduleEmitter::Breed(double leader_chance, Rng& rng, const Mutation& mutate) {
+  const std::vector<const proto::Candidate*> fittest = state_.Fittest(1);
+  for (int attempt = 0; attempt < kTriesPerCall && !fittest.empty(); ++attempt) {
+    const std::optional<Parent> parent = DrawChance(leader_chance, rng)
+                                             ? AsParent(*fittest[0])
+                                             : SelectParent(state_.archive(), rng);
+    if (!parent) break;
+    LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(parent->id));
+    const std::optional<Genome> child = mutate(*genes, *parent);
+    if (!child) continue;
+    if (auto proposal = Try(*child, *parent)) return proposal;
+  }
+  return std::nullopt;
+}
+
+std::optional<proto::Proposal> ScheduleEmitter::Try(const Genome& genome, const Parent& parent) {
+  if (!genomes_.insert(GenomeHash(genome)).second) return std::nullopt;
+  return IfNew(space_.generate(genome, nullptr), parent);
+}
+
+// A rejected genome is no candidate, and costs no evaluation.
+std::optional<proto::Proposal> ScheduleEmitter::IfNew(absl::StatusOr<Generated> generated,
+                                                      const Parent& parent) {
+  if (!generated.ok()) return std::nullopt;
+  genomes_.insert(GenomeHash(generated->genome));
+  proto::Proposal proposal =
+      ProposalFrom(*std::move(generated), state_.binding().device().target());
+  if (state_.HasProposed(proposal.kernel())) return std::nullopt;
+  proposal.set_parent(parent.id);
+  proposal.set_island(parent.island);
+  return proposal;
+}
+
+absl::Status ScheduleEmitter::LearnFromResults() {
+  while (const proto::Candidate* next = state_.Find(seen_ + 1)) {
+    const std::string& arm = next->arm();
+    if (arm == "neighbour" || arm == "step" || arm == "switch") awaited_.push_back(next->id());
+    ++seen_;
+  }
+  for (const int64_t id : std::exchange(awaited_, {})) {
+    if (state_.unanswered().contains(id)) {
+      awaited_.push_back(id);
+      continue;
+    }
+    const proto::Candidate& child = *state_.Find(id);
+    const proto::Candidate* parent = state_.Find(child.parent());
+    if (parent == nullptr || !parent->has_search()) continue;
+    LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(parent->id()));
+    LR_ASSIGN_OR_RETURN(const Genome genome, StoredGenome(id));
+    // A failure counts as a kernel of half the speed.
+    const double ratio =
+        child.has_search() ? Fitness(child.search()) / Fitness(parent->search()) : 0.5;
+    neighbours_.Learn(*genes, genome, std::log(ratio));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Centre>> ScheduleEmitter::Centres() {
+  std::vector<const proto::Candidate*> near = state_.Fittest(kNearLeaders);
+  std::vector<proto::Elite> elites = state_.archive().Elites();
+  elites.resize(std::min<size_t>(elites.size(), kNearLeaders));
+  for (const proto::Elite& elite : elites) {
+    const proto::Candidate* candidate = state_.Find(elite.id());
+    if (std::find(near.begin(), near.end(), candidate) == near.end()) near.push_back(candidate);
+  }
+  std::vector<Centre> centres;
+  for (const proto::Candidate* candidate : near) {
+    LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(candidate->id()));
+    const double deficit = std::log(Fitness(near[0]->search()) / Fitness(candidate->search()));
+    centres.push_back({candidate->id(), genes, deficit, AsParent(*candidate).gradient});
+  }
+  return centres;
+}
+
+absl::StatusOr<Genome> ScheduleEmitter::StoredGenome(int64_t id) const {
+  LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(*state_.Find(id)));
+  return Genome(proposal.genome().begin(), proposal.genome().end());
+}
+
+// A candidate from another emitter has no genome, and so no genes.
+absl::StatusOr<const Genes*> ScheduleEmitter::GenesOf(int64_t id) {
+  const auto [entry, is_new] = genes_.try_emplace(id);
+  if (is_new) {
+    LR_ASSIGN_OR_RETURN(const Genome genome, StoredGenome(id));
+    if (!genome.empty()) space_.generate(genome, &entry->second).IgnoreError();
+  }
+  return &entry->second;
+}
+
+// For a candidate with a fitness.
+Parent ScheduleEmitter::AsParent(const proto::Candidate& candidate) const {
+  const Archive& archive = state_.archive();
+  const int island = archive.IslandOf(candidate);
+  return {candidate.id(), island,
+          archive.GradientAt(island, archive.CellOf(candidate).value_or(0))};
+}
+
+// Candidates without a parent go to the islands in turn.
+Parent ScheduleEmitter::NoParent() const {
+  const int islands = static_cast<int>(state_.archive().islands().size());
+  return {.island = state_.candidates().size() % islands};
+}
+
+}  // namespace
+
+std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const SearchView& view) {
+  return std::make_unique<ScheduleEmitter>(std::move(space), view);
+}
+
+std::unique_ptr<Emitter> MakeScheduleEmitter(const SearchView& view) {
+  ScheduleSpace space;
+  space.generate = [&view](const Genome& genome, std::vector<Gene>* genes_read) {
+    return Generate(view.task, view.state.binding().device(), genome, genes_read);
+  };
+  space.seeds = SeedGenomes(view.task, view.state.binding().device());
+  return MakeScheduleEmitterOver(std::move(space), view);
+}
+
+absl::StatusOr<proto::Proposal> ProposePlainProgram(const Task& task, const proto::Device& device) {
+  LR_ASSIGN_OR_RETURN(Generated plain, Generate(task, device, PlainGenome(task, device)));
+  proto::Proposal proposal = ProposalFrom(std::move(plain), device.target());
+  proposal.set_id(kAnchorId);
+  proposal.set_emitter("schedule");
+  proposal.set_arm("plain");
+  proposal.set_opening(true);
+  return proposal;
+}
+
+}  // namespace landrace

@@ -1,0 +1,25 @@
+// The schedule emitter: searches the built-in generator's genomes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "emitters/emitter.h"
+#include "generator/generator.h"
+
+namespace landrace {
+
+// A generator for one task and device, with the contract of generator/generator.h.
+struct ScheduleSpace {
+  std::function<absl::StatusOr<Generated>(const Genome&, std::vector<Gene>* genes_read)> generate;
+  std::vector<Genome> seeds;
+};
+
+std::unique_ptr<Emitter> MakeScheduleEmitter(const SearchView& view);
+std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const SearchView& view);
+
+// The plain program, as a task's first candidate.
+absl::StatusOr<proto::Proposal> ProposePlainProgram(const Task& task, const proto::Device& device);
+
+}  // namespace landrace
