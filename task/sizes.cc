@@ -1,0 +1,265 @@
+#include "task/sizes.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "task/compute.h"
+#include "task/graph_rules.h"
+#include "task/mistake.h"
+#include "task/scalar_ops.h"
+#include "task/source_text.h"
+#include "task/tokens.h"
+
+namespace landrace::front {
+namespace {
+
+__extension__ using Wide = __int128;
+
+// C's precedence, from the loosest; 0 for anything else.
+int PrecedenceInC(const Token& token) {
+  static constexpr std::array<std::string_view, 10> kLevels = {
+      " || or ", " && and ",    " | ",     " ^ ",   " & ",
+      " == != ", " < <= > >= ", " << >> ", " + - ", " * / // % "};
+  if (token.kind == Token::Kind::kString) return 0;
+  for (size_t level = 0; level < kLevels.size(); ++level) {
+    if (kLevels[level].find(' ' + token.text + ' ') != std::string_view::npos) {
+      return static_cast<int>(level) + 1;
+    }
+  }
+  return 0;
+}
+constexpr int kEqualityLevel = 6;
+constexpr int kOrderLevel = 7;
+
+Wide FloorQuotient(Wide a, Wide b) { return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }
+
+// Operands fit 64 bits, so nothing here overflows.
+Wide ApplyInC(const std::string& op, Wide a, Wide b) {
+  if ((op == "/" || op == "//" || op == "%" || op == "cdiv") && b == 0) Fail("division by zero");
+  if ((op == "<<" || op == ">>") && (b < 0 || b > 63)) Fail("a shift must be by 0 to 63 bits");
+  if (op == "+") return a + b;
+  if (op == "-") return a - b;
+  if (op == "*") return a * b;
+  if (op == "/") return a / b;
+  if (op == "%") return a % b;
+  if (op == "//") return FloorQuotient(a, b);
+  if (op == "cdiv") return -FloorQuotient(-a, b);
+  if (op == "min") return std::min(a, b);
+  if (op == "max") return std::max(a, b);
+  if (op == "<<") return a * (Wide{1} << b);
+  if (op == ">>") return a >> b;
+  if (op == "&") return a & b;
+  if (op == "|") return a | b;
+  if (op == "^") return a ^ b;
+  if (op == "&&" || op == "and") return a != 0 && b != 0;
+  if (op == "||" || op == "or") return a != 0 || b != 0;
+  if (op == "!=") return a != b;
+  return (op[0] == '<' && a < b) || (op[0] == '>' && a > b) || (op.back() == '=' && a == b);
+}
+
+class IntegerParser {
+ public:
+  IntegerParser(Tokens& tokens, const Sizes& sizes) : tokens_(tokens), sizes_(sizes) {}
+
+  int64_t Choice() {
+    const Tokens::Level level(tokens_);
+    const int64_t condition = Binary(1);
+    if (!tokens_.Take("?")) return condition;
+    const int64_t yes = Branch(condition != 0, [&] { return Choice(); });
+    tokens_.Expect(":");
+    const int64_t no = Branch(condition == 0, [&] { return Choice(); });
+    return condition != 0 ? yes : no;
+  }
+
+ private:
+  // A branch that is not taken has its names checked, but may divide by zero.
+  template <typename Parse>
+  int64_t Branch(bool taken, const Parse& parse) {
+    const bool was_live = std::exchange(live_, live_ && taken);
+    const int64_t value = parse();
+    live_ = was_live;
+    return value;
+  }
+
+  int64_t Combine(const std::string& op, int64_t a, int64_t b) const {
+    if (!live_) return 0;
+    const Wide result = ApplyInC(op, a, b);
+    if (result != static_cast<int64_t>(result)) Fail("{} {} {} overflows 64 bits", a, op, b);
+    return static_cast<int64_t>(result);
+  }
+
+  int64_t Binary(int loosest) {
+    int64_t left = Unary();
+    for (int previous = 0; PrecedenceInC(tokens_.Peek()) >= loosest;) {
+      const int level = PrecedenceInC(tokens_.Peek());
+      if (level == previous && (level == kEqualityLevel || level == kOrderLevel)) {
+        Fail("a chain of comparisons is ambiguous; join them with &&");
+      }
+      const std::string& op = tokens_.Next().text;
+      const bool decided = (level == 1 && left != 0) || (level == 2 && left == 0);
+      left = Combine(op, left, Branch(!decided, [&] { return Binary(level + 1); }));
+      previous = level;
+    }
+    return left;
+  }
+
+  int64_t Unary() {
+    const Tokens::Level level(tokens_);
+    if (tokens_.Take("-")) return Combine("-", 0, Unary());
+    if (tokens_.Take("+")) return Unary();
+    if (tokens_.Take("~")) return ~Unary();
+    if (tokens_.Take("!")) return Unary() == 0 ? 1 : 0;
+    if (tokens_.Take("not")) return Binary(3) == 0 ? 1 : 0;
+    const int64_t base = Primary();
+    if (!tokens_.Take("**")) return base;
+    const int64_t exponent = Unary();
+    if (live_ && (exponent < 0 || exponent > 63)) Fail("an exponent must be from 0 to 63");
+    int64_t power = 1;
+    for (int64_t i = 0; live_ && i < exponent; ++i) power = Combine("*", power, base);
+    return power;
+  }
+
+  int64_t Primary() {
+    if (tokens_.Take("(")) {
+      const int64_t value = Choice();
+      tokens_.Expect(")");
+      return value;
+    }
+    if (tokens_.Peek().kind == Token::Kind::kNumber) return Literal(tokens_.Next());
+    if (tokens_.Peek().kind != Token::Kind::kName) tokens_.Unexpected("an integer or a name");
+    const std::string& name = tokens_.Next().text;
+    if (tokens_.Take("(")) return Function(name);
+    if (const auto found = sizes_.find(name); found != sizes_.end()) return found->second;
+    if (name == "true" || name == "True") return 1;
+    if (name == "false" || name == "False") return 0;
+    Fail(Unknown("name", name, KeysOf(sizes_)));
+  }
+
+  static int64_t Literal(const Token& token) {
+    if (const auto* integer = std::get_if<int64_t>(&token.number)) return *integer;
+    const double real = std::get<double>(token.number);
+    if (real != std::floor(real)) Fail("{} is not an integer", token.text);
+    if (real > 0x1p53) Fail("{} is too large", token.text);
+    return static_cast<int64_t>(real);
+  }
+
+  int64_t Function(const std::string& name) {
+    if (name != "cdiv" && name != "min" && name != "max") {
+      Fail(Unknown("function", name, {"cdiv", "min", "max"}));
+    }
+    int64_t value = Choice();
+    tokens_.Expect(",");
+    do {
+      value = Combine(name, value, Choice());
+    } while (name != "cdiv" && tokens_.Take(","));
+    tokens_.Expect(")");
+    return value;
+  }
+
+  Tokens& tokens_;
+  const Sizes& sizes_;
+  bool live_ = true;
+};
+
+}  // namespace
+
+int64_t EvaluateInteger(std::string_view text, int line, const Sizes& sizes) {
+  return AtLine(line, [&] {
+    Tokens tokens(text, line);
+    const int64_t value = IntegerParser(tokens, sizes).Choice();
+    tokens.ExpectEnd();
+    return value;
+  });
+}
+
+int64_t EvaluateInteger(const Yaml& node, const Sizes& sizes) {
+  return EvaluateInteger(node.AsText(), node.line, sizes);
+}
+
+std::optional<DType> DTypeFromAlias(std::string_view name) {
+  static constexpr std::array<std::string_view, 7> kAliases = {" f64 fp64 float64 double ",
+                                                               " f32 fp32 float32 float ",
+                                                               " f16 fp16 float16 half ",
+                                                               " bf16 bfloat16 ",
+                                                               " i32 int32 int ",
+                                                               " i64 int64 long ",
+                                                               " bool "};
+  if (name.starts_with("torch.")) name.remove_prefix(6);
+  if (!rules::IsIdentifier(name)) return std::nullopt;
+  const std::string word = ' ' + absl::AsciiStrToLower(std::string(name)) + ' ';
+  for (size_t i = 0; i < kAliases.size(); ++i) {
+    if (kAliases[i].find(word) != std::string_view::npos) return static_cast<DType>(i + 1);
+  }
+  return std::nullopt;
+}
+
+DType ParseElementType(std::string_view name, int line) {
+  if (const auto dtype = DTypeFromAlias(name)) return *dtype;
+  std::vector<std::string> valid = {"f32", "f64", "f16", "bf16", "i32", "i64", "bool"};
+  if (name.size() > 5) valid.insert(valid.end(), {"float32", "float64", "float16", "bfloat16"});
+  FailAt(line, Unknown("type", name, valid));
+}
+
+TensorType ParseTensorType(const Yaml& node, const Sizes& sizes) {
+  const std::string_view text = node.AsText();
+  const size_t bracket = text.find_first_of("[(");
+  TensorType type{.dtype = ParseElementType(Trimmed(text.substr(0, bracket)), node.line)};
+  if (bracket == std::string_view::npos) return type;
+  Tokens tokens(text.substr(bracket), node.line);
+  tokens.Expect("[");
+  while (!tokens.Take("]")) {
+    const int64_t size = AtLine(node.line, [&] { return IntegerParser(tokens, sizes).Choice(); });
+    if (size < 1) {
+      FailAt(node.line, "axis {} of {} has size {}; sizes must be at least 1", type.shape.size(),
+             Quoted(text), size);
+    }
+    type.shape.push_back(size);
+    if (!tokens.Peek().Is("]")) tokens.Expect(",");
+  }
+  tokens.ExpectEnd();
+  if (!rules::Fits(type.shape, rules::kMaxStoredElements)) {
+    FailAt(node.line, "{} is too large: the limits are 2^40 elements and {} axes",
+           Quoted(type.ToString()), rules::kMaxRank);
+  }
+  return type;
+}
+
+Scalar EvaluateScalar(std::string_view text, int line, DType dtype, const Sizes& sizes) {
+  if (!IsFloat(dtype)) {
+    const Scalar value = EvaluateInteger(text, line, sizes);
+    if (scalar::Cast(value, dtype) == value) return value;
+    FailAt(line, "{} does not fit {}", std::get<int64_t>(value), DTypeName(dtype));
+  }
+  std::string spelt = absl::AsciiStrToLower(std::string(text));
+  const bool yaml_word = spelt == ".inf" || spelt == "-.inf" || spelt == "+.inf" || spelt == ".nan";
+  std::erase(spelt, '.');
+  const double value = EvaluateReal(yaml_word ? spelt : text, line, sizes);
+  if (std::isfinite(value) && !std::isfinite(scalar::AsReal(scalar::Cast(value, dtype)))) {
+    FailAt(line, "{} does not fit {}", value, DTypeName(dtype));
+  }
+  return value;
+}
+
+void CheckIdentifier(const std::string& name, std::string_view what, int line) {
+  if (!rules::IsIdentifier(name) || name.size() > 100) {
+    FailAt(line,
+           "the {} name {} must be up to 100 ASCII letters, digits and _, with no digit first",
+           what, Quoted(name));
+  }
+  for (std::string_view word :
+       {"SM_COUNT", "None", "True", "False", "and", "or", "not", "if", "else"}) {
+    if (name == word) FailAt(line, "'{}' is reserved; give the {} another name", name, what);
+  }
+}
+
+void CheckFormat(const Yaml& root) {
+  const Yaml* format = root.Find("format");
+  if (format != nullptr && format->AsText() != "1") {
+    FailAt(format->line, "this version does not support format {}; it reads format 1",
+           Quoted(format->text));
+  }
+}
+
+}  // namespace landrace::front

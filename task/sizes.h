@@ -1,0 +1,37 @@
+// Integer expressions with C's operators, and the types and values that are written with them.
+// Everything here throws a Mistake.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "task/types.h"
+#include "task/yaml_tree.h"
+
+namespace landrace::front {
+
+using Sizes = std::map<std::string, int64_t>;
+
+int64_t EvaluateInteger(std::string_view text, int line, const Sizes& sizes);
+int64_t EvaluateInteger(const Yaml& node, const Sizes& sizes);
+
+// Takes f32, float32, FP32, float, and the like for every type.
+std::optional<DType> DTypeFromAlias(std::string_view name);
+DType ParseElementType(std::string_view name, int line);
+
+// "f32[rows, cols + 1]". With no brackets the shape is empty.
+TensorType ParseTensorType(const Yaml& node, const Sizes& sizes);
+
+// A value of the type: an integer expression that fits it, or floating arithmetic as in `compute`.
+Scalar EvaluateScalar(std::string_view text, int line, DType dtype, const Sizes& sizes);
+
+// Refuses what cannot be a name in both `compute` and a kernel. `what` is "dim", "input"...
+void CheckIdentifier(const std::string& name, std::string_view what, int line);
+
+// Refuses a `format` key that this version cannot read.
+void CheckFormat(const Yaml& root);
+
+}  // namespace landrace::front

@@ -1,0 +1,86 @@
+#include "task/source_text.h"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "task/mistake.h"
+
+namespace landrace::front {
+namespace {
+
+constexpr size_t kMaxSourceBytes = size_t{2} << 20;
+
+// The length of the character that `text` starts with, or 0 if it is NUL or not UTF-8.
+size_t CharacterLength(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const size_t length = std::countl_one(lead);
+  if (length == 0) return lead != 0 ? 1 : 0;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+  uint32_t code = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xc0) != 0x80) return 0;
+    code = code << 6 | (text[i] & 0x3f);
+  }
+  const uint32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
+  return code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
+
+}  // namespace
+
+std::string ReadSource(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(kMaxSourceBytes + 1, '\0');
+  if (stream) stream.read(text.data(), std::ssize(text));
+  if (!stream && !stream.eof()) {
+    Fail("cannot read the file: {}", std::generic_category().message(errno));
+  }
+  text.resize(stream.gcount());
+  return NormalizeSource(text);
+}
+
+std::string NormalizeSource(std::string_view text) {
+  if (text.size() > kMaxSourceBytes) Fail("the file is over {} MiB", kMaxSourceBytes >> 20);
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const size_t length = CharacterLength(text);
+    if (length == 0)
+      FailAt(CountLineBreaks(result) + 1, "this is not UTF-8 text; save it as UTF-8");
+    if (!text.starts_with("\r\n")) result += text[0] == '\r' ? "\n" : text.substr(0, length);
+    text.remove_prefix(length);
+  }
+  return result;
+}
+
+std::string AsUtf8(std::string text) {
+  for (size_t at = 0; at < text.size();) {
+    const size_t length = CharacterLength(std::string_view(text).substr(at));
+    if (length == 0) text[at] = '?';
+    at += length;
+  }
+  return text;
+}
+
+std::vector<std::string_view> SplitAt(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+std::string_view Trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\n"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\n") + 1);
+}
+
+int CountLineBreaks(std::string_view text) {
+  return static_cast<int>(std::count(text.begin(), text.end(), '\n'));
+}
+
+}  // namespace landrace::front

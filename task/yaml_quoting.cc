@@ -1,0 +1,182 @@
+#include "task/yaml_quoting.h"
+
+#include <algorithm>
+
+#include "task/mistake.h"
+#include "task/source_text.h"
+
+namespace landrace::front {
+namespace {
+
+// Follows YAML's structure just far enough to find each plain scalar. What it does not understand,
+// it copies for yaml-cpp to judge.
+class Quoter {
+ public:
+  Quoter(std::string_view text, int first_line) : text_(text), first_line_(first_line) {}
+
+  std::string Run() {
+    while (at_ < text_.size()) BlockLine();
+    return out_;
+  }
+
+ private:
+  static bool IsOneOf(char c, std::string_view set) {
+    return set.find(c) != std::string_view::npos;
+  }
+  char Char(size_t i) const { return i < text_.size() ? text_[i] : '\n'; }
+  bool IsBlank(size_t i) const { return IsOneOf(Char(i), " \t\n"); }
+  bool IsColon(size_t i) const { return Char(i) == ':' && IsBlank(i + 1); }
+  bool IsComment(size_t i) const { return Char(i) == '#' && (i == 0 || IsBlank(i - 1)); }
+  size_t Find(std::string_view set, size_t from) const {
+    return std::min(text_.find_first_of(set, from), text_.size());
+  }
+  size_t Skip(std::string_view set, size_t from) const {
+    return std::min(text_.find_first_not_of(set, from), text_.size());
+  }
+  int Line(size_t i) const { return first_line_ + CountLineBreaks(text_.substr(0, i)); }
+
+  void CopyTo(size_t end) {
+    end = std::min(end, text_.size());
+    out_ += text_.substr(at_, end - at_);
+    at_ = end;
+  }
+
+  void CopyScalar(size_t end, bool quote) {
+    const std::string_view scalar = Trimmed(text_.substr(at_, end - at_));
+    if (!quote) return CopyTo(at_ + scalar.size());
+    out_ += '\'';
+    for (char c : scalar) out_.append(c == '\'' ? 2 : 1, c);
+    out_ += '\'';
+    at_ += scalar.size();
+  }
+
+  void CopyQuoted() {
+    const char quote = Char(at_);
+    size_t i = at_ + 1;
+    while (i < text_.size() && (Char(i) != quote || (quote == '\'' && Char(i + 1) == quote))) {
+      i += Char(i) == (quote == '"' ? '\\' : '\'') ? 2 : 1;
+    }
+    if (i >= text_.size()) FailAt(Line(at_), "this quote is never closed");
+    CopyTo(i + 1);
+  }
+
+  // Copies the rest of the line, and the lines of text that continue it.
+  void CopyText() {
+    CopyTo(Find("\n", at_) + 1);
+    while (at_ < text_.size()) {
+      const bool blank = Char(Skip(" \t", at_)) == '\n';
+      if (!blank && Skip(" ", at_) - at_ <= parent_column_) return;
+      CopyTo(Find("\n", at_) + 1);
+    }
+  }
+
+  void BlockLine() {
+    const size_t start = at_;
+    CopyTo(Skip(" \t", at_));
+    if (Skip(" ", start) < at_ && !IsOneOf(Char(at_), "#\n")) {
+      FailAt(Line(at_), "this line is indented with a tab; YAML needs spaces");
+    }
+    for (bool after_key = false;; CopyTo(Skip(" \t", at_))) {
+      const char c = Char(at_);
+      const size_t column = at_ - start;
+      if (c == '\n' || c == '#') return CopyTo(Find("\n", at_) + 1);
+      if (c == '|' || c == '>') return CopyText();
+      if (c == '-' && IsBlank(at_ + 1)) {
+        parent_column_ = column;
+        CopyTo(at_ + 1);
+      } else if (c == '&' || c == '*' || (column == 0 && text_.substr(at_).starts_with("---"))) {
+        CopyTo(Find(" \t\n", at_));
+      } else if (c == '[' || c == '{') {
+        Flow();
+      } else if (c == '"' || c == '\'') {
+        CopyQuoted();
+        if (!IsColon(at_)) continue;
+        parent_column_ = column;
+        after_key = true;
+        CopyTo(at_ + 1);
+      } else if (const size_t colon = KeyEnd(); !after_key && colon != 0) {
+        parent_column_ = column;
+        after_key = true;
+        CopyTo(colon + 1);
+      } else {
+        return BlockScalar();
+      }
+    }
+  }
+
+  // The colon that ends the key that starts here, or 0.
+  size_t KeyEnd() const {
+    for (size_t i = at_; !IsOneOf(Char(i), "\n?[") && !IsComment(i); ++i) {
+      if (IsColon(i)) return i;
+    }
+    return 0;
+  }
+
+  void BlockScalar() {
+    size_t end = at_;
+    bool quote = Char(at_) == '!';
+    for (; Char(end) != '\n' && !IsComment(end); ++end) quote = quote || IsColon(end);
+    CopyScalar(end, quote);
+    CopyText();
+  }
+
+  void Flow() {
+    const size_t start = at_;
+    std::string_view previous;
+    int depth = 0;
+    do {
+      const char c = Char(at_);
+      if (at_ >= text_.size()) FailAt(Line(start), "this '{}' is never closed", Char(start));
+      if (IsComment(at_)) {
+        CopyTo(Find("\n", at_));
+      } else if (c == '"' || c == '\'') {
+        CopyQuoted();
+      } else if (c == '&' || c == '*') {
+        CopyTo(Find(" \t\n,]}", at_));
+      } else if (IsOneOf(c, "[]{},: \t\n")) {
+        depth += IsOneOf(c, "[{") ? 1 : IsOneOf(c, "]}") ? -1 : 0;
+        if (depth > 64) FailAt(Line(at_), "this is nested too deeply");
+        CopyTo(at_ + 1);
+      } else {
+        const size_t end = FlowScalarEnd(previous == "kernel");
+        previous = Trimmed(text_.substr(at_, end - at_));
+        CopyScalar(end, c == '!' || previous.find_first_of("[],?") != std::string_view::npos);
+      }
+    } while (depth > 0);
+  }
+
+  size_t FlowScalarEnd(bool is_template) const {
+    std::string closers;
+    int open_choices = 0;
+    size_t i = at_;
+    for (; i < text_.size() && !IsComment(i); ++i) {
+      const char c = Char(i);
+      if (!closers.empty() && c == closers.back()) {
+        closers.pop_back();
+      } else if (c == '(' || c == '[' || (c == '<' && is_template)) {
+        closers += c == '(' ? ')' : c == '[' ? ']' : '>';
+      } else if (c == '?') {
+        ++open_choices;
+      } else if (c == ':' && open_choices > 0) {
+        --open_choices;
+      } else if (IsOneOf(c, "]}") || (closers.empty() && (c == ',' || IsColon(i)))) {
+        break;
+      }
+    }
+    return i;
+  }
+
+  std::string_view text_;
+  int first_line_;
+  size_t at_ = 0;
+  size_t parent_column_ = 0;  // Of the key or dash whose value is being read.
+  std::string out_;
+};
+
+}  // namespace
+
+std::string QuoteExpressions(std::string_view yaml, int first_line) {
+  return Quoter(yaml, first_line).Run();
+}
+
+}  // namespace landrace::front
