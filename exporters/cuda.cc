@@ -149,7 +149,7 @@ class CudaExport {
 {remark}
 Made for {device} ({sms} SMs), and for exactly the shapes below. Compile with
 
-  nvcc -std=c++20 -O3 -gencode arch=compute_{arch},code=sm_{arch} -c {name}.cu
+  nvcc -std=c++17 -O3 -gencode arch=compute_{arch},code=sm_{arch} -c {name}.cu
 
 or add -shared -Xcompiler -fPIC in place of -c for a library. Then call {name}_launch,
 declared below, with the workspace that {name}_workspace_bytes asks for.
@@ -160,7 +160,7 @@ pointer gives cudaErrorInvalidValue and a misaligned one cudaErrorMisalignedAddr
 anything is queued. Calls that may run at the same time need a workspace each.)",
         fmt::arg("task", task_.name), fmt::arg("remark", remark.empty() ? "" : remark + "\n"),
         fmt::arg("device", device_.name()), fmt::arg("sms", device_.sm_count()),
-        fmt::arg("arch", fmt::format("{}{}", capability, capability >= 90 ? "a" : "")),
+        fmt::arg("arch", fmt::format("{}{}", capability, capability == 90 ? "a" : "")),
         fmt::arg("name", name_));
   }
 
@@ -180,9 +180,12 @@ anything is queued. Calls that may run at the same time need a workspace each.)"
     std::string text;
     if (Uses(DType::kBF16)) text += "#include <cuda_bf16.h>\n";
     if (Uses(DType::kF16)) text += "#include <cuda_fp16.h>\n";
-    return text +
-           "#include <cuda_runtime.h>\n#include <float.h>\n#include <limits.h>\n"
-           "#include <math.h>\n#include <stdint.h>\n#include <stdio.h>\n";
+    text += "#include <cuda_runtime.h>\n\n";
+    // What the search's compiler gives every kernel unasked.
+    for (const char* header : {"cassert", "cfloat", "climits", "cmath", "cstdint", "cstdio"}) {
+      text += fmt::format("#include <{}>\n", header);
+    }
+    return text;
   }
 
   std::string Signature() const {

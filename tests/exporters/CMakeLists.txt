@@ -1,0 +1,1 @@
+landrace_test(exporters SOURCES cuda_test.cc namespacing_test.cc DEPENDS landrace_exporters)

@@ -1,0 +1,257 @@
+#include "exporters/cuda.h"
+
+#include <sys/wait.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "fmt/format.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "task/interpreter.h"
+#include "task/kernel_file.h"
+#include "task/task_file.h"
+
+namespace landrace {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr int kNoDevice = 77;  // From data/driver.cu.
+constexpr char kData[] = "tests/exporters/data/";
+
+proto::Device Hopper() {
+  proto::Device device;
+  device.set_target(proto::TARGET_CUDA);
+  device.set_name("a made-up Hopper card");
+  device.set_compute_capability(90);
+  device.set_sm_count(132);
+  device.set_max_threads_per_block(1024);
+  device.set_max_shared_per_block(232448);
+  device.set_shared_per_sm(233472);
+  device.set_max_cluster_size(16);
+  device.set_l2_bytes(int64_t{50} << 20);
+  device.set_memory_bytes(int64_t{80} << 30);
+  device.set_max_allocation_bytes(int64_t{80} << 30);
+  return device;
+}
+
+std::string TextOf(const fs::path& file) {
+  std::ostringstream text;
+  text << std::ifstream(file, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+std::string Export(const Task& task, const std::string& source, const std::string& remark = "") {
+  proto::Kernel kernel;
+  kernel.set_target(proto::TARGET_CUDA);
+  kernel.set_source(source);
+  return ExportCuda(task, ResolveKernel(kernel, task, Hopper()).value(), Hopper(), remark).value();
+}
+
+Task EveryFeatureTask() { return LoadTask(std::string(kData) + "every_feature.yaml").value(); }
+std::string EveryFeatureKernel() { return TextOf(std::string(kData) + "every_feature.cu"); }
+
+TEST(ExportCuda, TakesInputsInOrderThenOutputsWorkspaceAndStream) {
+  EXPECT_THAT(Export(EveryFeatureTask(), EveryFeatureKernel()), HasSubstr(R"(
+extern "C" cudaError_t subject_launch(
+    const float* in_x,   // f32[4096]
+    float in_gain,       // a scalar
+    float* inout_state,  // f32[4096]
+    float* out_y,        // f32[4096]
+    void* workspace,     // 16640 bytes
+    cudaStream_t stream) {)"));
+}
+
+TEST(ExportCuda, KeepsTheNameAndTheRemarkInsideComments) {
+  Task task = EveryFeatureTask();
+  task.name = "3x3 pool\n#error name";
+  const std::string text = Export(task, EveryFeatureKernel(), "fast\r#error remark\nC:\\ ");
+  EXPECT_THAT(text, HasSubstr(" task_3x3_pool__error_name_launch("));
+  EXPECT_THAT(text, HasSubstr("\n// fast #error remark\n"));
+  EXPECT_THAT(text, Not(ContainsRegex("[\r\n]#error|\\\\ *\n")));
+}
+
+TEST(ExportCuda, RefusesAnOpenClKernel) {
+  proto::LaunchPlan plan;
+  plan.set_target(proto::TARGET_OPENCL);
+  const absl::Status status = ExportCuda(EveryFeatureTask(), plan, Hopper(), "").status();
+  EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
+  EXPECT_THAT(std::string(status.message()), HasSubstr("OpenCL"));
+}
+
+// Builds and runs programs in a folder of its own.
+class ExportWithNvcc : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    std::string pattern = fs::temp_directory_path() / "landrace-export-XXXXXX";
+    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
+    folder_ = pattern;
+    if (Shell("command -v nvcc") != 0) GTEST_SKIP() << "nvcc is not installed";
+  }
+
+  void TearDown() override { fs::remove_all(folder_); }
+
+  void Put(const std::string& name, const std::string& text) const {
+    std::ofstream(folder_ / name, std::ios::binary) << text;
+  }
+
+  // Returns the exit status. Printed() then has what the command wrote.
+  int Shell(const std::string& command) const {
+    setenv("LANDRACE_TEST_FOLDER", folder_.c_str(), 1);
+    const std::string line = fmt::format(
+        R"(cd "$LANDRACE_TEST_FOLDER" && PATH="$PATH:/usr/local/cuda/bin" && {} >printed 2>&1)",
+        command);
+    const int status = std::system(line.c_str());
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  std::string Printed() const { return TextOf(folder_ / "printed"); }
+
+  int Build(const std::string& sources) const {
+    return Shell("nvcc -std=c++17 -gencode arch=compute_90a,code=sm_90a -o program " + sources);
+  }
+
+  // Always builds the export. With a GPU, also holds its outputs against the interpreter's.
+  void ExpectRightResults(Task task, const std::string& kernel, double tolerance) const {
+    task.name = "subject";
+    Put("subject.cu", Export(task, kernel));
+    Put("driver.cu", TextOf(std::string(kData) + "driver.cu"));
+    ASSERT_EQ(Build("driver.cu"), 0) << Printed();
+
+    const std::vector<HostTensor> inputs = RandomInputs(task);
+    int files = 0;
+    for (const HostTensor& input : inputs) Put(std::to_string(files++), Encode(input));
+    std::vector<std::string> output_files;
+    for (const TaskOutput& output : task.outputs) {
+      output_files.push_back(std::to_string(output.updates ? *output.updates : files++));
+      if (!output.updates) Put(output_files.back(), std::string(output.type.bytes(), '\xff'));
+    }
+    const int status = Shell("./program");
+    if (status == kNoDevice) GTEST_SKIP() << "compiled, but there is no Hopper GPU to run on";
+    ASSERT_EQ(status, 0) << Printed();
+
+    const std::vector<HostTensor> expected = Interpret(task, inputs);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      const HostTensor actual = Decode(task.outputs[i].type, TextOf(folder_ / output_files[i]));
+      EXPECT_LT(RelativeError(actual.reals, expected[i].reals), tolerance) << task.outputs[i].name;
+    }
+  }
+
+ private:
+  static std::vector<HostTensor> RandomInputs(const Task& task) {
+    std::mt19937 random(1);
+    std::normal_distribution<double> normal;
+    std::vector<HostTensor> inputs;
+    for (const TaskInput& input : task.inputs) {
+      HostTensor tensor{input.type, std::vector<double>(input.type.elements())};
+      for (double& value : tensor.reals) {
+        value = RoundTo(input.type.dtype,
+                        input.value ? std::get<double>(*input.value) : normal(random));
+      }
+      inputs.push_back(std::move(tensor));
+    }
+    return inputs;
+  }
+
+  // The largest error, over the largest value. NaN stays NaN.
+  static double RelativeError(const std::vector<double>& actual,
+                              const std::vector<double>& expected) {
+    double error = 0;
+    double size = 0;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (std::isnan(actual.at(i))) return NAN;
+      error = std::max(error, std::abs(actual[i] - expected[i]));
+      size = std::max(size, std::abs(expected[i]));
+    }
+    return error / size;
+  }
+
+  fs::path folder_;
+};
+
+TEST_F(ExportWithNvcc, LauncherChecksItsPointersThenMakesThePlansCallsUntilOneFails) {
+  Put("subject.cu", Export(EveryFeatureTask(), EveryFeatureKernel()));
+  Put("fake_runtime.cu", TextOf(std::string(kData) + "fake_runtime.cu"));
+  ASSERT_EQ(Build("fake_runtime.cu"), 0) << Printed();
+  ASSERT_EQ(Shell("./program"), 0) << Printed();
+  EXPECT_EQ(Printed(), R"(16640 bytes
+set 4 bytes at 0x1000 to 0 on 0x7
+allow 65536 bytes
+any size 1
+shift(0x10, 2.5, 0.25, 4096, 0x1100) 32x1x1 of 128x1x1 with 65536 on 0x7 16x1x1
+divide(0x10, 0x1100, 0x1000, 0x30) 16x1x1 of 256x1x1 with 0 on 0x7 cooperative 1
+advance(0x10, 0x20) 4x2x2 of 32x4x2 with 0 on 0x7
+cudaSuccess
+cudaErrorInvalidValue
+cudaErrorInvalidValue
+cudaErrorMisalignedAddress
+cudaErrorMisalignedAddress
+set 4 bytes at 0x1000 to 0 on 0x7
+allow 65536 bytes
+cudaErrorNotSupported
+)");
+}
+
+constexpr char kAwkwardTask[] = R"(
+dims: {T: 64, index: 2, y1: 3}
+inputs:
+  stream: bf16[T]
+  workspace: f16[T]
+  float: {type: f64, value: 2}
+  errno: i64[T]
+  kernel: bool[T]
+compute: |
+  new = where(kernel, stream * workspace * float, errno)
+outputs: [new]
+name: )";
+
+constexpr char kAwkwardKernel[] = R"kernel(/* landrace
+params: {N: [32], config: [1], error: [0]}
+launch:
+  - {kernel: "fill<N>", grid: [T / N], block: [N], args: [new, "f32(-inf)", "bf16(0.5)"]}
+  - {kernel: fold_y, grid: [1], block: [1], args: [stream, workspace, float, errno, kernel, new]}
+*/
+#include <cuda_fp16.h>
+#define arguments 3
+struct bf16 { unsigned short bits; };
+__device__ float atomicMax(float* p, float v) { return atomicMax((int*)p, __float_as_int(v)); }
+__device__ float twice(float v) { return v * index + y1 + config + error + arguments; }
+template <int kThreads>
+__global__ void fill(float* y, float value, bf16) { y[threadIdx.x] = twice(value) + FLT_MAX; }
+extern "C" __global__ void never_launched() {}
+extern "C" __global__ void fold_y(const bf16*, const half*, double, const int64_t*, const bool*,
+                                  float* y) { atomicMax(y, T); }
+)kernel";
+
+TEST_F(ExportWithNvcc, TwoExportsWithEqualAndAwkwardNamesShareAProgramButNoKernel) {
+  for (const std::string name : {"first", "second"}) {
+    Put(name + ".cu", Export(ParseTask(kAwkwardTask + name, "task.yaml").value(), kAwkwardKernel));
+  }
+  Put("main.cc", R"(
+    namespace first_kernels { const void* landrace_kernel_0(); }
+    namespace second_kernels { const void* landrace_kernel_0(); }
+    int main() { return first_kernels::landrace_kernel_0() == second_kernels::landrace_kernel_0(); }
+  )");
+  ASSERT_EQ(Build("first.cu second.cu main.cc"), 0) << Printed();
+  EXPECT_EQ(Shell("./program"), 0);
+}
+
+TEST_F(ExportWithNvcc, GpuRunsEveryKindOfLaunchAndArgument) {
+  ExpectRightResults(EveryFeatureTask(), EveryFeatureKernel(), 1e-4);
+}
+
+TEST_F(ExportWithNvcc, GpuRunsTheExampleKernel) {
+  ExpectRightResults(LoadTask("configs/examples/rmsnorm.yaml", {{"rows", 5}}).value(),
+                     TextOf("configs/examples/rmsnorm.cu"), 1e-5);
+}
+
+}  // namespace
+}  // namespace landrace
