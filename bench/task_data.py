@@ -19,8 +19,9 @@ DTYPES = {
     "i64": torch.int64,
     "bool": torch.bool,
 }
-# Relative L2 error, and each element's error over its size plus its row's RMS. They are twice
-# landrace's bounds against fp64, as here both sides round.
+# Relative L2 error, and each element's error over its size plus its chunk's RMS. They are twice
+# landrace's bounds against fp64, as here both sides round. A row's RMS would not do: a ReLU leaves
+# rows with one tiny value, where any rounding looks large.
 BOUNDS = {
     torch.float64: (2e-12, 2e-11),
     torch.float32: (2e-5, 2e-4),
@@ -28,7 +29,6 @@ BOUNDS = {
     torch.bfloat16: (2e-2, 1e-1),
 }
 RARE_SHARE = 1 / 16  # Of a mask that is set, and of labels that are the special value.
-SHORTEST_ROW = 8  # Shorter rows use the whole tensor's RMS.
 CHUNK_ELEMENTS = 1 << 26
 
 
@@ -90,14 +90,12 @@ def compare(name: str, actual: Tensor, expected: Tensor) -> float:
         return 0.0
 
     l2_bound, element_bound = BOUNDS[expected.dtype]
-    row = actual.shape[-1] if actual.dim() and actual.shape[-1] >= SHORTEST_ROW else actual.numel()
-    rows = max(1, CHUNK_ELEMENTS // row)
-    chunks = (tensor.reshape(-1, row).split(rows) for tensor in (actual, expected))
+    chunks = (tensor.flatten().split(CHUNK_ELEMENTS) for tensor in (actual, expected))
     error_squares = squares = 0.0
     for ours, theirs in zip(*chunks, strict=True):
         wanted = theirs.double()
         error = (ours.double() - wanted).abs()
-        scale = wanted.abs() + wanted.square().mean(-1, keepdim=True).sqrt()
+        scale = wanted.abs() + wanted.square().mean().sqrt()
         if not bool(((error <= element_bound * scale) & error.isfinite()).all()):
             worst = float((error / scale).max())
             raise Mismatch(f"an element of {name} is off by {worst:.2g}, over {element_bound}")
