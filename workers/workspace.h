@@ -7,12 +7,14 @@
 
 #include "task/task.h"
 #include "workers/guarded_buffer.h"
-#include "workers/program.h"
+#include "workers/loaded_plan.h"
 
 namespace landrace {
 
 class Workspace {
  public:
+  Workspace() = default;  // Empty, until one is moved into it.
+
   static int64_t BytesFor(const Task& task);
   // `device` and `task` must outlive it. Scalar inputs start at the task's values.
   static absl::StatusOr<Workspace> Allocate(Device& device, const Task& task);
@@ -34,8 +36,8 @@ class Workspace {
   Workspace(Device& device, const Task& task) : device_(&device), task_(&task) {}
   absl::Status FitScratch(const proto::LaunchPlan& plan);
 
-  Device* device_;
-  const Task* task_;
+  Device* device_ = nullptr;
+  const Task* task_ = nullptr;
   std::vector<std::optional<GuardedBuffer>> inputs_;  // Empty for a scalar.
   std::vector<Scalar> scalars_;
   std::vector<GuardedBuffer> outputs_;

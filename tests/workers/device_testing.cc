@@ -24,7 +24,7 @@ Device* SharedDevice(proto::Target target) {
 }
 
 absl::StatusOr<std::vector<HostTensor>> RunProgram(Device& device, const Task& task,
-                                                   const Program& program,
+                                                   const LoadedPlan& program,
                                                    const std::vector<HostTensor>& inputs) {
   LR_ASSIGN_OR_RETURN(Workspace workspace, Workspace::Allocate(device, task));
   for (size_t k = 0; k < inputs.size(); ++k) {
@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<HostTensor>> RunKernel(const Task& task, const proto:
                       Compile(plan, device->info().compute_capability()));
   static std::mutex device_mutex;
   const std::lock_guard lock(device_mutex);
-  LR_ASSIGN_OR_RETURN(const auto program, Program::Load(*device, task, plan, binary));
+  LR_ASSIGN_OR_RETURN(const auto program, LoadedPlan::Load(*device, task, plan, binary));
   return RunProgram(*device, task, *program, inputs);
 }
 

@@ -1,4 +1,4 @@
-#include "workers/program.h"
+#include "workers/loaded_plan.h"
 
 #include <fmt/format.h>
 
@@ -91,15 +91,15 @@ absl::Status CheckSignatures(const Task& task, const proto::LaunchPlan& plan,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Program>> Program::Load(Device& device, const Task& task,
-                                                       const proto::LaunchPlan& plan,
-                                                       const proto::Binary& binary) {
+absl::StatusOr<std::unique_ptr<LoadedPlan>> LoadedPlan::Load(Device& device, const Task& task,
+                                                             const proto::LaunchPlan& plan,
+                                                             const proto::Binary& binary) {
   LR_RETURN_IF_ERROR(CheckSignatures(task, plan, binary));
   LR_ASSIGN_OR_RETURN(auto module, device.Load(binary));
-  return std::unique_ptr<Program>(new Program(device, plan, std::move(module)));
+  return std::unique_ptr<LoadedPlan>(new LoadedPlan(device, plan, std::move(module)));
 }
 
-absl::Status Program::Queue(const Bindings& bindings) const {
+absl::Status LoadedPlan::Queue(const Bindings& bindings) const {
   for (const std::string& name : plan_.zero()) {
     LR_RETURN_IF_ERROR(device_.Fill(std::get<Span>(bindings.at(name)), 0));
   }

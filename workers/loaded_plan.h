@@ -20,12 +20,12 @@ std::string ScalarBytes(DType dtype, const Scalar& value);
 absl::Status CheckSignatures(const Task& task, const proto::LaunchPlan& plan,
                              const proto::Binary& binary);
 
-class Program {
+class LoadedPlan {
  public:
   // Checks the signatures first.
-  static absl::StatusOr<std::unique_ptr<Program>> Load(Device& device, const Task& task,
-                                                       const proto::LaunchPlan& plan,
-                                                       const proto::Binary& binary);
+  static absl::StatusOr<std::unique_ptr<LoadedPlan>> Load(Device& device, const Task& task,
+                                                          const proto::LaunchPlan& plan,
+                                                          const proto::Binary& binary);
 
   const proto::LaunchPlan& plan() const { return plan_; }
   const Module& module() const { return *module_; }
@@ -33,7 +33,7 @@ class Program {
   absl::Status Queue(const Bindings& bindings) const;
 
  private:
-  Program(Device& device, proto::LaunchPlan plan, std::unique_ptr<Module> module)
+  LoadedPlan(Device& device, proto::LaunchPlan plan, std::unique_ptr<Module> module)
       : device_(device), plan_(std::move(plan)), module_(std::move(module)) {}
 
   Device& device_;

@@ -1,0 +1,14 @@
+// The raw facts about a kernel that the archive derives its cell from.
+#pragma once
+
+#include "proto/evaluation.pb.h"
+#include "task/task.h"
+#include "workers/loaded_plan.h"
+
+namespace landrace {
+
+// Adds what the plan and the loaded code say to what the compiler's output said.
+proto::Features KernelFeatures(const Task& task, const LoadedPlan& program,
+                               const proto::Features& of_code);
+
+}  // namespace landrace

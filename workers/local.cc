@@ -1,0 +1,46 @@
+#include "workers/local.h"
+
+#include <future>
+
+#include "workers/station.h"
+
+namespace landrace {
+
+std::vector<TargetReport> DiagnoseTargets() {
+  std::vector<TargetReport> reports;
+  for (const proto::Target target : {proto::TARGET_CUDA, proto::TARGET_OPENCL}) {
+    RunnerProcess process;
+    const absl::StatusOr<proto::TargetFacts> found = ProbeTarget(process, target, nullptr);
+    TargetReport& report = reports.emplace_back();
+    report.target = target;
+    if (!found.ok()) {
+      report.device = found.status();
+      continue;
+    }
+    for (const auto& fact : found->facts()) report.facts.emplace_back(fact.name(), fact.value());
+    report.device = found->device();
+    if (!found->has_device()) report.device = absl::NotFoundError(found->problem());
+  }
+  return reports;
+}
+
+absl::StatusOr<proto::Device> FindDevice(proto::Target target) {
+  LR_ASSIGN_OR_RETURN(const auto station, Station::Open(target, {}, nullptr));
+  return station->device();
+}
+
+absl::StatusOr<proto::Result> CheckKernel(const Task& task, const proto::Kernel& kernel,
+                                          uint64_t seed) {
+  LR_ASSIGN_OR_RETURN(const auto station, Station::Open(kernel.target(), {}, nullptr));
+  const Workload workload{.task = task, .seed = seed};
+  auto compiling =
+      std::async(std::launch::async, [&] { return station->Compile(task, kernel, nullptr); });
+  LR_RETURN_IF_ERROR(station->Load(workload));
+  LR_ASSIGN_OR_RETURN(const Compiled compiled, compiling.get());
+  proto::Request request;
+  request.set_purpose(proto::PURPOSE_CONFIRM);
+  request.set_seed(seed);
+  return station->Evaluate(workload, compiled, request);
+}
+
+}  // namespace landrace

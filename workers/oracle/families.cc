@@ -1,0 +1,171 @@
+#include "workers/oracle/families.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "task/interpreter.h"
+#include "workers/tokens.h"
+
+namespace landrace {
+namespace {
+
+template <typename Number>
+Number ScalarAs(const Scalar& value) {
+  return std::visit([](auto held) { return static_cast<Number>(held); }, value);
+}
+
+uint64_t StreamKey(size_t input, const InputFamily& family, uint64_t seed) {
+  return std::mt19937_64(HashText(fmt::format("{} {} {}", seed, input, family.name)))();
+}
+
+// The value of the type that is nearest to `bound`, on the side of `direction`.
+double RoundInwards(DType dtype, double bound, double direction) {
+  double rounded = RoundTo(dtype, bound);
+  for (double step = 0x1p-150; (rounded - bound) * direction < 0; step *= 2) {
+    rounded = RoundTo(dtype, bound + direction * step);
+  }
+  return rounded;
+}
+
+struct LabelledAxis {
+  size_t labels = 0;  // A position in Task::inputs.
+  int64_t classes = 0;
+  int64_t inner = 1;
+};
+
+// An axis of a floating input for whose every line an integer input names one position.
+std::optional<LabelledAxis> FindLabels(const Task& task, const TensorType& scores) {
+  for (size_t k = 0; k < task.inputs.size() && IsFloat(scores.dtype); ++k) {
+    const TaskInput& labels = task.inputs[k];
+    if (IsFloat(labels.type.dtype) || labels.value || !labels.range) continue;
+    const int64_t last = ScalarAs<int64_t>(labels.range->second);
+    int64_t inner = 1;
+    for (size_t axis = scores.shape.size(); axis-- > 0; inner *= scores.shape[axis]) {
+      const int64_t classes = scores.shape[axis];
+      if (classes - 1 == last && scores.elements() / classes == labels.type.elements()) {
+        return LabelledAxis{k, classes, inner};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool TiesMatter(const Node& node) {
+  if (const auto* reduce = node.as<Reduce>()) return reduce->combiner >= Combiner::kArgMin;
+  const auto* map = node.as<Map>();
+  return map != nullptr &&
+         (map->op == Op::kRound || (map->op >= Op::kLess && map->op <= Op::kNotEqual));
+}
+
+Recipe BaseRecipe(const Task& task, size_t position, const InputFamily& family, uint64_t seed) {
+  constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+  const TaskInput& input = task.inputs[position];
+  const DType dtype = input.type.dtype;
+  Recipe recipe{.dtype = static_cast<int64_t>(dtype),
+                .pattern = family.pattern,
+                .key = StreamKey(position, family, seed),
+                .scale = dtype == DType::kBool ? family.true_share : family.scale,
+                .shift = family.shift,
+                .low = -kUnbounded,
+                .high = kUnbounded};
+  const int64_t reach = dtype == DType::kI64 && family.most > (1 << 20) ? 1024 : 1;
+  recipe.least = dtype == DType::kBool ? 0 : family.least * reach;
+  recipe.most = dtype == DType::kBool ? 1 : family.most * reach;
+  if (input.range && IsFloat(dtype)) {
+    recipe.low = RoundInwards(dtype, ScalarAs<double>(input.range->first), 1);
+    recipe.high = RoundInwards(dtype, ScalarAs<double>(input.range->second), -1);
+    // A range may hold no value of the type.
+    if (recipe.low > recipe.high) recipe.high = recipe.low;
+  } else if (input.range) {
+    recipe.least = ScalarAs<int64_t>(input.range->first);
+    recipe.most = ScalarAs<int64_t>(input.range->second);
+  }
+  if (input.special) {
+    recipe.special_share = family.special_share;
+    recipe.special_real = ScalarAs<double>(*input.special);
+    if (!IsFloat(dtype)) recipe.special_integer = ScalarAs<int64_t>(*input.special);
+  }
+  for (int64_t extent : input.type.shape) recipe.row = extent > 1 ? extent : recipe.row;
+  return recipe;
+}
+
+}  // namespace
+
+std::vector<InputFamily> FamiliesFor(const Task& task) {
+  constexpr int64_t kFar = int64_t{1} << 30;
+  std::vector<InputFamily> families = {
+      {.name = "signed"},
+      {.name = "uniform", .pattern = Pattern::kUniform, .least = 0, .most = 255, .true_share = 0.9},
+      {.name = "offset", .shift = 1000, .least = 872, .most = 1127},
+      {.name = "large", .scale = 100, .least = -kFar, .most = kFar, .true_share = 1},
+      {.name = "tiny", .scale = 1e-4, .least = -1, .most = 1, .true_share = 0},
+      {.name = "negative offset", .shift = -1000, .least = -1127, .most = -872},
+      {.name = "negative tail", .pattern = Pattern::kTail, .scale = 4, .shift = -0.5, .most = -1},
+      {.name = "outliers", .pattern = Pattern::kOutliers, .scale = 50, .true_share = 0.1},
+      {.name = "spike", .pattern = Pattern::kSpike, .true_share = 0}};
+  const auto any_input = [&](const auto& test) {
+    return std::any_of(task.inputs.begin(), task.inputs.end(), test);
+  };
+  if (any_input([&](const TaskInput& input) { return FindLabels(task, input.type).has_value(); })) {
+    families.push_back({.name = "peak at the label", .pattern = Pattern::kPeak});
+  }
+  if (std::any_of(task.graph.begin(), task.graph.end(), TiesMatter)) {
+    families.push_back({.name = "ties", .pattern = Pattern::kCoarse, .least = -3, .most = 3});
+  }
+  if (any_input([](const TaskInput& input) { return input.special.has_value(); })) {
+    families.push_back({.name = "some special", .special_share = 0.2});
+    families.push_back({.name = "mostly special", .special_share = 0.9});
+    families.push_back({.name = "all special", .special_share = 1});
+  }
+  return families;
+}
+
+TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed) {
+  TensorRecipe recipe{.values = BaseRecipe(task, input, family, seed)};
+  Recipe& values = recipe.values;
+  if (family.pattern == Pattern::kSpike) {
+    // It outweighs the rest of its row, and twice as much still fits an f16.
+    values.shift = std::min(8 * std::sqrt(static_cast<double>(values.row)), 16384.0);
+  } else if (family.pattern == Pattern::kPeak) {
+    const std::optional<LabelledAxis> axis = FindLabels(task, task.inputs[input].type);
+    if (axis) {
+      recipe.labels = BaseRecipe(task, axis->labels, family, seed);
+      values.row = axis->classes;
+      values.inner = axis->inner;
+      // The label then holds most of the probability, and the loss is still well-conditioned.
+      values.shift = std::log(static_cast<double>(axis->classes)) + 2;
+    } else {
+      values.pattern = Pattern::kNormal;
+    }
+  }
+  return recipe;
+}
+
+Scalar VariedScalar(const Task& task, size_t input, const InputFamily& family, uint64_t seed) {
+  const TaskInput& declared = task.inputs[input];
+  const Recipe recipe = BaseRecipe(task, input, family, seed);
+  if (declared.special && family.special_share > 0.5) return *declared.special;
+  const Scalar usual = declared.value.value_or(Scalar());
+  if (!IsFloat(declared.type.dtype)) {
+    const auto first = static_cast<uint64_t>(recipe.least);
+    const uint64_t count = static_cast<uint64_t>(recipe.most) - first + 1;
+    if (declared.range || declared.type.dtype == DType::kBool) {
+      return static_cast<int64_t>(first + (count == 0 ? recipe.key : recipe.key % count));
+    }
+    const int64_t value = ScalarAs<int64_t>(usual);
+    const auto step = static_cast<int64_t>(1 + recipe.key % 3);
+    return value > 3 ? value - step : value + step;
+  }
+  const double u = static_cast<double>(recipe.key >> 11) * 0x1p-53;
+  const double value = ScalarAs<double>(usual);
+  // Shrinking keeps a rate or a probability valid.
+  double varied = value == 0 ? u / 2 : value * (0.5 + 0.4 * u);
+  if (std::isfinite(recipe.high - recipe.low)) varied = std::lerp(recipe.low, recipe.high, u);
+  return RoundTo(declared.type.dtype, std::clamp(varied, recipe.low, recipe.high));
+}
+
+}  // namespace landrace

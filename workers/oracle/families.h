@@ -1,0 +1,58 @@
+// The families of inputs that kernels are checked on. Pure: the device makes the values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "task/task.h"
+
+namespace landrace {
+
+enum class Pattern : int64_t { kNormal, kUniform, kOutliers, kTail, kSpike, kPeak, kCoarse };
+
+struct InputFamily {
+  std::string_view name;
+  Pattern pattern = Pattern::kNormal;
+  double scale = 1;
+  double shift = 0;
+  // For an integer with no range. An i64 goes 1024 times as far where this passes 2^20.
+  int64_t least = -128;
+  int64_t most = 127;
+  double true_share = 0.5;
+  double special_share = 0;
+};
+
+// Those that bear on the task. The first is "signed".
+std::vector<InputFamily> FamiliesFor(const Task& task);
+
+// How the device fills one tensor. own_kernels.cl has the same fields.
+struct Recipe {
+  int64_t dtype = 0;
+  Pattern pattern = Pattern::kNormal;
+  uint64_t key = 0;
+  double scale = 1;
+  double shift = 0;
+  double low = 0;  // The range of a float, in values of its type.
+  double high = 0;
+  int64_t least = 0;  // The range of an integer.
+  int64_t most = 0;
+  double special_real = 0;
+  int64_t special_integer = 0;
+  double special_share = 0;
+  int64_t row = 1;    // The length of the axis that holds a spike or a peak,
+  int64_t inner = 1;  // and its stride.
+};
+
+struct TensorRecipe {
+  Recipe values;
+  Recipe labels;  // Those of the labels that a peak follows.
+};
+
+TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed);
+
+// Another value for a scalar input, within its range, or else near the task's value.
+Scalar VariedScalar(const Task& task, size_t input, const InputFamily& family, uint64_t seed);
+
+}  // namespace landrace

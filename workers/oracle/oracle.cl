@@ -1,0 +1,112 @@
+// What every task's oracle is built from. The printed part follows it.
+
+// One launch's work. As in workers/oracle/oracle_source.h.
+typedef struct {
+  i64 number;
+  i64 lanes, run, parts;
+  double bound;
+  i64 exempting, marking;
+  i64 position;
+} Step;
+
+FUNCTION i64 floor_divide(int dtype, i64 a, i64 b) {
+  if (b == 0) return 0;
+  if (b == -1) return wrap(dtype, -(u64)a);
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+FUNCTION i64 floor_remainder(i64 a, i64 b) {
+  if (b == 0 || b == -1) return 0;
+  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+}
+
+FUNCTION i64 to_integer(int dtype, double value) {
+  const i64 most = dtype == I32 ? (i64)0x7fffffff : (i64)0x7fffffffffffffffL;
+  if (isnan(value)) return 0;
+  return value >= (double)most ? most : value <= (double)(-most - 1) ? -most - 1 : (i64)value;
+}
+
+// Moves the operand of a step function by more than honest rounding does. One that is a single
+// operation's result, and that its type holds exactly, is the same in every kernel.
+FUNCTION double pushed(Arithmetic how, int dtype, bool single, double value) {
+  if (single && value == round_to(dtype, value)) return value;
+  return value * (1 + how.push * (dtype == F32 ? 0x1p-18 : 0x1p-44));
+}
+
+// Thread `job` folds `run` terms of result i0, which lie `lanes` apart.
+#define REDUCE(how, combiner, dtype, results, length, store, offset, term)          \
+  FOR_EACH(job, results * step.parts) {                                             \
+    const i64 lane = job % step.lanes, i0 = job / step.lanes % results;             \
+    const i64 block = job / step.lanes / results, span = step.lanes * step.run;     \
+    const i64 end = lesser(length, (block + 1) * span);                             \
+    Partial whole = partial(0, -1);                                                 \
+    for (i64 i1 = block * span + lane; i1 < end; i1 += step.lanes) {                \
+      whole = join(how, combiner, dtype, whole, partial(term, i1));                 \
+    }                                                                               \
+    if (step.parts > 1) {                                                           \
+      partials[(block * step.lanes + lane) * results + i0] = whole;                 \
+    } else {                                                                        \
+      store[offset + i0] = finish(combiner, dtype, whole, length);                  \
+    }                                                                               \
+  }
+
+FUNCTION u64 rms_term(int dtype, double value) {
+  return as_ulong(fabs(value) < overflow_limit(dtype) ? norm_term(dtype, value) : 0.0);
+}
+
+// One element's part in the comparison.
+typedef struct {
+  double error, error_term, expected_term;
+  bool finite;
+} Finding;
+
+FUNCTION Finding compare_reals(int dtype, double expected, double actual, double row_rms) {
+  const double limit = overflow_limit(dtype), size = fabs(expected);
+  // This close to overflow, honest rounding may fall on either side.
+  const bool on_edge = dtype != F64 && fabs(size - limit) < 1e-4 * limit;
+  Finding found = {0, 0, 0, size < limit};
+  if (found.finite) found.expected_term = norm_term(dtype, expected);
+  if (isfinite(actual) && (found.finite || on_edge)) {
+    const double negligible = dtype == F64 ? 0x1p-1022 : dtype == F16 ? 0x1p-24 : 0x1p-126;
+    const double difference = fabs(actual - expected);
+    if (difference > negligible) {
+      found.error = difference / fmin(size + row_rms, 0x1.fp1023);
+      found.error_term = norm_term(dtype, difference);
+    }
+  } else if (isnan(expected) ? !isnan(actual)
+                             : (found.finite && !on_edge) ||
+                                   actual != copysign(REAL_INFINITY, expected)) {
+    found.error = REAL_INFINITY;
+  }
+  return found;
+}
+
+FUNCTION Finding compare_integers(i64 expected, i64 actual) {
+  Finding found = {expected == actual ? 0.0 : REAL_INFINITY, 0, expected != 0 ? 1.0 : 0.0, true};
+  return found;
+}
+
+// The error of an arg-reduction that chose another position than the first extreme's.
+FUNCTION double choice_error(double extreme, double chosen) {
+  if (extreme == chosen || !isfinite(extreme) || !isfinite(chosen)) return REAL_INFINITY;
+  return fabs(extreme - chosen) / (fabs(extreme) + fabs(chosen));
+}
+
+FUNCTION void tally(Errors* sum, Step step, int dtype, GLOBAL u8* marks, i64 i, Finding found) {
+  sum->finite += found.finite;
+  sum->expected_norm = norm_sum(dtype, sum->expected_norm, found.expected_term);
+  if (step.marking && found.error > 1.0 / 16) marks[i] = 1;
+  if (step.exempting && marks[i]) {
+    ++sum->exempt;
+    return;
+  }
+  sum->error_norm = norm_sum(dtype, sum->error_norm, found.error_term);
+  if (found.error > sum->worst) {
+    sum->worst = found.error;
+    sum->worst_at = i;
+  }
+  if (!(found.error <= step.bound)) {
+    ++sum->wrong;
+    sum->first_wrong = lesser(sum->first_wrong, i);
+  }
+}

@@ -1,0 +1,60 @@
+// Lays out a task's oracle, and prints it as one kernel that does a numbered step at each launch.
+//
+// Expected outputs are never stored: the comparison computes each element as it goes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "task/task.h"
+
+namespace landrace {
+
+// oracle.cl has the same fields.
+struct OracleStep {
+  int64_t number = 0;
+  int64_t lanes = 1;      // A reduction's threads take turns in groups of this many,
+  int64_t run = 1;        // each folds this many terms,
+  int64_t parts = 1;      // and each result has this many threads.
+  double bound = 0;       // A comparison counts the elements beyond it,
+  int64_t exempting = 0;  // leaves out those that are marked,
+  int64_t marking = 0;    // and first marks those that are far off.
+  int64_t position = 0;   // Of the expected value that a probe gives.
+};
+
+// Fills a run of 8-byte cells in the store.
+struct OracleStage {
+  enum class Kind { kValues, kReduction, kScan };
+  Kind kind = Kind::kValues;
+  NodeId node = 0;
+  int output = -1;  // For the root mean squares of an output's rows, its position.
+  int64_t offset = 0;
+  int64_t cells = 0;
+  int combiner = 0;           // A Combiner, or kRmsCombiner.
+  DType dtype = DType::kF32;  // Of the terms.
+  int64_t length = 1;         // Terms a result, or the scanned axis.
+  int64_t inner = 1;          // The distance between neighbouring terms.
+};
+
+struct OracleLayout {
+  explicit OracleLayout(const Task& task);
+
+  // A stage's step is its position. These follow them.
+  int64_t CompareStep(size_t output) const {
+    return static_cast<int64_t>(stages.size() + 2 * output);
+  }
+  int64_t ProbeStep(size_t output) const { return CompareStep(output) + 1; }
+
+  std::vector<OracleStage> stages;
+  std::map<NodeId, int64_t> stored;  // Each stored node's first cell.
+  int64_t cells = 1;
+};
+
+// The kernel `oracle` takes a step, an Arithmetic, the two stores, the partials, the output, its
+// marks, the errors, and then each input. With `plain`, the stages fill the second store by a plain
+// evaluation, which the comparisons then take in place of the output.
+std::string PrintOracle(const Task& task, const OracleLayout& layout, bool plain);
+
+}  // namespace landrace

@@ -1,0 +1,212 @@
+// The evaluator's kernels that are the same for every task.
+
+// As in workers/oracle/families.h.
+enum { NORMAL, UNIFORM, OUTLIERS, TAIL, SPIKE, PEAK, COARSE };
+typedef struct {
+  i64 dtype, pattern;
+  u64 key;
+  double scale, shift, low, high;
+  i64 least, most;
+  double special_real;
+  i64 special_integer;
+  double special_share;
+  i64 row, inner;
+} Recipe;
+
+// An element's k-th random number depends on the key and its position alone.
+FUNCTION u64 draw(Recipe r, i64 i, int k) {
+  return scramble(r.key + (u64)(4 * i + k) * 0x9e3779b97f4a7c15UL);
+}
+
+FUNCTION bool is_special(Recipe r, i64 i) {
+  return r.special_share > 0 && unit(draw(r, i, 3)) < r.special_share;
+}
+
+FUNCTION i64 make_integer(Recipe r, i64 i) {
+  if (is_special(r, i)) return r.special_integer;
+  if (r.pattern == SPIKE && i % r.row == r.row - 1) return r.most;
+  const u64 bits = draw(r, i, 0);
+  if (r.dtype == BOOL) return unit(bits) < r.scale ? r.most : r.least;
+  if (r.pattern == OUTLIERS && draw(r, i, 1) % 8 == 0) return bits % 2 == 0 ? r.least : r.most;
+  const u64 count = (u64)r.most - (u64)r.least + 1;
+  return (i64)((u64)r.least + (count == 0 ? bits : bits % count));
+}
+
+// Nearly normal: the sum of four uniform numbers. `fine` fills in the low bits.
+FUNCTION double bell(u64 bits, double fine) {
+  const u32 a = (u32)bits, b = (u32)(bits >> 32);
+  const int sum = (int)((a & 0xffff) + (a >> 16) + (b & 0xffff) + (b >> 16));
+  return ((sum - 131070) + (fine - 0.5)) * (1.7320508075688772 / 65536);
+}
+
+FUNCTION double into_range(Recipe r, double value, double u) {
+  if (value >= r.low && value <= r.high) return value;
+  const double folded = value < r.low ? r.low + fabs(value) : r.high - fabs(value);
+  if (folded >= r.low && folded <= r.high) return folded;
+  return fmin(fmax(r.low * (1 - u) + r.high * u, r.low), r.high);
+}
+
+FUNCTION double make_real(Recipe r, Recipe labels, i64 i, i64 n) {
+  if (is_special(r, i)) return r.special_real;
+  const double u = unit(draw(r, i, 1));
+  const bool bounded = isfinite(r.low) && isfinite(r.high);
+  double value = bell(draw(r, i, 0), u);
+  if (r.pattern == NORMAL) {
+    value = value * r.scale + r.shift;
+  } else if (r.pattern == UNIFORM) {
+    value = bounded ? r.low * (1 - u) + r.high * u : u;
+  } else if (r.pattern == OUTLIERS) {
+    if (draw(r, i, 2) % 128 == 0) value = !bounded ? value * r.scale : u < 0.5 ? r.low : r.high;
+  } else if (r.pattern == TAIL) {
+    value = r.shift - fabs(value) * r.scale;
+  } else if (r.pattern == SPIKE) {
+    if (i % r.row == r.row - 1) value += i == n - 1 ? 2 * r.shift : r.shift;
+  } else if (r.pattern == PEAK) {
+    const i64 label = make_integer(labels, i / (r.row * r.inner) * r.inner + i % r.inner);
+    if (label == i / r.inner % r.row) value += r.shift;
+  } else {
+    value = rint(fmin(fmax(value * 2, -3.0), 3.0)) / 2 + 0.0;
+  }
+  return into_range(r, value, u);
+}
+
+KERNEL generate(GLOBAL u8* p, i64 n, Recipe r, Recipe labels) {
+  FOR_EACH(i, n) {
+    if (r.dtype >= I32) {
+      const i64 value = make_integer(r, i);
+      if (r.dtype == I64) ((GLOBAL i64*)p)[i] = value;
+      if (r.dtype == I32) ((GLOBAL int*)p)[i] = (int)value;
+      if (r.dtype == BOOL) p[i] = (u8)value;
+    } else {
+      const double value = round_to((int)r.dtype, make_real(r, labels, i, n));
+      if (r.dtype == F64) ((GLOBAL double*)p)[i] = value;
+      if (r.dtype == F32) ((GLOBAL float*)p)[i] = (float)value;
+      if (r.dtype == F16) vstore_half((float)value, i, (GLOBAL HALF*)p);
+      if (r.dtype == BF16) ((GLOBAL u16*)p)[i] = (u16)(as_uint((float)value) >> 16);
+    }
+  }
+}
+
+KERNEL checksum(GLOBAL const u64* words, i64 n, GLOBAL u32* sums, i64 slots) {
+  u64 sum = 0;
+  FOR_EACH(i, n) sum += scramble(words[i] + (u64)i * 0x9e3779b97f4a7c15UL);
+  if (sum != 0) atomic_add(sums + THREAD % slots, (u32)(sum >> 32));
+}
+
+// Joins each `run` neighbouring parts of every result. The last round gives the results.
+KERNEL join_partials(GLOBAL Partial* partials, i64 from, i64 to, GLOBAL u64* store, i64 offset,
+                     i64 results, i64 parts, i64 run, i64 length, int combiner, int dtype,
+                     Arithmetic how) {
+  const i64 groups = divide_up(parts, run);
+  FOR_EACH(job, results * groups) {
+    const i64 result = job % results, first = job / results * run;
+    Partial whole = partial(0, -1);
+    for (i64 part = first; part < lesser(parts, first + run); ++part) {
+      whole = join(how, combiner, dtype, whole, partials[from + part * results + result]);
+    }
+    if (groups > 1) {
+      partials[to + job] = whole;
+    } else {
+      store[offset + result] = finish(combiner, dtype, whole, length);
+    }
+  }
+}
+
+// A scan in place, over [outer, length, inner]. One level of it concerns every `stride`-th cell of
+// a line, in groups of `run`. Going up, each group is scanned alone. Going down, each group's last
+// cell is final, and the others take in the last cell of the group before.
+KERNEL scan_level(GLOBAL u64* store, i64 offset, i64 outer, i64 length, i64 inner, i64 stride,
+                  i64 run, int down, int combiner, int dtype, Arithmetic how) {
+  const i64 count = length / stride, groups = divide_up(count, run), step = stride * inner;
+  FOR_EACH(job, outer * groups * inner) {
+    const i64 first = job / inner % groups * run;
+    GLOBAL u64* cells = store + offset + (job / inner / groups * length + stride - 1) * inner + job % inner;
+    if (down && first == 0) continue;
+    u64 carry = cells[(first - down) * step];
+    for (i64 k = first + 1 - down; k < lesser(count, first + run - down); ++k) {
+      const u64 value = combine(how, combiner, dtype, carry, cells[k * step]);
+      cells[k * step] = value;
+      if (!down) carry = value;
+    }
+  }
+}
+
+// Leaves the sum of every `kept`-th entry in each of the first `kept`.
+KERNEL gather_errors(GLOBAL Errors* errors, i64 count, i64 kept, int dtype) {
+  FOR_EACH(slot, kept) {
+    Errors sum = errors[slot];
+    for (i64 k = slot + kept; k < count; k += kept) {
+      const Errors more = errors[k];
+      sum.error_norm = norm_sum(dtype, sum.error_norm, more.error_norm);
+      sum.expected_norm = norm_sum(dtype, sum.expected_norm, more.expected_norm);
+      if (more.worst > sum.worst) sum.worst_at = more.worst_at;
+      sum.worst = fmax(sum.worst, more.worst);
+      sum.wrong += more.wrong;
+      sum.first_wrong = lesser(sum.first_wrong, more.first_wrong);
+      sum.finite += more.finite;
+      sum.exempt += more.exempt;
+    }
+    errors[slot] = sum;
+  }
+}
+
+KERNEL sweep(GLOBAL Bytes16* p, i64 n, u32 word) {
+  Bytes16 value;
+  value.x = value.y = value.z = value.w = word;
+  FOR_EACH(i, n) p[i] = value;
+}
+
+// The rest measure the device's ceilings.
+
+KERNEL copy(GLOBAL Bytes16* to, GLOBAL const Bytes16* from, i64 n) {
+  FOR_EACH(i, n) to[i] = from[i];
+}
+
+// Each thread has four loads in flight. `n` counts runs of 1024 vectors, times 256.
+#define FOUR_LOADS(i)                                                \
+  const i64 at = ON_CPU ? 4 * i : (i >> 8) * 1024 + (i & 255), gap = ON_CPU ? 1 : 256; \
+  const Bytes16 a = from[at], b = from[at + gap], c = from[at + 2 * gap], d = from[at + 3 * gap];
+
+KERNEL copy_four(GLOBAL Bytes16* to, GLOBAL const Bytes16* from, i64 n) {
+  FOR_EACH(i, n) {
+    FOUR_LOADS(i)
+    to[at] = a;
+    to[at + gap] = b;
+    to[at + 2 * gap] = c;
+    to[at + 3 * gap] = d;
+  }
+}
+
+#define FOLDED(v) (v.x ^ v.y ^ v.z ^ v.w)
+
+KERNEL read_four(GLOBAL u32* rarely, GLOBAL const Bytes16* from, i64 n) {
+  Bytes16 sum;
+  sum.x = sum.y = sum.z = sum.w = 0;
+  FOR_EACH(i, n) {
+    FOUR_LOADS(i)
+#ifdef __CUDACC__
+    sum.x ^= FOLDED(a) ^ FOLDED(b) ^ FOLDED(c) ^ FOLDED(d);
+#else
+    sum ^= a ^ b ^ c ^ d;
+#endif
+  }
+  if (FOLDED(sum) == 0x12345678) *rarely = 1;
+}
+
+#if ON_CPU
+typedef float16 Lanes;
+#else
+typedef float Lanes;
+#endif
+
+// A round is 6 fused multiply-adds a lane.
+KERNEL multiply_add(GLOBAL Lanes* results, int rounds, float m, float k) {
+  const Lanes factor = m, term = k;
+  Lanes a = results[THREAD], b = a + 1, c = a + 2, d = a + 3, e = a + 4, f = a + 5;
+#pragma unroll 32
+  for (int turn = 0; turn < rounds; ++turn) {
+    a = fma(a, factor, term), b = fma(b, factor, term), c = fma(c, factor, term);
+    d = fma(d, factor, term), e = fma(e, factor, term), f = fma(f, factor, term);
+  }
+  results[THREAD] = a + b + c + d + e + f;
+}
