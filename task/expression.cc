@@ -43,8 +43,7 @@ int PrecedenceInPython(const Token& token) {
 }
 
 bool IsModule(const Token& token) {
-  constexpr std::array kModules = {"torch",   "F",      "nn",   "functional",
-                                   "special", "linalg", "math", "np"};
+  constexpr std::array kModules = {"torch", "F", "nn", "functional", "special", "linalg", "math"};
   return std::any_of(kModules.begin(), kModules.end(), [&](const char* m) { return token.Is(m); });
 }
 
@@ -91,8 +90,10 @@ Value ExpressionReader::ExpressionList() {
   Value first = Expression();
   if (!tokens_.Peek().Is(",")) return first;
   std::vector<Value> items = {first};
-  while (tokens_.Take(",")) items.push_back(Expression());
-  return Value::Sequence(std::move(items));
+  while (tokens_.Take(",")) AppendItem(items);
+  Value tuple = Value::Sequence(std::move(items));
+  tuple.is_tuple = true;
+  return tuple;
 }
 
 Value ExpressionReader::Logical(bool is_or) {
@@ -186,6 +187,9 @@ Value ExpressionReader::Named() {
   }
   if (tokens_.Peek().kind != Token::Kind::kName) tokens_.Unexpected("a name after '.'");
   const Token& name = tokens_.Next();
+  if (in_module && name.Is("unfold")) {
+    FailAt(name.line, "this version supports only the method x.unfold(dimension, size, step)");
+  }
   if (tokens_.Take("(")) return CallFunction(name, {});
   if (!in_module) return Lookup(name);
   if (name.Is("e")) return Tensor(std::numbers::e);
@@ -219,6 +223,11 @@ Value ExpressionReader::Attribute(const Value& owner, const Token& name) {
 Value ExpressionReader::CallFunction(const Token& name, Arguments arguments) {
   return AtLine(name.line, [&] {
     FindFunction(name.text);
+    if (name.Is("where") && !arguments.positional.empty()) {
+      // x.where(condition, y) is where(condition, x, y).
+      arguments.positional.insert(arguments.positional.begin(), Expression());
+      tokens_.Expect(",");
+    }
     while (!tokens_.Take(")")) {
       if (tokens_.Peek().kind == Token::Kind::kName && tokens_.Peek(1).Is("=")) {
         const std::string& keyword = tokens_.Next().text;
@@ -254,7 +263,9 @@ Value ExpressionReader::ListUntil(std::string_view closer, std::vector<Value> it
     if (!tokens_.Peek().Is(closer) && !tokens_.Take(","))
       tokens_.Unexpected("',' or " + Quoted(closer));
   }
-  return Value::Sequence(std::move(items));
+  Value list = Value::Sequence(std::move(items));
+  list.is_tuple = closer == ")";
+  return list;
 }
 
 std::vector<Value> ExpressionReader::SubscriptItems() {
@@ -274,7 +285,7 @@ std::vector<Value> ExpressionReader::SubscriptItems() {
     if (items.size() > 32) Fail("there are too many indices");
   } while (tokens_.Take(",") && !tokens_.Peek().Is("]"));
   tokens_.Expect("]");
-  return items;
+  return items.size() == 1 && items[0].is_tuple ? items[0].items : items;
 }
 
 }  // namespace landrace::front

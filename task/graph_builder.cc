@@ -38,6 +38,12 @@ std::optional<View> JoinViews(const View& outer, const View& inner, const Tensor
   if (!inner.gather_extents.empty()) return std::nullopt;
   if (!inner.mask.empty() && !ReadsEverywhere(outer) && inner.fill != outer.fill)
     return std::nullopt;
+  // Indices that lie far outside the inner view are masked, but could overflow in the outer one.
+  for (const Index& index : outer.index) {
+    const auto reach = static_cast<double>(std::max(-index.min(), index.max()));
+    if (!outer.mask.empty() && reach * static_cast<double>(source.elements()) > 0x1p58)
+      return std::nullopt;
+  }
   const auto through_outer = [&](int id, const Index&) { return outer.index[id]; };
   View joined{.mask = outer.mask,
               .gather_extents = outer.gather_extents,

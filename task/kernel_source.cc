@@ -15,7 +15,8 @@ namespace {
 // Keywords, types and functions of CUDA, OpenCL or the C library that are plausible names for a
 // dim. Such a dim is declared under another name, which a macro maps it to.
 constexpr std::string_view kTakenNames =
-    " abs access all any barrier ceil clamp clock constant cross degrees distance div dot exp floor"
+    " abs access all any barrier ceil clamp class clock constant cross degrees distance div dot "
+    "exp floor"
     " fract gamma generic global half index j0 j1 jn kernel length link local log mad max min mix"
     " norm normalize pipe pow prefetch private radians rand random read remainder rotate round "
     "select"

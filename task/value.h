@@ -44,7 +44,8 @@ struct Value {
   std::string text;
   DType dtype = DType::kF32;
   std::vector<Value> items;
-  int weight = 1;  // How many values it holds, with itself.
+  bool is_tuple = false;  // As an index, a tuple is one index for each axis.
+  int weight = 1;         // How many values it holds, with itself.
 };
 
 // Counts a negative axis from the end, and refuses one that is out of range.

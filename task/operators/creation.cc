@@ -108,7 +108,7 @@ std::span<const Function> CreationFunctions() {
       {"ones", "*size, dtype=None", [](C c) { return Filled(c, c.integers("size"), 1.0); }},
       {"full", "size, fill_value, *, dtype=None",
        [](C c) { return Filled(c, c.integers("size"), c.operand("fill_value")); }},
-      {"zeros_like", "input, *, dtype=None", [](C c) { return FilledLike(c, 0); }},
+      {"zeros_like empty_like", "input, *, dtype=None", [](C c) { return FilledLike(c, 0); }},
       {"ones_like", "input, *, dtype=None", [](C c) { return FilledLike(c, 1); }},
       {"full_like", "input, fill_value, *, dtype=None",
        [](C c) { return FilledLike(c, c.operand("fill_value")); }},
