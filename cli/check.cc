@@ -12,6 +12,13 @@
 namespace landrace {
 namespace {
 
+// A mistake in the header is bad input. A launch that the device cannot take is a verdict.
+absl::Status RefuseMistakenHeader(const proto::Kernel& kernel, const Task& task) {
+  LR_ASSIGN_OR_RETURN(const proto::Device device, FindDevice(kernel.target()));
+  const absl::Status status = ResolveKernel(kernel, task, device).status();
+  return absl::IsInvalidArgument(status) ? status : absl::OkStatus();
+}
+
 std::string CheckText(const Task& task, const proto::Result& result) {
   std::string text = VerdictWord(result.verdict());
   if (result.verdict() == proto::VERDICT_CORRECT) {
@@ -43,6 +50,7 @@ Exit CheckCommand(const Invocation& invocation) {
                                                   invocation.kernel_file,
                                                   TargetWord(kernel.target()), TargetWord(target)));
   }
+  LR_RETURN_IF_ERROR(RefuseMistakenHeader(kernel, task));
   LR_ASSIGN_OR_RETURN(const proto::Result result, CheckKernel(task, kernel, seed));
   Print(json ? CheckJson(task, result, seed) : Printable(CheckText(task, result)));
   return result.verdict() == proto::VERDICT_CORRECT ? kExitDone : kExitFailed;

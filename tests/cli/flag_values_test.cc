@@ -1,0 +1,51 @@
+#include "cli/flag_values.h"
+
+#include <gtest/gtest.h>
+
+#include "cli/words.h"
+
+namespace landrace {
+namespace {
+
+using Limits = std::pair<double, int64_t>;
+
+Limits LimitsOf(const absl::StatusOr<proto::Settings>& settings) {
+  return {settings.value().budget_seconds(), settings.value().evaluations()};
+}
+
+TEST(Flags, GiveThirtySecondsUnlessALimitIsNamed) {
+  EXPECT_EQ(LimitsOf(SettingsForRun({})), Limits(30, 0));
+  EXPECT_EQ(LimitsOf(SettingsForRun({.evals = "010"})), Limits(0, 10));
+  EXPECT_EQ(LimitsOf(SettingsForRun({.budget = "1h30m", .evals = "5"})), Limits(5400, 5));
+  EXPECT_EQ(LimitsOf(SettingsForRun({.budget = "2.5"})), Limits(2.5, 0));
+}
+
+TEST(Flags, RefuseABudgetThatIsNoTime) {
+  for (const char* text : {"", "0", "-5s", "inf", "nan", "10 minutes", "1h30", "5d"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(SettingsForRun({.budget = text}).status())) << text;
+  }
+}
+
+TEST(Flags, OnResumeReplaceASingleLimitAndKeepTheOtherOfTwo) {
+  const proto::Settings one = SettingsForRun({.budget = "10s", .seed = "4"}).value();
+  const proto::Settings two = SettingsForRun({.budget = "10s", .evals = "20"}).value();
+  EXPECT_EQ(LimitsOf(SettingsForResume({}, one)), Limits(10, 0));
+  EXPECT_EQ(LimitsOf(SettingsForResume({.evals = "40"}, one)), Limits(0, 40));
+  EXPECT_EQ(LimitsOf(SettingsForResume({.evals = "40"}, two)), Limits(10, 40));
+  EXPECT_EQ(SettingsForResume({.evals = "40"}, one)->seed(), 4);
+}
+
+TEST(Flags, TakeIslandsOnlyWithTheirSelection) {
+  EXPECT_EQ(SettingsForRun({.islands = "3"})->archive().selection(), proto::SELECTION_ISLANDS);
+  EXPECT_EQ(SettingsForRun({.selection = "islands"})->archive().islands(), 4);
+  EXPECT_FALSE(SettingsForRun({.selection = "uniform", .islands = "3"}).ok());
+}
+
+TEST(Words, KeepUsersTextHarmless) {
+  EXPECT_EQ(Printable("a\x1b[2Jb\n"), "a?[2Jb\n");
+  EXPECT_EQ(ShellWord("runs/a-1"), "runs/a-1");
+  EXPECT_EQ(ShellWord("it's $HOME"), "'it'\\''s $HOME'");
+}
+
+}  // namespace
+}  // namespace landrace

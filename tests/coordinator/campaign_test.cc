@@ -1,0 +1,302 @@
+#include "coordinator/campaign.h"
+
+#include <gmock/gmock.h>
+
+#include <future>
+#include <set>
+#include <thread>
+
+#include "coordinator/policy.h"
+#include "coordinator/server.h"
+#include "task/task_file.h"
+#include "task/task_proto.h"
+#include "tests/archive/made_up_runs.h"
+#include "tests/coordinator/fake_worker.h"
+
+namespace landrace {
+namespace {
+
+// It moves 8 MiB, which takes the fake device 0.0084 ms.
+constexpr const char* kNormTask =
+    "name: norm\ninputs: {x: \"f32[512, 2048]\"}\n"
+    "compute: y = x * rsqrt(mean(x * x, -1))\noutputs: [y]\n";
+constexpr const char* kTinyTask =
+    "name: tiny\ninputs: {x: \"f32[2]\"}\ncompute: y = -x\noutputs: [y]\n";
+
+proto::Result AtTheLimit(const proto::Request& request) {
+  proto::Result result = FakeResult(request);
+  *result.mutable_timing() = MadeUpTiming(0.0085);
+  return result;
+}
+
+class CampaignTest : public testing::Test {
+ protected:
+  CampaignTest() { settings_.add_emitters("schedule"); }
+  ~CampaignTest() override { Interrupt(); }
+
+  void Create(const std::vector<std::string>& texts = {kNormTask}) {
+    std::vector<proto::Task> tasks;
+    tasks.reserve(texts.size());
+    for (const std::string& text : texts) tasks.push_back(ToProto(ParseTask(text, "t").value()));
+    store_ = Store::Create(folder_->path(), settings_, tasks).value();
+  }
+
+  void Resume() {
+    store_.reset();
+    store_ = Store::OpenToWrite(folder_->path()).value();
+    ASSERT_TRUE(PrepareToResume(*store_, settings_).ok());
+  }
+
+  // Starts the campaign on a thread of its own, and gives a worker that has joined it.
+  std::unique_ptr<FakeWorker> Start(Seconds lease_timeout = Seconds(600)) {
+    server_.reset();
+    dispatcher_ = std::make_unique<Dispatcher>(RequiredDevice(store_->state()), lease_timeout);
+    server_ = Server::Start("", *dispatcher_).value();
+    interrupted_ = false;
+    campaign_ = std::async(std::launch::async, [this] {
+      LocalWorkers none({}, 0);
+      absl::Status status =
+          RunCampaign({*store_, *dispatcher_, none, interrupted_, [](const Progress&) {}});
+      dispatcher_->Close();
+      return status;
+    });
+    return NewWorker();
+  }
+
+  std::unique_ptr<FakeWorker> NewWorker() {
+    auto worker = std::make_unique<FakeWorker>(server_->address());
+    EXPECT_EQ(worker->Join(), absl::OkStatus());
+    return worker;
+  }
+
+  std::vector<proto::Request> RunToEnd(
+      const std::function<proto::Result(const proto::Request&)>& evaluate = FakeResult) {
+    std::vector<proto::Request> requests = Start()->Serve(evaluate);
+    EXPECT_EQ(campaign_.get(), absl::OkStatus());
+    return requests;
+  }
+
+  void Interrupt() {
+    interrupted_ = true;
+    if (campaign_.valid()) {
+      EXPECT_TRUE(absl::IsCancelled(campaign_.get()));
+    }
+  }
+
+  const TaskState& task(int index = 0) const { return store_->state().tasks()[index]; }
+  std::string SourceOf(int64_t id) const {
+    return store_->ProposalOf(*task().Find(id))->kernel().source();
+  }
+
+  std::unique_ptr<PrivateFolder> folder_ = PrivateFolder::Create().value();
+  proto::Settings settings_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<Dispatcher> dispatcher_;
+  std::unique_ptr<Server> server_;
+  std::atomic<bool> interrupted_ = false;
+  std::future<absl::Status> campaign_;
+};
+
+TEST_F(CampaignTest, MakesExactlyTheEvaluationsAskedForWithSeveralWorkers) {
+  settings_.set_evaluations(50);
+  Create({kNormTask, kNormTask});
+  const auto first = Start();
+  const auto second = NewWorker();
+  std::thread beside([&] { second->Serve(); });
+  first->Serve();
+  beside.join();
+  ASSERT_EQ(campaign_.get(), absl::OkStatus());
+  for (const int index : {0, 1}) {
+    EXPECT_EQ(task(index).evaluations(), 50);
+    EXPECT_EQ(task(index).candidates().size(), 50);
+    EXPECT_EQ(task(index).stop_reason(), proto::STOP_REASON_EVALS);
+    EXPECT_EQ(store_->Replay()->tasks()[index].archive().Save().DebugString(),
+              task(index).archive().Save().DebugString());
+  }
+  EXPECT_EQ(FileContents(folder_->path() / "norm/best.cl"), SourceOf(task().finish().winner()));
+  EXPECT_TRUE(FileContents(folder_->path() / "norm-2/best.cl"));
+}
+
+TEST_F(CampaignTest, BeginsWithTheAnchorAndHasEachResultStoredBeforeItsReportReturns) {
+  Create();
+  const auto worker = Start();
+  for (int count = 1; count <= 3; ++count) {
+    const proto::Lease lease = worker->TakeOne();
+    const proto::Workload workload = worker->GetWorkload(lease.workload()).value();
+    EXPECT_EQ(workload.anchor().source() == lease.request().kernel().source(), count == 1);
+    EXPECT_EQ(lease.request().leader_fitness() > 0, count > 1);
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      ASSERT_TRUE(worker->Report(lease.id(), FakeResult(lease.request())).ok());
+      EXPECT_EQ(Store::OpenToRead(folder_->path()).value()->state().tasks()[0].evaluations(),
+                count);
+    }
+  }
+}
+
+TEST_F(CampaignTest, ReassignsTheLeaseOfASilentWorkerAndIgnoresItsLateResult) {
+  Create();
+  const auto silent = Start(Seconds(1));
+  proto::Lease lost;
+  const auto take = [](FakeWorker& worker) {
+    // A busy machine can make any worker seem silent.
+    if (!worker.Take(0).ok()) worker.Join().IgnoreError();
+    return worker.Take(1).value_or(proto::TakeLeasesReply()).leases();
+  };
+  while (lost.id() == 0) {
+    for (const proto::Lease& lease : take(*silent)) lost = lease;
+  }
+  const auto other = NewWorker();
+  for (bool reassigned = false; !reassigned;) {
+    for (const proto::Lease& lease : take(*other)) reassigned = lease.id() == lost.id();
+  }
+  ASSERT_TRUE(other->Report(lost.id(), MadeUpResult(3)).ok());
+  ASSERT_TRUE(silent->Report(lost.id(), MadeUpResult(1)).ok());
+  Interrupt();
+  EXPECT_EQ(task().evaluations(), 1);
+  EXPECT_EQ(task().Leader()->search().timing().ms(), 3);
+}
+
+TEST_F(CampaignTest, ResumesWithUnansweredProposalsAndNeverRepeatsASource) {
+  settings_.set_evaluations(20);
+  Create();
+  auto worker = Start();
+  const proto::Lease unanswered = worker->TakeOne();
+  const proto::Lease answered = worker->TakeOne();
+  ASSERT_TRUE(worker->Report(answered.id(), FakeResult(answered.request())).ok());
+  Interrupt();
+  Resume();
+  EXPECT_EQ(RunToEnd()[0].kernel().source(), unanswered.request().kernel().source());
+  EXPECT_EQ(task().evaluations(), 20);
+
+  Resume();
+  EXPECT_TRUE(task().finished());
+  settings_.set_evaluations(35);
+  Resume();
+  RunToEnd();
+  EXPECT_EQ(task().evaluations(), 35);
+  std::set<std::string> sources;
+  for (int64_t id = 1; id <= 35; ++id) sources.insert(SourceOf(id));
+  EXPECT_EQ(sources.size(), 35);
+}
+
+TEST_F(CampaignTest, StartsTheBudgetAtTheFirstResultAndCancelsWhatIsLeftAtItsEnd) {
+  settings_.set_budget_seconds(1e-6);
+  Create();
+  const auto worker = Start();
+  const proto::Lease first = worker->TakeOne();
+  const proto::Lease second = worker->TakeOne();
+  EXPECT_EQ(second.request().purpose(), proto::PURPOSE_SEARCH);
+  ASSERT_TRUE(worker->Report(first.id(), FakeResult(first.request())).ok());
+  while (worker->Take(0, {second.id()}).value().cancelled().empty()) {
+  }
+  worker->Serve();
+  ASSERT_EQ(campaign_.get(), absl::OkStatus());
+  EXPECT_EQ(task().stop_reason(), proto::STOP_REASON_BUDGET);
+  EXPECT_EQ(task().evaluations(), 1);
+  Resume();
+  EXPECT_TRUE(task().finished());
+  EXPECT_GE(task().search_seconds(), 1e-6);
+}
+
+TEST_F(CampaignTest, TakesTheWinnerFromNewMeasurementsAndPassesOverFinalistsThatFail) {
+  settings_.set_evaluations(30);
+  Create();
+  std::set<std::string> failed;
+  RunToEnd([&](const proto::Request& request) {
+    proto::Result result = FakeResult(request);
+    if (request.purpose() != proto::PURPOSE_CONFIRM) return result;
+    if (failed.size() < 4) {
+      failed.insert(request.kernel().source());
+      return MadeUpFailure(proto::VERDICT_WRONG);
+    }
+    *result.mutable_timing() = MadeUpTiming(5);
+    return result;
+  });
+  EXPECT_EQ(task().evaluations(), 30);
+  EXPECT_EQ(task().Best()->confirmation().timing().ms(), 5);
+  EXPECT_FALSE(failed.contains(FileContents(store_->BestFile(task())).value()));
+  for (const proto::Elite& elite : task().archive().Elites()) {
+    EXPECT_FALSE(failed.contains(SourceOf(elite.id())));
+  }
+}
+
+TEST_F(CampaignTest, StopsAtTheRooflineOnlyAfterTheSeedsAndReopensWhenToldNotTo) {
+  settings_.set_evaluations(80);
+  Create();
+  RunToEnd(AtTheLimit);
+  EXPECT_EQ(task().stop_reason(), proto::STOP_REASON_ROOFLINE);
+  settings_.set_no_early_stop(true);
+  const int before_resume = task().candidates().size();
+  for (const int64_t id : task().unanswered()) EXPECT_FALSE(task().Find(id)->opening());
+  Resume();
+  RunToEnd(AtTheLimit);
+  EXPECT_EQ(task().evaluations(), 80);
+  for (int id = before_resume + 1; id <= 80; ++id) EXPECT_FALSE(task().Find(id)->opening());
+}
+
+TEST_F(CampaignTest, NeverStopsAtTheRooflineForATaskTimedInTheCache) {
+  settings_.set_evaluations(60);
+  Create({std::string(kNormTask) + "cache: warm\n"});
+  RunToEnd(AtTheLimit);
+  EXPECT_EQ(task().stop_reason(), proto::STOP_REASON_EVALS);
+}
+
+TEST_F(CampaignTest, StopsWhenTheSpaceIsUsedUp) {
+  settings_.set_evaluations(100000);
+  Create({kTinyTask});
+  RunToEnd();
+  EXPECT_EQ(task().stop_reason(), proto::STOP_REASON_SPACE_USED_UP);
+  EXPECT_NE(task().finish().winner(), 0);
+}
+
+TEST_F(CampaignTest, NamesNoWinnerWhenNothingIsCorrect) {
+  settings_.set_evaluations(5);
+  Create();
+  RunToEnd([](const proto::Request&) {
+    proto::Result result = MadeUpFailure(proto::VERDICT_COMPILE_ERROR);
+    result.set_reason("a broken compiler");
+    return result;
+  });
+  EXPECT_THAT(task().finish().failure(), testing::HasSubstr("a broken compiler"));
+  EXPECT_FALSE(FileContents(store_->BestFile(task())));
+}
+
+TEST_F(CampaignTest, GoesOnPastATaskThatCannotRunAndTriesItAgainOnResume) {
+  settings_.set_evaluations(5);
+  Create({kNormTask, kNormTask});
+  const auto worker = Start();
+  ASSERT_TRUE(worker->ReportWorkloadError(worker->TakeOne().id(), "out of memory").ok());
+  worker->Serve();
+  ASSERT_EQ(campaign_.get(), absl::OkStatus());
+  EXPECT_EQ(task(0).finish().failure(), "out of memory");
+  EXPECT_EQ(task(1).evaluations(), 5);
+  Resume();
+  RunToEnd();
+  EXPECT_EQ(task(0).evaluations(), 5);
+}
+
+TEST(Policy, DoesNotStopAtTheRooflineBehindTheBaseline) {
+  MadeUpRun run;
+  run.Evaluate(MadeUpFailure(proto::VERDICT_TIMEOUT));
+  run.Evaluate(MadeUpResult(10.1));
+  EXPECT_FALSE(LeaderIsAtLimit({}, run.task(), 10));
+  run.Evaluate(MadeUpResult(9.9));
+  EXPECT_TRUE(LeaderIsAtLimit({}, run.task(), 9.9 * 0.981));
+  EXPECT_FALSE(LeaderIsAtLimit({}, run.task(), 9.9 * 0.979));
+}
+
+TEST(Policy, ProposesFurtherAheadWhereCompilingTakesLongerThanMeasuring) {
+  const auto depth = [](double device_seconds) {
+    MadeUpRun run;
+    proto::Result result = MadeUpResult(1);
+    result.set_compile_seconds(0.3);
+    result.set_device_seconds(device_seconds);
+    run.Evaluate(result);
+    return UsefulDepth(run.task());
+  };
+  EXPECT_GE(depth(0.02), 16);
+  EXPECT_LE(depth(0.3), 4);
+}
+
+}  // namespace
+}  // namespace landrace
