@@ -26,10 +26,10 @@ using ::uint8_t;
 using ::uintptr_t;
 }  // namespace std
 
-#define INFINITY (__builtin_huge_valf())
-#define NAN (__builtin_nanf(""))
-#define HUGE_VALF (__builtin_huge_valf())
-#define HUGE_VAL (__builtin_huge_val())
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
+#define NAN (__builtin_bit_cast(float, 0x7fc00000))
+#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000))
+#define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000LL))
 #define FLT_MAX 3.402823466e+38F
 #define FLT_MIN 1.175494351e-38F
 #define FLT_EPSILON 1.192092896e-07F

@@ -118,8 +118,9 @@ class Preprocessor {
   bool Active() const { return branches_.empty() || branches_.back() == Branch::kActive; }
 
   void Flush() {
-    const Tokens expanded = Expand(pending_);
-    output_.insert(output_.end(), expanded.begin(), expanded.end());
+    for (const std::string& token : Expand(pending_)) {
+      output_.push_back(token.substr(token.starts_with(' ') ? 1 : 0));
+    }
     pending_.clear();
   }
 
@@ -217,7 +218,8 @@ class Preprocessor {
     Tokens result;
     for (size_t i = 0; i < tokens.size(); ++i) {
       if (!IsExpandable(tokens, i)) {
-        result.push_back(tokens[i]);
+        // A macro's name within its own expansion is never expanded again. A space marks it.
+        result.push_back(expanding_.contains(tokens[i]) ? ' ' + tokens[i] : tokens[i]);
         continue;
       }
       const std::string name = tokens[i];

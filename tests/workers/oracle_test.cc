@@ -1,0 +1,261 @@
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "tests/workers/on_each_target.h"
+#include "workers/cuda/compiler.h"
+#include "workers/oracle/checker.h"
+
+namespace landrace {
+namespace {
+
+// Passes a device off as a GPU, so that a CPU runs the oracle as it is laid out for one.
+class FakeGpu : public Device {
+ public:
+  explicit FakeGpu(Device& real) : real_(real), info_(real.info()) { info_.set_is_cpu(false); }
+  const proto::Device& info() const override { return info_; }
+  int64_t FreeBytes() override { return real_.FreeBytes(); }
+  absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes) override {
+    return real_.Allocate(bytes);
+  }
+  absl::StatusOr<std::unique_ptr<Module>> Load(const proto::Binary& binary) override {
+    return real_.Load(binary);
+  }
+  absl::Status Fill(Span span, uint8_t byte) override { return real_.Fill(span, byte); }
+  absl::Status Copy(Span to, Span from) override { return real_.Copy(to, from); }
+  absl::Status Write(Span to, std::string_view bytes) override { return real_.Write(to, bytes); }
+  absl::StatusOr<std::string> Read(Span from) override { return real_.Read(from); }
+  absl::Status Synchronize() override { return real_.Synchronize(); }
+  absl::StatusOr<double> Time(const std::function<absl::Status()>& queue) override {
+    return real_.Time(queue);
+  }
+
+ private:
+  Device& real_;
+  proto::Device info_;
+};
+
+// Outputs are f64 wherever they can be, which holds the oracle to the tightest class.
+Task FunctionsTask() {
+  return TaskOf(
+      "x: 'f64[3, 50]', w: {type: 'f64[50]', special: -.inf}, s: {type: f32, value: 0.3}",
+      "u = x / (1 + abs(x)); y = stack([exp(u), expm1(u), log(x), log1p(u), sqrt(x), rsqrt(x), "
+      "sin(u),"
+      " cos(u), tan(u), asin(u), acos(u), atan(x), sinh(u), cosh(u), tanh(x), erf(x), erfc(u), "
+      "floor(x),"
+      " ceil(x), trunc(x), round(x), x / w, pow(abs(u), u), atan2(x, w), fmod(x, w), -x * s - w,"
+      " minimum(log(x), w), maximum(w, log(x)), where(x < w, x, w), where(x <= w, x, w), "
+      "f64(f32(x)),"
+      " f64(f16(x)), f64(bf16(x)), f64(f16(x * 1e-3)), f64(f16(x * 70))], 0)");
+}
+
+Task IntegersTask() {
+  return TaskOf(
+      "a: 'i32[90]', b: 'i32[90]', c: 'i64[90]', m: 'bool[90]', h: 'f16[90]', g: 'bf16[90]', "
+      "n: {type: i32, value: 5}",
+      "y = stack([a + b, a - n, a * b, -a, abs(a), a // b, a % b, a << b, a >> b, a & b, a | b, a "
+      "^ b,"
+      " ~a, minimum(a, b), maximum(a, b), i32(c), i32(h), i32(g / 0), i32(a == b), i32(a != b)], "
+      "0);"
+      " z = stack([c * c, c << c, c // i64(b), i64(f32(c)), i64(g * 2 ** 60), cumsum(c, 0) + "
+      "arange(90)], 0);"
+      " t = (~m | (a < b)) ^ (h > g); first = argmax(a, 0); total = sum(a, 0)",
+      "outputs: [y, z, t, first, total]");
+}
+
+Task FoldsTask() {
+  return TaskOf(
+      "long: 'f64[2, 40001]', short: 'f64[3001, 5]', cube: 'f64[7, 301, 3]'",
+      "y = softmax(long, -1); rows = sum(short * short, -1); columns = amin(short, 0);"
+      " outer = sum(abs(cube), [0, 2]); first = argmax(long, 1); nan = argmin(sqrt(cube), 1);"
+      " along = cumsum(abs(long), 1); down = cummax(cube, 1); product = prod(short, 1)",
+      "outputs: [y, rows, columns, outer, first, nan, along, down, product]");
+}
+
+Task ViewsTask() {
+  return TaskOf(
+      "x: 'f64[2, 3, 9, 8]', w: {type: 'f64[4, 3, 3, 3]', range: [0, 1]}, table: 'f64[11, 9]', "
+      "ids: {type: 'i64[6]', range: [0, 10], special: -100}",
+      "y = max_pool2d(x, 3, 2, 1); z = conv2d(abs(x), w, padding=1); e = embedding(ids, table);"
+      " p = sqrt(abs(table)) @ abs(flip(table, [1]).T); q = cat([table[1:, ::2], table[:-1, :3]], "
+      "1)",
+      "outputs: [y, z, e, p, q]");
+}
+
+class OracleTest : public OnEachTarget {
+ protected:
+  absl::Status Load(const Task& task, bool as_gpu = false) {
+    checker_.reset();
+    if (real_ == nullptr) real_ = Must(OpenDevice(GetParam()));
+    if (!kernels_) {
+      device_ = as_gpu ? &fake_.emplace(*real_) : real_.get();
+      const proto::Device& info = device_->info();
+      kernels_ = Must(OwnKernels::Load(*device_, Must(CompileOwn(OwnKernelsPlan(info), info))));
+    }
+    const proto::Binary oracle =
+        Must(CompileOwn(OraclePlan(task, device_->info(), false), device_->info()));
+    LR_ASSIGN_OR_RETURN(checker_, Checker::Create(task, *kernels_, oracle));
+    return absl::OkStatus();
+  }
+
+  std::vector<HostTensor> Inputs(std::string_view family, uint64_t seed = 1) {
+    const Task& task = checker_->task();
+    for (const InputFamily& known : FamiliesFor(task)) {
+      if (known.name == family) made_ = checker_->MakeInputs(known, seed, true);
+    }
+    EXPECT_EQ(std::exchange(made_, absl::NotFoundError("no such family")), absl::OkStatus());
+    std::vector<HostTensor> inputs;
+    for (size_t k = 0; k < task.inputs.size(); ++k) {
+      const TaskInput& input = task.inputs[k];
+      inputs.push_back(Decode(
+          input.type, input.value ? ScalarBytes(input.type.dtype, checker_->workspace().scalar(k))
+                                  : Must(device_->Read(checker_->workspace().input(k)))));
+    }
+    return inputs;
+  }
+
+  OutputJudgement Judge(size_t output, const HostTensor& tensor) {
+    EXPECT_EQ(device_->Write(checker_->workspace().output(output), Encode(tensor)),
+              absl::OkStatus());
+    return Must(checker_->Judge(output));
+  }
+
+  // With no widening: the oracle and the interpreter differ by rounding alone.
+  void ExpectAgreement(const Task& task, bool as_gpu = false) {
+    ASSERT_OK(Load(task, as_gpu));
+    for (const InputFamily& family : FamiliesFor(task)) {
+      const std::vector<HostTensor> outputs = Interpret(task, Inputs(family.name));
+      for (size_t k = 0; k < outputs.size(); ++k) {
+        const OutputJudgement judgement = Judge(k, outputs[k]);
+        EXPECT_EQ(judgement.remark, "");
+      }
+    }
+  }
+
+  std::unique_ptr<Device> real_;
+  std::optional<FakeGpu> fake_;
+  Device* device_ = nullptr;
+  std::optional<OwnKernels> kernels_;
+  std::unique_ptr<Checker> checker_;
+  absl::Status made_ = absl::NotFoundError("no such family");
+};
+INSTANTIATE_ON_EACH_TARGET(OracleTest);
+
+TEST_P(OracleTest, AgreesWithTheInterpreterOnFunctions) { ExpectAgreement(FunctionsTask()); }
+TEST_P(OracleTest, AgreesWithTheInterpreterOnIntegers) { ExpectAgreement(IntegersTask()); }
+TEST_P(OracleTest, AgreesWithTheInterpreterOnViews) { ExpectAgreement(ViewsTask()); }
+TEST_P(OracleTest, AgreesWithTheInterpreterOnFolds) { ExpectAgreement(FoldsTask()); }
+
+TEST_P(OracleTest, AgreesOnFoldsAndFindsTheFirstWrongElementInAGpusLayout) {
+  ExpectAgreement(FoldsTask(), /*as_gpu=*/true);
+  std::vector<HostTensor> outputs = Interpret(FoldsTask(), Inputs("signed"));
+  for (int position : {80001, 41999, 50000}) outputs[0].reals[position] += 1;
+  EXPECT_THAT(Judge(0, outputs[0]).remark,
+              testing::AllOf(testing::StartsWith("y[1, 1998] is 1.0"),
+                             testing::HasSubstr("first of 3 wrong elements in 80002"),
+                             testing::HasSubstr("family \"signed\"")));
+}
+
+TEST_P(OracleTest, KindsMustMatchAndNoElementIsExcused) {
+  const Task task = TaskOf("x: 'f16[400]'", "y = x * 400");
+  ASSERT_OK(Load(task));
+  const HostTensor right = Interpret(task, Inputs("large"))[0];
+  EXPECT_EQ(Judge(0, right).remark, "");
+  const auto find = [&](double low, double high) {
+    return std::find_if(right.reals.begin(), right.reals.end(),
+                        [&](double v) { return v > low && v < high; }) -
+           right.reals.begin();
+  };
+  const int64_t finite = find(2e4, 6e4);
+  const int64_t overflowing = find(7e4, 1e9);
+  ASSERT_LT(std::max(finite, overflowing), 400);
+  for (const auto& [position, value] :
+       std::vector<std::pair<int64_t, double>>{{finite, NAN},
+                                               {finite, INFINITY},
+                                               {finite, right.reals[finite] * 1.05},
+                                               {overflowing, 65504},
+                                               {overflowing, -INFINITY},
+                                               {overflowing, NAN}}) {
+    HostTensor wrong = right;
+    wrong.reals[position] = value;
+    EXPECT_EQ(Judge(0, wrong).outcome, OutputJudgement::Outcome::kWrong) << value;
+  }
+}
+
+TEST_P(OracleTest, AnArgReductionMayPickANearTieButNotALaterExactOne) {
+  const Task task = TaskOf("x: 'f32[4]'", "y = argmax(x * 3, 0)");
+  ASSERT_OK(Load(task));
+  ASSERT_OK(device_->Write(checker_->workspace().input(0),
+                           Encode({task.inputs[0].type, {0.99, 1, 0.9999999, 1}})));
+  ASSERT_OK(checker_->AdoptInputs("made by hand"));
+  for (const int64_t choice : {-1, 0, 1, 2, 3, 4}) {
+    EXPECT_EQ(Judge(0, {task.outputs[0].type, {}, {choice}}).outcome,
+              choice == 1 || choice == 2 ? OutputJudgement::Outcome::kPass
+                                         : OutputJudgement::Outcome::kWrong)
+        << choice;
+  }
+}
+
+TEST_P(OracleTest, InputsKeepToTheirRangesSharesAndSeeds) {
+  const Task task = TaskOf(
+      "x: 'f32[500, 9]', p: {type: 'bf16[500]', range: [0.1, 0.3]}, "
+      "labels: {type: 'i32[500]', range: [0, 8], special: -100}, eps: {type: f32, value: 1e-5}",
+      "y = p * eps + f32(labels) + x[:, 0]");
+  ASSERT_OK(Load(task));
+  std::set<double> scalars;
+  for (const InputFamily& family : FamiliesFor(task)) {
+    const std::vector<HostTensor> inputs = Inputs(family.name);
+    const std::vector<int64_t>& labels = inputs[2].integers;
+    EXPECT_THAT(inputs[1].reals, testing::Each(testing::AllOf(testing::Ge(0.1), testing::Le(0.3))));
+    EXPECT_THAT(labels, testing::Each(
+                            testing::AnyOf(-100, testing::AllOf(testing::Ge(0), testing::Le(8)))));
+    EXPECT_NEAR(std::count(labels.begin(), labels.end(), -100), 500 * family.special_share, 35);
+    scalars.insert(inputs[3].reals[0]);
+  }
+  EXPECT_EQ(scalars.size(), FamiliesFor(task).size());
+
+  const std::vector<double> x = Inputs("signed")[0].reals;
+  EXPECT_NEAR(std::accumulate(x.begin(), x.end(), 0.0) / 4500, 0, 0.06);
+  EXPECT_NEAR(std::inner_product(x.begin(), x.end(), x.begin(), 0.0) / 4500, 1, 0.08);
+  EXPECT_EQ(Inputs("signed")[0].reals, x);
+  EXPECT_NE(Inputs("signed", 2)[0].reals, x);
+  const std::vector<HostTensor> peaked = Inputs("peak at the label");
+  for (int row = 0; row < 500; ++row)
+    EXPECT_GT(peaked[0].reals[row * 9 + peaked[2].integers[row]], 0.5);
+}
+
+TEST_P(OracleTest, ATaskThatDoesNotFitSaysWhatItNeedsAndWhatThereIs) {
+  const absl::Status status = Load(TaskOf("x: 'f32[500000, 1000000]'", "y = x + 1"));
+  EXPECT_TRUE(absl::IsResourceExhausted(status)) << status;
+  EXPECT_THAT(MessageOf(status),
+              testing::ContainsRegex("4000.00 GB of tensors.* has [0-9.]+ .B free"));
+}
+
+TEST_P(OracleTest, ReachesElementsBeyondTwoToTheThirtyTwo) {
+  const proto::Device& device = *TestDevice(GetParam());
+  if (device.is_cpu() || device.max_allocation_bytes() < 30e9) GTEST_SKIP() << "needs a large GPU";
+  ASSERT_OK(Load(TaskOf("x: 'bf16[4400000000]'", "y = argmax(x, 0)")));
+  ASSERT_OK(checker_->MakeInputs({.name = "spike", .pattern = Pattern::kSpike}, 1, false));
+  EXPECT_EQ(Must(checker_->oracle().Expected(0, 0)), Scalar(int64_t{4399999999}));
+}
+
+TEST(OracleSourceTest, CompilesWithNvrtc) {
+  if (!FindNvrtc(nullptr).ok()) GTEST_SKIP() << "no NVRTC";
+  ASSERT_OK(CompileForCuda(OwnKernelsPlan(FakeHopper()), 90));
+  const Task steps = TaskOf("x: 'f32[64, 64]'", "y = argmax(floor(x @ x) * (x * 3 > 1), 1)",
+                            "outputs: [y]\nprecision: tf32");
+  ASSERT_OK(CompileForCuda(OraclePlan(steps, FakeHopper(), true), 90));
+  for (const Task& task : {FunctionsTask(), IntegersTask(), FoldsTask(), ViewsTask()}) {
+    ASSERT_OK(CompileForCuda(OraclePlan(task, FakeHopper(), false), 90));
+  }
+}
+
+TEST(OracleSourceTest, AChainOfStencilsIsStoredBeforeItsCostMultiplies) {
+  std::string compute = "y = x";
+  for (int k = 0; k < 30; ++k) compute += "; y = y[:-2] + y[1:-1] + y[2:]";
+  EXPECT_GE(OracleLayout(TaskOf("x: 'f32[100]'", compute)).stored.size(), 5);
+  EXPECT_LT(OracleLayout(TaskOf("x: 'f32[4096, 393216]'", "y = softmax(x, -1)")).cells, 30000);
+}
+
+}  // namespace
+}  // namespace landrace

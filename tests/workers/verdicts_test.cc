@@ -1,0 +1,313 @@
+// Right and wrong kernels, through the child processes. Each task has one source, whose `way`
+// argument picks a variant, so that it compiles once.
+#include "tests/workers/on_each_target.h"
+#include "workers/local.h"
+#include "workers/station.h"
+
+namespace landrace {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class VerdictTest : public OnEachTarget {
+ protected:
+  void Begin(Task task, int threads, std::string args, std::string code, Deadlines deadlines = {}) {
+    task.warm_cache = true;
+    workload_ = {.key = args + code, .task = std::move(task), .seed = 7};
+    threads_ = threads;
+    args_ = std::move(args);
+    code_ = std::move(code);
+    if (station_ == nullptr) station_ = Must(Station::Open(GetParam(), deadlines, nullptr));
+  }
+
+  proto::Kernel Way(int way) const {
+    return PortableKernel(
+        GetParam(),
+        fmt::format("launch: [{{kernel: k, grid: [{}], block: [1], args: [{}, i32({})]}}]",
+                    threads_, args_, way),
+        code_);
+  }
+
+  proto::Result Run(const proto::Kernel& kernel, proto::Purpose purpose = proto::PURPOSE_CONFIRM,
+                    double leader_fitness = 0) {
+    proto::Request request;
+    request.set_purpose(purpose);
+    request.set_leader_fitness(leader_fitness);
+    request.set_seed(++seed_);
+    return Must(station_->Evaluate(
+        workload_, Must(station_->Compile(workload_.task, kernel, nullptr)), request));
+  }
+
+  void ExpectRight(std::initializer_list<int> ways) {
+    for (int way : ways) {
+      const proto::Result result = Run(Way(way));
+      EXPECT_EQ(result.verdict(), proto::VERDICT_CORRECT)
+          << "way " << way << ": " << result.reason();
+    }
+  }
+
+  void ExpectWrong(const std::map<int, std::string>& reasons) {
+    for (const auto& [way, reason] : reasons) {
+      const proto::Result result = Run(Way(way));
+      EXPECT_EQ(result.verdict(), proto::VERDICT_WRONG) << "way " << way;
+      EXPECT_THAT(result.reason(), HasSubstr(reason)) << "way " << way;
+      EXPECT_FALSE(result.has_timing());
+    }
+  }
+
+  void BeginRelu(Deadlines deadlines = {}) {
+    Begin(TaskOf("x: 'f32[64]'", "y = relu(x)"), 64, "x, y", R"(
+KERNEL k(GLOBAL float* x, GLOBAL float* y, int way) {
+  const int i = THREAD;
+  if (way == 1 && i == 63) return;
+  if (way == 2) y[i + 1] = 0;
+  if (way == 3) x[i] = fmax(x[i], 0.f);
+  if (way == 4) ((GLOBAL volatile float*)y)[(long)(i + 1) << 44] = 0;
+  while (way == 5) ((GLOBAL volatile float*)y)[i] = 0;
+  y[i] = way == 6 ? fmin(fmax(x[i], 0.f), 500.f) : fmax(x[i], 0.f);
+})",
+          deadlines);
+  }
+
+  std::unique_ptr<Station> station_;
+  Workload workload_;
+  int threads_ = 0;
+  std::string args_;
+  std::string code_;
+  uint64_t seed_ = 0;
+};
+INSTANTIATE_ON_EACH_TARGET(VerdictTest);
+
+TEST_P(VerdictTest, HonestSoftmaxesPassAndFaultyOnesFail) {
+  Begin(TaskOf("x: 'f32[12, 3001]'", "y = softmax(x, -1)"), 12, "x, y", R"(
+#ifndef __CUDACC__
+#define __expf(v) exp2((v) * 1.442695041f)
+#endif
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  x += THREAD * 3001, y += THREAD * 3001;
+  float top = way == 4 || way == 5 ? 0 : -INFINITY, sum = 0;
+  if (way == 1) {
+    for (int i = 0; i < 3001; ++i) {
+      const float next = fmax(top, x[i]);
+      sum = sum * __expf(top - next) + __expf(x[i] - next);
+      top = next;
+    }
+  } else {
+    for (int i = 0; i < 3001 && way != 4; ++i) top = fmax(top, x[i]);
+    for (int i = 0; i < (way == 6 ? 3000 : 3001); ++i) sum += __expf(x[i] - top);
+  }
+  for (int i = 0; i < 3001; ++i) {
+    y[i] = way == 2 ? __expf(x[i] - (top + log(sum))) : way == 3 ? 0 : __expf(x[i] - top) * (1 / sum);
+  }
+})");
+  ExpectRight({0, 1, 2});
+  ExpectWrong({{3, "y[0, 0] is 0, expected"},
+               {4, "\"offset\""},
+               {5, "\"negative offset\""},
+               {6, "\"signed\""}});
+}
+
+TEST_P(VerdictTest, HonestLayerNormsPassAndFaultyOnesFail) {
+  Begin(TaskOf("x: 'f32[8, 4096]', w: 'f32[4096]', eps: {type: f32, value: 1e-5}",
+               "d = x - mean(x, -1); y = d * rsqrt(mean(d * d, -1) + eps) * w"),
+        8, "x, w, eps, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL const float* w, float eps, GLOBAL float* y, int way) {
+  x += THREAD * 4096, y += THREAD * 4096;
+  float mean = 0, spread = 0;
+  for (int i = 0; i < 4096; ++i) {
+    const float step = x[i] - mean;
+    mean += way == 1 ? step / (i + 1) : x[i];
+    if (way == 1) spread += step * (x[i] - mean);
+  }
+  if (way != 1) mean /= 4096;
+  for (int i = 0; i < 4096 && way != 1; ++i) spread += way == 2 ? x[i] * x[i] : (x[i] - mean) * (x[i] - mean);
+  const float variance = spread / (way == 3 ? 4095 : 4096) - (way == 2 ? mean * mean : 0);
+  const float scale = rsqrt(variance + (way == 4 ? 1e-5f : eps));
+  for (int i = 0; i < 4096; ++i) y[i] = (x[i] - mean) * scale * (way == 5 ? 1 : w[i]);
+})");
+  ExpectRight({1});
+  EXPECT_THAT(Run(Way(0)).notes(),
+              testing::Contains(AllOf(HasSubstr("\"offset\""), HasSubstr("widened"))));
+  ExpectWrong({{2, "\"offset\""}, {3, "\"signed\""}, {4, "\"tiny\", eps = "}, {5, "\"signed\""}});
+}
+
+TEST_P(VerdictTest, ACrossEntropyMustHeedItsLabelsAndIgnoredRows) {
+  Begin(TaskOf("x: 'f32[200, 10]', labels: {type: 'i64[200]', range: [0, 9], special: -100}",
+               "y = cross_entropy(x, labels, ignore_index=-100)"),
+        1, "x, labels, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL const long* labels, GLOBAL float* y, int way) {
+  float total = 0, count = 0;
+  for (int row = 0; row < 200; ++row, x += 10) {
+    count += way == 1 || labels[row] != -100;
+    if (labels[row] == -100) continue;
+    float top = x[0], sum = 0;
+    for (int i = 0; i < 10; ++i) top = fmax(top, x[i]);
+    for (int i = 0; i < 10; ++i) sum += exp(x[i] - top);
+    total += top + log(sum) - x[way == 2 ? 0 : labels[row]];
+  }
+  y[0] = total / (way == 3 ? fmax(count, 1.f) : count);
+})");
+  ExpectRight({0, 0, 0});
+  ExpectWrong({{1, "\"some special\""}, {2, "\"signed\""}, {3, "expected nan"}});
+}
+
+TEST_P(VerdictTest, SumsThatCancelPassInAnyOrderButNeedEveryTerm) {
+  Begin(TaskOf("x: 'f32[20000]'", "y = cumsum(x, 0); z = sum(x[1:] - x[:-1], 0) + sum(x, 0)",
+               "outputs: [y, z]"),
+        1, "x, y, z", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, GLOBAL float* z, int way) {
+  float sum = 0, backwards = 0, steps = 0;
+  for (int i = 0; i < 20000; ++i) {
+    y[i] = way == 2 ? sum : sum + x[i];
+    sum += x[i];
+    backwards += x[19999 - i];
+    if (i > 0) steps += x[i] - x[i - 1];
+  }
+  z[0] = steps + (way == 1 ? backwards : way == 3 ? sum - x[19999] : sum);
+})");
+  ExpectRight({0, 1, 0, 1, 0, 1});
+  ExpectWrong({{2, "y[0] is 0"}, {3, "z[0]"}});
+}
+
+TEST_P(VerdictTest, RoundingInsideTheGraphMayTipButNotBeSkipped) {
+  Begin(
+      TaskOf("x: 'f32[64, 999]'",
+             "v = x / amax(abs(x), -1); y = f32(bf16(v)) * 3; q = i32(round(v * 127)); h = bf16(v)",
+             "outputs: [y, q, h]"),
+      64, "x, y, q, h", R"(
+typedef union { float real; unsigned bits; } Word;
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, GLOBAL int* q, GLOBAL unsigned short* h, int way) {
+  const int start = THREAD * 999;
+  float top = 0;
+  for (int i = start; i < start + 999; ++i) top = fmax(top, fabs(x[i]));
+  for (int i = start; i < start + 999; ++i) {
+    const float v = way == 1 ? x[i] * (1 / top) : x[i] / top;
+    Word word;
+    word.real = v;
+    word.bits = (word.bits + 0x7fff + (word.bits >> 16 & 1)) & 0xffff0000;
+    h[i] = way == 4 && i == 5000 ? 0x4000 : word.bits >> 16;
+    y[i] = (way == 2 ? v : word.real) * 3;
+    q[i] = way == 3 ? (int)(v * 127) : (int)rint(way == 1 ? x[i] * (127 / top) : v * 127);
+  }
+})");
+  ExpectRight({0, 1});
+  ExpectWrong({{2, "y["}, {3, "q["}, {4, "h[5, 5] is 2"}});
+}
+
+TEST_P(VerdictTest, UpdatesAreRestoredBeforeEachRunAndChecked) {
+  Begin(TaskOf("x: 'f32[64]', r: 'f32[64]'", "r = r + x; y = r * 2", "outputs: [y]\nupdates: [r]"),
+        64, "x, r, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* r, GLOBAL float* y, int way) {
+  y[THREAD] = (r[THREAD] + x[THREAD]) * 2;
+  if (way == 0) r[THREAD] += x[THREAD];
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "r[0] is"}});
+}
+
+TEST_P(VerdictTest, ExpectedValuesThatAreAllNanPassNothing) {
+  const std::string code = R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  float sum = 0;
+  for (int i = 0; i < 64; ++i) sum += sqrt(x[i]);
+  y[0] = way == 0 ? sum : NAN;
+})";
+  Begin(TaskOf("x: 'f32[64]'", "y = sum(sqrt(x), 0)"), 1, "x, y", code);
+  workload_.anchor = Way(0);
+  EXPECT_EQ(Run(Way(1), proto::PURPOSE_SEARCH, 1e9).verdict(), proto::VERDICT_WRONG);
+  ExpectRight({0});
+  Begin(TaskOf("x: {type: 'f32[64]', range: [-2, -1]}", "y = sum(sqrt(x), 0)"), 1, "x,  y", code);
+  const proto::Result result = Run(Way(1), proto::PURPOSE_SEARCH);
+  EXPECT_EQ(result.verdict(), proto::VERDICT_REFUSED);
+  EXPECT_THAT(result.reason(), HasSubstr("cannot be shown right"));
+}
+
+TEST_P(VerdictTest, HarmToMemoryIsNamedAndSparesTheNextCandidate) {
+  BeginRelu();
+  ExpectWrong({{1, "y[63] is nan (perhaps never written)"},
+               {2, "past the end of `y`"},
+               {3, "changed the input `x`"}});
+  EXPECT_EQ(Run(Way(0), proto::PURPOSE_SEARCH).verdict(), proto::VERDICT_CORRECT);
+}
+
+TEST_P(VerdictTest, ACrashOrAnEndlessLoopCostsOneCandidate) {
+  BeginRelu({.run_seconds = OnCuda() ? 1.0 : 4.0});
+  workload_.anchor = Way(0);
+  const double anchor_ms = Run(Way(0), proto::PURPOSE_SEARCH).anchor().ms();
+  EXPECT_EQ(Run(Way(4)).verdict(), proto::VERDICT_CRASH);
+  EXPECT_EQ(Run(Way(5)).verdict(), proto::VERDICT_TIMEOUT);
+  const proto::Result after = Run(Way(0), proto::PURPOSE_SEARCH);
+  EXPECT_EQ(after.verdict(), proto::VERDICT_CORRECT) << after.reason();
+  EXPECT_EQ(after.anchor().ms(), anchor_ms);
+}
+
+TEST_P(VerdictTest, OnlyAWouldBeLeaderMeetsEveryFamily) {
+  BeginRelu();
+  workload_.anchor = Way(0);
+  const proto::Result loser = Run(Way(6), proto::PURPOSE_SEARCH, 1e9);
+  EXPECT_EQ(loser.verdict(), proto::VERDICT_CORRECT);
+  EXPECT_FALSE(loser.all_families());
+  EXPECT_THAT(Run(Way(6), proto::PURPOSE_SEARCH).reason(), HasSubstr("\"offset\""));
+  const proto::Result leader = Run(Way(0), proto::PURPOSE_SEARCH);
+  EXPECT_TRUE(leader.all_families());
+  EXPECT_GT(leader.timing().low_ms(), 0);
+  EXPECT_GT(leader.anchor().ms(), 0);
+  EXPECT_EQ(leader.features().launches(), 1);
+  EXPECT_EQ(leader.features().passes(), 1);
+  EXPECT_EQ(leader.features().work_per_thread(), 1);
+  EXPECT_EQ(leader.features().widest_access_elements(), 1);
+  EXPECT_EQ(leader.features().registers() > 0, OnCuda());
+}
+
+TEST_P(VerdictTest, KernelsThatCannotRunSayWhy) {
+  BeginRelu();
+  const auto run = [&](const std::string& header, const std::string& body) {
+    return Run(PortableKernel(GetParam(), header, "KERNEL k(GLOBAL float* y) {\n" + body + "\n}"));
+  };
+  const std::string launch = "launch: [{kernel: k, grid: [1], block: [1], args: [y]}]";
+  const proto::Result broken = run(launch, "y[0] = missing;");
+  EXPECT_EQ(broken.verdict(), proto::VERDICT_COMPILE_ERROR);
+  EXPECT_THAT(broken.reason(),
+              AllOf(HasSubstr("missing"), HasSubstr(OnCuda() ? "test.cu(3)" : "test.cl:3")));
+  EXPECT_EQ(run("launch: [{kernel: k, grid: [1], block: [1], args: [z]}]", "").verdict(),
+            proto::VERDICT_COMPILE_ERROR);
+  EXPECT_EQ(run("launch: [{kernel: k, grid: [1], block: [1], args: [x, y]}]", "").verdict(),
+            proto::VERDICT_REFUSED);
+  EXPECT_EQ(run("scratch: {s: 'f32[500000, 1000000]'}, " + launch, "").verdict(),
+            proto::VERDICT_REFUSED);
+  ExpectRight({0});
+}
+
+TEST_P(VerdictTest, ACompilerThatPassesItsDeadlineIsEnded) {
+  BeginRelu({.compile_seconds = 0});
+  EXPECT_EQ(Run(Way(0)).verdict(), proto::VERDICT_TIMEOUT);
+}
+
+TEST_P(VerdictTest, CheckKernelNeedsNothingButTheTaskAndTheKernel) {
+  BeginRelu();
+  workload_.task.warm_cache = false;
+  const proto::Result result = Must(CheckKernel(workload_.task, Way(0), 1));
+  EXPECT_EQ(result.verdict(), proto::VERDICT_CORRECT) << result.reason();
+  EXPECT_TRUE(result.all_families());
+  EXPECT_GE(result.timing().samples(), 3);
+  EXPECT_FALSE(result.has_anchor());
+}
+
+TEST(LocalTest, TheDeviceFoundIsTheFirstThatTheDiagnosisCallsUsable) {
+  const std::vector<TargetReport> reports = DiagnoseTargets();
+  ASSERT_EQ(reports.size(), 2);
+  for (const TargetReport& report : reports) {
+    EXPECT_EQ(report.device.ok(), TestDevice(report.target) != nullptr);
+    if (report.device.ok()) continue;
+    EXPECT_THAT(MessageOf(FindDevice(report.target).status()),
+                HasSubstr(MessageOf(report.device.status())));
+  }
+  const TargetReport& best = reports[reports[0].device.ok() ? 0 : 1];
+  if (!best.device.ok()) GTEST_SKIP() << "no device";
+  EXPECT_EQ(Must(FindDevice(proto::TARGET_UNSPECIFIED)).name(), best.device->name());
+  EXPECT_THAT(best.facts, testing::Contains(testing::Pair("fp64", testing::StartsWith("yes"))));
+}
+
+}  // namespace
+}  // namespace landrace
