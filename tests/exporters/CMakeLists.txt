@@ -1,1 +1,2 @@
-landrace_test(exporters SOURCES cuda_test.cc namespacing_test.cc DEPENDS landrace_exporters)
+landrace_test(exporters SOURCES cuda_test.cc namespacing_test.cc
+              DEPENDS landrace_exporters landrace_generator)

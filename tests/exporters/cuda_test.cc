@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "fmt/format.h"
+#include "generator/generator.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "task/interpreter.h"
@@ -251,6 +252,12 @@ TEST_F(ExportWithNvcc, GpuRunsEveryKindOfLaunchAndArgument) {
 TEST_F(ExportWithNvcc, GpuRunsTheExampleKernel) {
   ExpectRightResults(LoadTask("configs/examples/rmsnorm.yaml", {{"rows", 5}}).value(),
                      TextOf("configs/examples/rmsnorm.cu"), 1e-5);
+}
+
+TEST_F(ExportWithNvcc, GpuRunsAGeneratedKernelWithHalfPrecisionAScalarAndAnUpdate) {
+  const Task task =
+      LoadTask("configs/tasks/rmsnorm_residual.yaml", {{"tokens", 5}, {"hidden", 4104}}).value();
+  ExpectRightResults(task, Generate(task, Hopper(), {}).value().source, 1e-2);
 }
 
 }  // namespace
