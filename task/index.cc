@@ -257,9 +257,9 @@ std::string Index::ToString(const std::function<std::string(int)>& name_of) cons
     } else {
       const Index& numerator = *term.numerator;
       const bool bare = numerator.terms_.size() == 1 && numerator.constant_ == 0;
-      text += fmt::format(fmt::runtime(bare ? "{} {} {}" : "({}) {} {}"),
-                          numerator.ToString(name_of),
-                          term.kind == AtomKind::kQuotient ? '/' : '%', term.divisor);
+      text +=
+          fmt::format(fmt::runtime(bare ? "{} {} {}" : "({}) {} {}"), numerator.ToString(name_of),
+                      term.kind == AtomKind::kQuotient ? '/' : '%', term.divisor);
     }
     if (std::abs(term.coefficient) != 1) text += fmt::format(" * {}", std::abs(term.coefficient));
   }

@@ -36,6 +36,8 @@ class Index {
   Index(int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
   // A variable that runs over 0 .. extent - 1. With an extent of 1 it is the constant 0.
   static Index Variable(int id, int64_t extent);
+  // A term's atom alone, without its coefficient.
+  static Index Atom(Term term);
 
   friend Index operator+(const Index& a, const Index& b);
   friend Index operator-(const Index& a, const Index& b);
@@ -62,7 +64,6 @@ class Index {
   friend bool operator==(const Index& a, const Index& b) { return std::is_eq(a <=> b); }
 
  private:
-  static Index Atom(Term term);
   static Index Division(Term::Kind kind, const Index& numerator, int64_t divisor);
   void Add(const Index& other);
   bool Recombine();

@@ -1,0 +1,152 @@
+// A reading guide. Generate runs these steps, and only the middle three read genes:
+//
+//   partition.h    cuts the graph into stages, with stage.h and lowering.h inlining each one into a
+//                  scalar program (program.h)
+//   storage.h      gives what is stored its memory
+//   map_plan.h, fold_plan.h
+//                  deal a stage's elements out to threads; access.h plans their loads, and passes.h
+//                  the order of reductions
+//   map_printer.h, fold_printer.h
+//                  write the plan down, in either dialect.h, and decide nothing
+#include "generator/generator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <limits>
+#include <set>
+
+#include "generator/fold_printer.h"
+#include "generator/map_printer.h"
+#include "generator/partition.h"
+
+namespace landrace {
+namespace {
+
+constexpr const char* kStyleGene = "program.style";
+
+Machine DescribeMachine(const proto::Device& device) {
+  return {.cuda = device.target() == proto::TARGET_CUDA,
+          .cpu = device.is_cpu(),
+          .compute_capability = device.compute_capability(),
+          .sm_count = std::max(1, device.sm_count()),
+          .max_threads = std::max(1, device.max_threads_per_block()),
+          .max_shared = device.max_shared_per_block(),
+          .max_cluster = std::max(1, device.max_cluster_size())};
+}
+
+class FileAssembler {
+ public:
+  FileAssembler(const Task& task, const proto::Device& device, GeneReader& reader)
+      : machine_(DescribeMachine(device)),
+        dialect_(machine_.cuda ? MakeCudaDialect() : MakeOpenClDialect()),
+        reader_(reader) {
+    plain_ = reader.Word(kStyleGene, {"plain", "fused"}, "fused", Trait::kAlgorithm) == "plain";
+    if (plain_) reader.Freeze();
+    stages_ = CutIntoStages(task, plain_, reader);
+    storage_ = AssignStorage(task, stages_);
+  }
+
+  absl::StatusOr<Generated> Run() {
+    for (const Stage& stage : stages_) LR_RETURN_IF_ERROR(AddStage(stage));
+    for (const PrintedKernel& kernel : kernels_) {
+      if (kernel.blocks > std::numeric_limits<int32_t>::max()) {
+        return absl::FailedPreconditionError("too_many_blocks: a launch has more than 2^31 - 1");
+      }
+    }
+    Generated generated{.source = Header() + dialect_->LibraryText(), .genes = reader_.genes()};
+    for (const PrintedKernel& kernel : kernels_) {
+      generated.source += kernel.text + (&kernel == &kernels_.back() ? "" : "\n");
+    }
+    generated.summary = plain_ ? "plain program" : fmt::format("{}", fmt::join(summaries_, "; "));
+    for (const Gene& gene : generated.genes) generated.genome[gene.name] = gene.values[gene.chosen];
+    return generated;
+  }
+
+ private:
+  std::string KernelName(const std::string& family, const Stage& stage) {
+    std::string name = family + "_";
+    for (unsigned char c : stage.label) name += std::isalnum(c) ? static_cast<char>(c) : '_';
+    // A split stage adds suffixes, so no name may start another.
+    const auto clashes = [&](const std::string& other) {
+      return name == other || name.starts_with(other + "_") || other.starts_with(name + "_");
+    };
+    if (std::any_of(names_.begin(), names_.end(), clashes))
+      name.insert(family.size(), std::to_string(names_.size()));
+    names_.push_back(name);
+    return name;
+  }
+
+  absl::Status AddStage(const Stage& stage) {
+    StageGenes genes(stage, storage_, machine_, plain_, reader_);
+    const MapForm form = stage.frame.folds ? MapForm::kRows : ChooseMapForm(stage, genes);
+    const std::string name = KernelName(stage.frame.folds ? "fold" : "map", stage);
+    std::string summary;
+    if (form == MapForm::kRows) {
+      LR_ASSIGN_OR_RETURN(const FoldPlan plan,
+                          PlanFold(stage.frame.folds ? stage : AsRows(stage), genes));
+      for (PrintedKernel& kernel : PrintFold(plan, name, storage_, *dialect_))
+        kernels_.push_back(std::move(kernel));
+      summary = plan.summary;
+    } else {
+      const MapPlan plan = PlanMap(stage, form, genes);
+      kernels_.push_back(PrintMap(plan, name, storage_, *dialect_));
+      summary = plan.summary;
+    }
+    summaries_.push_back(stages_.size() > 1 ? stage.label + ": " + summary : summary);
+    return absl::OkStatus();
+  }
+
+  std::string Header() const {
+    std::string text = "/* landrace\nconstants: false\n";
+    std::string scratch;
+    for (const Tensor& tensor : storage_.tensors) {
+      if (tensor.role == Tensor::Role::kScratch)
+        scratch += fmt::format("  \"{}\": \"{}\"\n", tensor.name, tensor.type.ToString());
+    }
+    if (!scratch.empty()) text += "scratch:\n" + scratch;
+    text += "launch:\n";
+    for (const PrintedKernel& kernel : kernels_) {
+      std::vector<std::string> arguments;
+      for (int tensor : kernel.tensors)
+        arguments.push_back('"' + storage_.tensors[tensor].name + '"');
+      text += fmt::format("  - {{kernel: {}, grid: [{}], block: [{}], {}{}args: [{}]}}\n",
+                          kernel.name, kernel.blocks, kernel.threads,
+                          machine_.cuda && kernel.shared_bytes > 0
+                              ? fmt::format("shared: {}, ", kernel.shared_bytes)
+                              : "",
+                          kernel.cluster > 1 ? fmt::format("cluster: [{}], ", kernel.cluster) : "",
+                          fmt::join(arguments, ", "));
+    }
+    text += "*/\n// Generated by landrace for the task's exact sizes. The schedule:\n";
+    for (const std::string& summary : summaries_) text += "//   " + summary + '\n';
+    return text + '\n';
+  }
+
+  Machine machine_;
+  std::unique_ptr<Dialect> dialect_;
+  GeneReader& reader_;
+  bool plain_ = false;
+  std::vector<Stage> stages_;
+  Storage storage_;
+  std::vector<PrintedKernel> kernels_;
+  std::vector<std::string> names_;
+  std::vector<std::string> summaries_;
+};
+
+}  // namespace
+
+absl::StatusOr<Generated> Generate(const Task& task, const proto::Device& device,
+                                   const Genome& genome, std::vector<Gene>* genes_read) {
+  GeneReader reader(genome);
+  absl::StatusOr<Generated> generated = FileAssembler(task, device, reader).Run();
+  if (genes_read) *genes_read = reader.genes();
+  return generated;
+}
+
+Genome PlainGenome(const Task& /*task*/, const proto::Device& /*device*/) {
+  return {{kStyleGene, "plain"}};
+}
+
+}  // namespace landrace

@@ -1,0 +1,219 @@
+#include "generator/partition.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "generator/graph_queries.h"
+
+namespace landrace {
+namespace {
+
+constexpr int64_t kLongestSerialReduction = 4096;
+constexpr int64_t kLargestWindow = 128;
+// With this many results, one thread for each fills a device.
+constexpr int64_t kManyResults = 16384;
+
+bool Overlap(const std::set<NodeId>& a, const std::set<NodeId>& b) { return Intersect(a, b); }
+
+std::set<NodeId> TargetsOf(const Stage& stage) {
+  std::set<NodeId> targets;
+  for (const Store& store : stage.stores) targets.insert(store.node);
+  return targets;
+}
+
+class Partitioner {
+ public:
+  Partitioner(const Task& task, GeneReader& genes)
+      : task_(task), graph_(task.graph), labels_(NodeLabels(graph_)), genes_(genes) {
+    TraceUses();
+  }
+
+  std::vector<Stage> Run(bool plain) {
+    ChooseSerialReductions();
+    if (plain) StoreEveryOperator();
+    Settle();
+    if (!plain) {
+      ChooseBoundaries();
+      MergeStages();
+    }
+    for (Stage& stage : stages_) stage.label = labels_[stage.stores.back().node];
+    return std::move(stages_);
+  }
+
+ private:
+  void TraceUses() {
+    reuse_.assign(graph_.size(), 1);
+    spreads_.assign(graph_.size(), false);
+    for (NodeId id = static_cast<NodeId>(graph_.size()) - 1; id >= 0; --id) {
+      const Node& node = graph_[id];
+      for (NodeId operand : node.operands) {
+        if (spreads_[id] || IsExpansion(graph_, id) || FoldedExtent(graph_, id) > 1) {
+          spreads_[operand] = true;
+        }
+      }
+      if (!node.as<View>()) continue;
+      const NodeId source = node.operands[0];
+      const double growth = static_cast<double>(node.type.elements()) /
+                            static_cast<double>(graph_[source].type.elements());
+      reuse_[source] = std::max(reuse_[source], reuse_[id] * growth);
+    }
+  }
+
+  void ChooseSerialReductions() {
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      const Node& node = graph_[id];
+      const int64_t extent = FoldedExtent(graph_, id);
+      if (extent == 1 || extent > kLongestSerialReduction || node.as<Scan>()) continue;
+      const NodeId operand = node.operands[0];
+      const bool window = node.as<Reduce>() && extent <= kLargestWindow &&
+                          graph_[operand].as<View>() && !IsReshape(graph_, operand);
+      const bool product = node.as<Contract>() && node.type.elements() >= kManyResults;
+      if (!window && !node.as<Contract>() && (extent > kLargestWindow || spreads_[id])) continue;
+      const bool serial = window || product || extent <= 4;
+      if (genes_.Word(labels_[id] + ".reduce", {"thread", "lanes"}, serial ? "thread" : "lanes",
+                      Trait::kCoordination) == "thread") {
+        boundaries_.serial.insert(id);
+      }
+    }
+  }
+
+  // Widening is part of a load, and work on constants alone is no operator.
+  bool IsOperator(NodeId id) const {
+    const Node& node = graph_[id];
+    if (node.operands.empty() || node.as<View>()) return false;
+    const auto* map = node.as<Map>();
+    return !map || map->op != Op::kCast ||
+           ComputeType(graph_[node.operands[0]].type.dtype) != node.type.dtype;
+  }
+
+  void StoreEveryOperator() {
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      if (IsOperator(id)) boundaries_.stored.insert(id);
+    }
+  }
+
+  // Builds one stage for each output and each stored node that is needed, and stores whatever
+  // turns out not to fuse.
+  void Settle() {
+    for (bool settled = false; !settled;) {
+      settled = true;
+      stages_.clear();
+      std::set<NodeId> pending;
+      for (const TaskOutput& output : task_.outputs) pending.insert(output.node);
+      while (settled && !pending.empty()) {
+        const NodeId target = pending.extract(*pending.rbegin()).value();
+        StageAttempt attempt = BuildStage(task_, boundaries_, {target});
+        if (!attempt.unfusable.empty()) {
+          boundaries_.stored.insert(*attempt.unfusable.rbegin());
+          settled = false;
+        }
+        for (NodeId loaded : attempt.stage.LoadedNodes()) {
+          if (!graph_[loaded].as<Input>()) pending.insert(loaded);
+        }
+        stages_.insert(stages_.begin(), std::move(attempt.stage));
+      }
+    }
+  }
+
+  // Whether a node is computed from memory by arithmetic alone, and whether that is costly.
+  struct Arithmetic {
+    bool pointwise = true;
+    bool loads = false;
+    bool costly = false;
+  };
+
+  Arithmetic ArithmeticBelow(NodeId top) const {
+    Arithmetic found;
+    std::set<NodeId> pending = {top};
+    while (!pending.empty()) {
+      const NodeId id = pending.extract(*pending.rbegin()).value();
+      const Node& node = graph_[id];
+      if (node.as<Input>() || boundaries_.stored.contains(id)) {
+        found.loads = true;
+        continue;
+      }
+      if (!FoldedAxes(node).empty()) found.pointwise = false;
+      // The library functions are listed first among the operations.
+      if (const auto* map = node.as<Map>(); map && map->op <= Op::kErfc) found.costly = true;
+      pending.insert(node.operands.begin(), node.operands.end());
+    }
+    return found;
+  }
+
+  // The preferred side of a boundary at this node, if one there could pay.
+  std::optional<std::string> BoundaryAt(NodeId id) const {
+    if (boundaries_.stored.contains(id) || !spreads_[id] || !IsOperator(id)) return std::nullopt;
+    if (FoldedExtent(graph_, id) > 1) return "fuse";
+    if (reuse_[id] <= 1 || graph_[id].type.elements() == 1) return std::nullopt;
+    const Arithmetic arithmetic = ArithmeticBelow(id);
+    if (!arithmetic.pointwise || (!arithmetic.loads && !arithmetic.costly)) return std::nullopt;
+    // A launch costs less than repeating costly work over a large tensor.
+    const bool repeated = reuse_[id] >= 4 && graph_[id].type.elements() >= 65536;
+    return arithmetic.costly && repeated ? "store" : "fuse";
+  }
+
+  void ChooseBoundaries() {
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      const std::optional<std::string> preferred = BoundaryAt(id);
+      if (preferred && genes_.Word(labels_[id] + ".boundary", {"store", "fuse"}, *preferred,
+                                   Trait::kAlgorithm) == "store") {
+        boundaries_.stored.insert(id);
+        chosen_cuts_.insert(id);
+        Settle();
+      }
+    }
+  }
+
+  // Stage `later` joined to stage `earlier`, where that is legal and saves a trip to memory.
+  std::optional<Stage> Merged(size_t earlier, size_t later) const {
+    const std::set<NodeId> needs = stages_[later].LoadedNodes();
+    for (size_t between = earlier + 1; between < later; ++between) {
+      if (Overlap(needs, TargetsOf(stages_[between]))) return std::nullopt;
+    }
+    std::set<NodeId> targets = TargetsOf(stages_[earlier]);
+    for (NodeId target : targets) {
+      if (needs.contains(target) && chosen_cuts_.contains(target)) return std::nullopt;
+    }
+    if (!Overlap(needs, targets) && !Overlap(needs, stages_[earlier].LoadedNodes())) {
+      return std::nullopt;
+    }
+    targets.merge(TargetsOf(stages_[later]));
+    StageAttempt attempt = BuildStage(task_, boundaries_, targets);
+    if (!attempt.fits || !attempt.unfusable.empty()) return std::nullopt;
+    return std::move(attempt.stage);
+  }
+
+  void MergeStages() {
+    for (size_t later = 1; later < stages_.size(); ++later) {
+      for (size_t earlier = later; earlier-- > 0;) {
+        std::optional<Stage> merged = Merged(earlier, later);
+        if (!merged) continue;
+        if (genes_.Word(labels_[stages_[later].stores.back().node] + ".launch", {"own", "joint"},
+                        "joint", Trait::kAlgorithm) == "joint") {
+          stages_[earlier] = *std::move(merged);
+          stages_.erase(stages_.begin() + static_cast<ptrdiff_t>(later--));
+        }
+        break;
+      }
+    }
+  }
+
+  const Task& task_;
+  const Graph& graph_;
+  std::vector<std::string> labels_;
+  GeneReader& genes_;
+  std::vector<double> reuse_;  // How often the views of a node read each of its elements.
+  std::vector<bool> spreads_;  // Whether a node feeds, however far on, a broadcast or a reduction.
+  Boundaries boundaries_;
+  std::set<NodeId> chosen_cuts_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+std::vector<Stage> CutIntoStages(const Task& task, bool plain, GeneReader& genes) {
+  return Partitioner(task, genes).Run(plain);
+}
+
+}  // namespace landrace

@@ -1,0 +1,44 @@
+#include <array>
+#include <string_view>
+
+#include "generator/generator.h"
+
+namespace landrace {
+namespace {
+
+// A change to the best guess, made in every stage that has the gene. All other genes follow.
+struct Nudge {
+  std::string_view gene;
+  int steps = 0;  // Along the gene's values.
+};
+
+// Those that change the kind of kernel come first.
+constexpr std::array<Nudge, 22> kNudges = {{
+    {"residency", 1}, {"residency", -1}, {"residency", -2},  {"cluster", 1}, {"cluster", -1},
+    {"form", 1},      {"form", -1},      {"staging", 1},     {"lanes", 1},   {"lanes", -1},
+    {"steps", -1},    {"steps", 1},      {"lines", 1},       {"lines", -1},  {"split", 1},
+    {"split", -1},    {"statistics", 1}, {"statistics", -1}, {"stores", 1},  {"loads", 1},
+    {"loads", 2},     {"math", -1},
+}};
+
+}  // namespace
+
+std::vector<Genome> SeedGenomes(const Task& task, const proto::Device& device) {
+  std::vector<Gene> genes;
+  Generate(task, device, {}, &genes).IgnoreError();
+  std::vector<Genome> seeds(1);
+  for (const Nudge& nudge : kNudges) {
+    Genome genome;
+    for (const Gene& gene : genes) {
+      const int position = gene.chosen + nudge.steps;
+      if (gene.name.substr(gene.name.rfind('.') + 1) == nudge.gene && position >= 0 &&
+          position < std::ssize(gene.values)) {
+        genome[gene.name] = gene.values[position];
+      }
+    }
+    if (!genome.empty()) seeds.push_back(std::move(genome));
+  }
+  return seeds;
+}
+
+}  // namespace landrace
