@@ -25,11 +25,13 @@ CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string&
   return app.add_option_function<std::string>(name, keep, help)->type_name(kind);
 }
 
-// --NAME and --no-NAME.
+// --no-NAME, and --NAME to undo it on a resume.
 void AddSwitch(CLI::App& app, const std::string& name, std::optional<bool>& flag,
                const std::string& help) {
-  const auto keep = [&flag](int64_t votes) { flag = votes > 0; };
-  app.add_flag_function(fmt::format("--{0},!--no-{0}", name), keep, help);
+  app.add_flag_callback(
+      "--no-" + name, [&flag] { flag = false; }, help);
+  app.add_flag_callback(
+      "--" + name, [&flag] { flag = true; }, "Undo --no-" + name);
 }
 
 void AddTarget(CLI::App& app, Invocation& in) {
@@ -50,7 +52,7 @@ void AddSearchFlags(CLI::App& app, Invocation& in) {
   AddValue(app, "--evals", "N", flags.evals, "Evaluations for each task");
   AddValue(app, "--seed", "N", flags.seed, "Seeds the inputs and the search");
   AddTarget(app, in);
-  AddSwitch(app, "early-stop", flags.early_stop, "Stop at 98% of the device's limit (default)");
+  AddSwitch(app, "early-stop", flags.early_stop, "Go on at 98% of the device's limit");
   AddValue(app, "--emitters", "A,B", flags.emitters, "Ways to propose candidates: schedule");
   AddValue(app, "--knowledge", "none", flags.knowledge, "Use no knowledge base");
   AddValue(app, "--selection", "KIND", flags.selection,
@@ -58,7 +60,7 @@ void AddSearchFlags(CLI::App& app, Invocation& in) {
   AddValue(app, "--islands", "N", flags.islands, "Number of islands (4)");
   AddValue(app, "--migration", "N", flags.migration, "Results between migrations (32); 0: never");
   AddValue(app, "--axes", "A,B", flags.axes, "Of the grid (memory,algorithm,coordination,work)");
-  AddSwitch(app, "gradients", flags.gradients, "Steer by transition gradients (default)");
+  AddSwitch(app, "gradients", flags.gradients, "Do not steer by transition gradients");
   AddValue(app, "--listen", "HOST:PORT", flags.listen, "Take workers on this loopback address");
   AddValue(app, "--local-workers", "N", flags.local_workers, "Workers to start here (1)");
   AddCandidates(app, in);

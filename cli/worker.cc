@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 #include <limits>
 
 #include "cli/commands.h"
@@ -15,6 +16,8 @@
 namespace landrace {
 namespace {
 
+constexpr std::string_view kSocketScheme = "unix:";
+
 // So that a run's own workers end with it, even after kill -9.
 absl::Status EndWithParent(const std::string& flag) {
   LR_ASSIGN_OR_RETURN(const int64_t parent,
@@ -24,13 +27,23 @@ absl::Status EndWithParent(const std::string& flag) {
   return getppid() == parent ? absl::OkStatus() : absl::UnavailableError("the run has ended");
 }
 
+// A run that was killed leaves its private socket to its workers to remove.
+void RemoveOrphanedSocket(const std::string& address, const std::string& parent) {
+  if (std::to_string(getppid()) == parent || !address.starts_with(kSocketScheme)) return;
+  const std::filesystem::path socket = address.substr(kSocketScheme.size());
+  std::error_code ignored;
+  if (std::filesystem::is_socket(socket, ignored) && std::filesystem::remove(socket, ignored)) {
+    std::filesystem::remove(socket.parent_path(), ignored);
+  }
+}
+
 }  // namespace
 
 Exit WorkerCommand(const Invocation& invocation) {
   WindUpOnInterrupt();
   AgentOptions options;
   options.address = invocation.connect.value_or("");
-  if (!options.address.starts_with("unix:")) {
+  if (!options.address.starts_with(kSocketScheme)) {
     LR_RETURN_IF_ERROR(ParseHostAndPort(options.address).status());
   }
   LR_ASSIGN_OR_RETURN(options.target, ReadTarget(invocation.search.target));
@@ -42,6 +55,7 @@ Exit WorkerCommand(const Invocation& invocation) {
   if (invocation.parent) LR_RETURN_IF_ERROR(EndWithParent(*invocation.parent));
 
   const absl::Status status = RunAgent(options, Interrupted());
+  if (invocation.parent) RemoveOrphanedSocket(options.address, *invocation.parent);
   if (!Interrupted()) LR_RETURN_IF_ERROR(status);
   const int exit_status = Interrupted() ? kExitInterrupted : kExitDone;
   if (invocation.report.json) Print(ExitJson(exit_status));

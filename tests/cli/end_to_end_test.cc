@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -118,12 +119,16 @@ TEST_F(EndToEnd, ResumeKeepsEveryResultAfterKillAndAfterInterrupt) {
   const json seen = AwaitEvaluations(2);
   const std::vector<pid_t> workers = run.Children();
   ASSERT_EQ(workers.size(), 1);
+  const std::string command = FileContents(fmt::format("/proc/{}/cmdline", workers[0])).value();
+  const fs::path socket = &command.at(command.find("unix:") + 5);
+  EXPECT_TRUE(fs::is_socket(socket));
   run.Signal(SIGKILL);
   run.Wait();
   for (int i = 0; i < 600 && IsRunning(workers[0]); ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
   EXPECT_FALSE(IsRunning(workers[0]));
+  EXPECT_FALSE(fs::exists(socket.parent_path()));
   const json killed = Show();
 
   Program resume(here(), {"resume", "out", "--json"});
