@@ -340,7 +340,8 @@ anything is queued. Calls that may run at the same time need a workspace each.)"
           "const void* landrace_kernel_{}() {{ return reinterpret_cast<const void*>(&{}); }}\n", i,
           plan_.launches(i).kernel());
     }
-    return InNamespace(source, name_ + "_kernels");
+    return "#pragma nv_diag_suppress 177, 550  // Names that this schedule has no use for.\n" +
+           InNamespace(source, name_ + "_kernels");
   }
 
   const Task& task_;

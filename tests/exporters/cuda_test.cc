@@ -125,7 +125,7 @@ class ExportWithNvcc : public ::testing::Test {
     task.name = "subject";
     Put("subject.cu", Export(task, kernel));
     Put("driver.cu", TextOf(std::string(kData) + "driver.cu"));
-    ASSERT_EQ(Build("driver.cu"), 0) << Printed();
+    ASSERT_EQ(Build("-Werror all-warnings driver.cu"), 0) << Printed();
 
     const std::vector<HostTensor> inputs = RandomInputs(task);
     int files = 0;
