@@ -1,8 +1,11 @@
 #include "workers/agent.h"
 
 #include <grpcpp/grpcpp.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <deque>
 #include <filesystem>
 #include <fstream>
@@ -75,16 +78,17 @@ class FakeCoordinator : public proto::Coordinator::Service {
   std::map<uint64_t, proto::ReportRequest> reports;
 };
 
-int ChildProcessCount() {
-  int count = 0;
+std::vector<pid_t> ChildProcesses() {
+  std::vector<pid_t> children;
   std::error_code error;
   for (const auto& process : std::filesystem::directory_iterator("/proc", error)) {
     std::ifstream status(process.path() / "status");
     for (std::string line; std::getline(status, line);) {
-      count += line == fmt::format("PPid:\t{}", getpid()) ? 1 : 0;
+      if (line == fmt::format("PPid:\t{}", getpid()))
+        children.push_back(std::stoi(process.path().filename()));
     }
   }
-  return count;
+  return children;
 }
 
 class AgentTest : public OnEachTarget {
@@ -158,7 +162,7 @@ TEST_P(AgentTest, ReportsEveryLeaseThroughARejoinAndFailedReports) {
   EXPECT_EQ(reports[2].result().verdict(), proto::VERDICT_WRONG);
   EXPECT_THAT(reports[3].workload_error(), testing::HasSubstr("baseline kernel failed: y["));
   EXPECT_EQ(reports[4].result().anchor().ms(), reports[1].result().anchor().ms());
-  EXPECT_EQ(ChildProcessCount(), 0);
+  EXPECT_THAT(ChildProcesses(), testing::IsEmpty());
 }
 
 TEST_P(AgentTest, ACancelledLeaseIsNotReported) {
@@ -183,7 +187,7 @@ TEST_P(AgentTest, StopsInTheMiddleOfAnEndlessKernelAndLeavesNoProcess) {
   }
   ASSERT_OK(agent.get());
   EXPECT_EQ(coordinator_.reports.size(), 1);
-  EXPECT_EQ(ChildProcessCount(), 0);
+  EXPECT_THAT(ChildProcesses(), testing::IsEmpty());
 }
 
 TEST_P(AgentTest, WaitsForACoordinatorThatIsLateAndTakesItsRefusalAsFinal) {
@@ -197,6 +201,27 @@ TEST_P(AgentTest, WaitsForACoordinatorThatIsLateAndTakesItsRefusalAsFinal) {
 TEST_P(AgentTest, GivesUpOnACoordinatorThatStaysOutOfReach) {
   options_.patience_seconds = 0.2;
   EXPECT_THAT(MessageOf(StartAgent().get()), testing::HasSubstr("out of reach"));
+}
+
+[[noreturn]] void DieWithTwoRunners() {
+  RunnerProcess idle;
+  RunnerProcess paused;
+  Must(ProbeTarget(idle, proto::TARGET_OPENCL, nullptr));
+  Must(ProbeTarget(paused, proto::TARGET_OPENCL, nullptr));
+  paused.SetPaused(true);
+  raise(SIGKILL);
+  std::abort();
+}
+
+TEST(RunnerDeathTest, RunnersEndWhenTheirParentIsKilledEvenIfPaused) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // The orphans become this process's children, so that it can wait for them.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  EXPECT_EXIT(DieWithTwoRunners(), testing::KilledBySignal(SIGKILL), "");
+  const std::vector<pid_t> orphans = ChildProcesses();
+  EXPECT_EQ(orphans.size(), 2);
+  for (pid_t orphan : orphans) EXPECT_EQ(waitpid(orphan, nullptr, 0), orphan);
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
 TEST(LeaseQueueTest, ConfirmationsGoFirstAndThenTheOldestThatIsCompiled) {

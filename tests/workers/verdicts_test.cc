@@ -10,6 +10,25 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
+constexpr const char* kBlockSoftmax = R"(
+template <bool kMax> __device__ float across_block(float value) {
+  __shared__ float all[1024];
+  all[threadIdx.x] = value;
+  __syncthreads();
+  value = all[0];
+  for (int i = 1; i < 1024; ++i) value = kMax ? fmaxf(value, all[i]) : value + all[i];
+  return value;
+}
+KERNEL k(const float* x, float* y) {
+  x += blockIdx.x * 393216L, y += blockIdx.x * 393216L;
+  float top = -INFINITY, sum = 0;
+  for (int i = threadIdx.x; i < 393216; i += 1024) top = fmaxf(top, x[i]);
+  top = across_block<true>(top);
+  for (int i = threadIdx.x; i < 393216; i += 1024) sum += __expf(x[i] - top);
+  sum = across_block<false>(sum);
+  for (int i = threadIdx.x; i < 393216; i += 1024) y[i] = __expf(x[i] - top) / sum;
+})";
+
 class VerdictTest : public OnEachTarget {
  protected:
   void Begin(Task task, int threads, std::string args, std::string code, Deadlines deadlines = {}) {
@@ -282,6 +301,18 @@ TEST_P(VerdictTest, KernelsThatCannotRunSayWhy) {
 TEST_P(VerdictTest, ACompilerThatPassesItsDeadlineIsEnded) {
   BeginRelu({.compile_seconds = 0});
   EXPECT_EQ(Run(Way(0)).verdict(), proto::VERDICT_TIMEOUT);
+}
+
+TEST_P(VerdictTest, ASoftmaxOfSixGigabytesIsCheckedOnEveryFamily) {
+  if (!OnCuda() || TestDevice(GetParam())->memory_bytes() < 30e9)
+    GTEST_SKIP() << "needs a large GPU";
+  const proto::Kernel kernel =
+      PortableKernel(GetParam(), "launch: [{kernel: k, grid: [4096], block: [1024], args: [x, y]}]",
+                     kBlockSoftmax);
+  const proto::Result result =
+      Must(CheckKernel(TaskOf("x: 'f32[4096, 393216]'", "y = softmax(x, -1)"), kernel, 1));
+  EXPECT_EQ(result.verdict(), proto::VERDICT_CORRECT) << result.reason();
+  EXPECT_TRUE(result.all_families());
 }
 
 TEST_P(VerdictTest, CheckKernelNeedsNothingButTheTaskAndTheKernel) {

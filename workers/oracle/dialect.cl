@@ -28,6 +28,8 @@ FUNCTION void vstore_half(float value, i64 i, unsigned short* p) {
   p[i] = bits;
 }
 #define HALF unsigned short
+// Unrolling these loops would gain little, and double the time to compile.
+#define ROLLED _Pragma("unroll 1")
 #else
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL FP_CONTRACT OFF
@@ -41,6 +43,7 @@ typedef uint4 Bytes16;
 #define THREADS ((i64)get_global_size(0))
 #define PRODUCT(a, b) ((a) * (b))
 #define HALF half
+#define ROLLED
 #endif
 
 typedef unsigned char u8;
@@ -56,7 +59,7 @@ FUNCTION i64 divide_up(i64 a, i64 b) { return (a + b - 1) / b; }
   for (i64 i = THREAD * divide_up(n, THREADS), i##_end = lesser(n, i + divide_up(n, THREADS)); \
        i < i##_end; ++i)
 #else
-#define FOR_EACH(i, n) for (i64 i = THREAD; i < (n); i += THREADS)
+#define FOR_EACH(i, n) ROLLED for (i64 i = THREAD; i < (n); i += THREADS)
 #endif
 
 #define REAL_INFINITY as_double((u64)0x7ff << 52)

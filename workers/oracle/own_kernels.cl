@@ -101,7 +101,7 @@ KERNEL join_partials(GLOBAL Partial* partials, i64 from, i64 to, GLOBAL u64* sto
   FOR_EACH(job, results * groups) {
     const i64 result = job % results, first = job / results * run;
     Partial whole = partial(0, -1);
-    for (i64 part = first; part < lesser(parts, first + run); ++part) {
+    ROLLED for (i64 part = first; part < lesser(parts, first + run); ++part) {
       whole = join(how, combiner, dtype, whole, partials[from + part * results + result]);
     }
     if (groups > 1) {
@@ -123,7 +123,7 @@ KERNEL scan_level(GLOBAL u64* store, i64 offset, i64 outer, i64 length, i64 inne
     GLOBAL u64* cells = store + offset + (job / inner / groups * length + stride - 1) * inner + job % inner;
     if (down && first == 0) continue;
     u64 carry = cells[(first - down) * step];
-    for (i64 k = first + 1 - down; k < lesser(count, first + run - down); ++k) {
+    ROLLED for (i64 k = first + 1 - down; k < lesser(count, first + run - down); ++k) {
       const u64 value = combine(how, combiner, dtype, carry, cells[k * step]);
       cells[k * step] = value;
       if (!down) carry = value;
@@ -135,7 +135,7 @@ KERNEL scan_level(GLOBAL u64* store, i64 offset, i64 outer, i64 length, i64 inne
 KERNEL gather_errors(GLOBAL Errors* errors, i64 count, i64 kept, int dtype) {
   FOR_EACH(slot, kept) {
     Errors sum = errors[slot];
-    for (i64 k = slot + kept; k < count; k += kept) {
+    ROLLED for (i64 k = slot + kept; k < count; k += kept) {
       const Errors more = errors[k];
       sum.error_norm = norm_sum(dtype, sum.error_norm, more.error_norm);
       sum.expected_norm = norm_sum(dtype, sum.expected_norm, more.expected_norm);
