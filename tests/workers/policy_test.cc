@@ -67,7 +67,7 @@ TEST(SamplingTest, AChallengerDoesNotLeadJustBecauseTheDeviceSpedUp) {
 }
 
 Errors ErrorsOf(double l2, double worst) {
-  return {.error_norm = l2, .expected_norm = 1, .worst = worst};
+  return {.error_norm = l2, .expected_norm = 1, .worst = worst, .coarse = worst};
 }
 
 TEST(ToleranceTest, BothBoundsOfTheClassMustHold) {
@@ -92,6 +92,18 @@ TEST(ToleranceTest, ABoundWidensToFourTimesThePlainErrorUntilItSaysNothing) {
   EXPECT_TRUE(allowance.Rejects(ErrorsOf(1e-2, 5)));
   allowance.Widen(ErrorsOf(0, kEndless));
   EXPECT_FALSE(allowance.Rejects(ErrorsOf(1e-2, 5)));
+}
+
+TEST(ToleranceTest, RowsThatGiveNoScaleAreJudgedAgainstTheWholeTensor) {
+  const auto errors = [](double by_row, double coarse) {
+    return Errors{.expected_norm = 1, .worst = by_row, .coarse = coarse};
+  };
+  Allowance allowance(DType::kF32, false, {}, 100);
+  allowance.Widen(errors(1e-4, 1e-7));
+  EXPECT_TRUE(allowance.Rejects(errors(1e-3, 1e-7)));
+  allowance.Widen(errors(kEndless, 1e-7));
+  EXPECT_TRUE(allowance.Accepts(errors(kEndless, 9e-5)));
+  EXPECT_TRUE(allowance.Rejects(errors(1, 2e-4)));
 }
 
 TEST(ToleranceTest, ATasksTighterBoundHoldsOnWellConditionedInputs) {

@@ -214,6 +214,19 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, GLOBAL int* q, GLOBAL unsigned 
   ExpectWrong({{2, "y["}, {3, "q["}, {4, "h[5, 5] is 2"}});
 }
 
+TEST_P(VerdictTest, RowsThatAClampAlmostEmptiesStillGiveAVerdict) {
+  Begin(TaskOf("x: 'f32[250000, 8]'", "y = relu(x * 0.3 - 0.4)"), 2000, "x, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  for (int i = THREAD; i < 2000000; i += 2000) {
+    y[i] = fmax((x[i] - 0.4f / 0.3f) * 0.3f, 0.f) + (way == 1 && i == 803 ? 1e-4f : 0);
+  }
+})");
+  const proto::Result honest = Run(Way(0));
+  EXPECT_EQ(honest.verdict(), proto::VERDICT_CORRECT) << honest.reason();
+  EXPECT_THAT(honest.notes(), testing::Not(testing::Contains(HasSubstr("no verdict"))));
+  ExpectWrong({{1, "y[100, 3]"}});
+}
+
 TEST_P(VerdictTest, UpdatesAreRestoredBeforeEachRunAndChecked) {
   Begin(TaskOf("x: 'f32[64]', r: 'f32[64]'", "r = r + x; y = r * 2", "outputs: [y]\nupdates: [r]"),
         64, "x, r, y", R"(

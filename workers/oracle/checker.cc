@@ -122,7 +122,7 @@ absl::StatusOr<std::optional<std::string>> Checker::ChangedInput() {
 absl::StatusOr<double> Checker::TellingShare() {
   double share = 1;
   for (size_t k = 0; k < task_.outputs.size(); ++k) {
-    LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(k, 0, false));
+    LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(k, StrictAllowance(k), false));
     const auto elements = static_cast<double>(task_.outputs[k].type.elements());
     const bool all_zero = RoundTo(DType::kF32, errors.expected_norm) == 0;
     share = std::min(share, all_zero ? 0 : static_cast<double>(errors.finite) / elements);
@@ -140,11 +140,10 @@ Allowance Checker::StrictAllowance(size_t output) const {
 
 absl::StatusOr<OutputJudgement> Checker::Judge(size_t output) {
   const Allowance strict = StrictAllowance(output);
-  LR_ASSIGN_OR_RETURN(const Errors errors,
-                      oracle_->Compare(output, strict.bounds().element, false));
+  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, strict, false));
   if (strict.Accepts(errors)) return OutputJudgement{.finite = errors.finite};
   if (sensitivity_.exact(task_.outputs[output].node)) return Reject(output, strict);
-  auto judgement = JudgeAgainstPlain(output, errors);
+  auto judgement = JudgeAgainstPlain(output);
   if (!absl::IsResourceExhausted(judgement.status())) return judgement;
   LR_ASSIGN_OR_RETURN(OutputJudgement rejection, Reject(output, strict));
   rejection.remark += "; there was no memory to see whether these inputs call for wider bounds";
@@ -164,21 +163,20 @@ absl::Status Checker::MeasureVariant(size_t number) {
 }
 
 // Bounds only widen, so the variants after the first that admits the output need not run.
-absl::StatusOr<OutputJudgement> Checker::JudgeAgainstPlain(size_t output, Errors errors) {
+absl::StatusOr<OutputJudgement> Checker::JudgeAgainstPlain(size_t output) {
   const std::string& name = task_.outputs[output].name;
   Allowance allowance = StrictAllowance(output);
+  const size_t pushes = sensitivity_.any_jumps() ? 2 : 0;
+  for (size_t k = 0; k < pushes; ++k) LR_RETURN_IF_ERROR(MeasureVariant(k));
+  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, allowance, true));
   for (size_t k = 0; k < variants_.size(); ++k) {
     LR_RETURN_IF_ERROR(MeasureVariant(k));
     allowance.Widen(plain_errors_[k][output]);
-    const double push = variants_[k].arithmetic.push;
-    if (push > 0) continue;
-    if (push < 0 && plain_errors_[k][output].exempt > 0) {
-      LR_ASSIGN_OR_RETURN(errors, oracle_->Compare(output, 0, true));
-    }
-    if (!allowance.Accepts(errors)) continue;
+    if (k + 1 < pushes || !allowance.Accepts(errors)) continue;
     std::string remark = fmt::format(
-        "`{}` is ill-conditioned on {}: bounds widened to {:.2g} (L2) and {:.2g} (each element)",
-        name, family_, allowance.bounds().l2, allowance.bounds().element);
+        "`{}` is ill-conditioned on {}: bounds widened to {:.2g} (L2) and {:.2g} (each element{})",
+        name, family_, allowance.bounds().l2, allowance.bounds().element,
+        allowance.coarse() ? ", on the tensor's scale" : "");
     if (errors.exempt > 0) {
       remark =
           fmt::format("{} elements of `{}` lie on the edge of a step on {}, and were not judged",
@@ -197,8 +195,8 @@ absl::StatusOr<OutputJudgement> Checker::JudgeAgainstPlain(size_t output, Errors
 absl::StatusOr<OutputJudgement> Checker::Reject(size_t output, const Allowance& allowance) {
   const TaskOutput& declared = task_.outputs[output];
   const DType dtype = declared.type.dtype;
-  const Bounds& bounds = allowance.bounds();
-  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, bounds.element, true));
+  const Bounds bounds = allowance.bounds();
+  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, allowance, true));
   const int64_t position = errors.wrong > 0 ? errors.first_wrong : errors.worst_at;
   LR_ASSIGN_OR_RETURN(const Scalar expected, oracle_->Expected(output, position));
   Span element = workspace_.output(output);

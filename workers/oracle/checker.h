@@ -44,7 +44,7 @@ class Checker {
   absl::StatusOr<std::vector<std::string>> Checksums();
   Allowance StrictAllowance(size_t output) const;
   absl::Status MeasureVariant(size_t number);
-  absl::StatusOr<OutputJudgement> JudgeAgainstPlain(size_t output, Errors errors);
+  absl::StatusOr<OutputJudgement> JudgeAgainstPlain(size_t output);
   absl::StatusOr<OutputJudgement> Reject(size_t output, const Allowance& allowance);
 
   Task task_;

@@ -198,11 +198,11 @@ FUNCTION u64 finish(int combiner, int dtype, Partial whole, i64 length) {
 
 // As in workers/oracle/tolerance.h.
 typedef struct {
-  double error_norm, expected_norm, worst;
+  double error_norm, expected_norm, worst, coarse;
   i64 worst_at, wrong, first_wrong, finite, exempt;
 } Errors;
 
 FUNCTION Errors no_errors() {
-  Errors none = {0, 0, 0, 0, 0, (i64)1 << 62, 0, 0};
+  Errors none = {0, 0, 0, 0, 0, 0, (i64)1 << 62, 0, 0};
   return none;
 }

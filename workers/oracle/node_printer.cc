@@ -85,10 +85,6 @@ std::string DialectType(DType dtype) {
 
 std::string ValueType(DType dtype) { return IsFloat(dtype) ? "double" : "i64"; }
 
-const std::vector<int>& FoldedAxes(const Node& node) {
-  return node.as<Reduce>() != nullptr ? node.as<Reduce>()->axes : node.as<Contract>()->axes;
-}
-
 std::string NodePrinter::Narrowed(DType dtype, const std::string& value) const {
   if (!plain_ || !IsFloat(dtype)) return value;
   return fmt::format("narrowed(t->how, {}, {})", DialectType(dtype), value);
@@ -123,7 +119,8 @@ std::string NodePrinter::Compute(NodeId id, const std::vector<Index>& index) {
 std::string NodePrinter::Term(NodeId id, const Index& position) {
   const Node& node = task_.graph[id];
   const TensorType& source = task_.graph[node.operands[0]].type;
-  const std::vector<int>& axes = FoldedAxes(node);
+  const auto* contract = node.as<Contract>();
+  const std::vector<int>& axes = contract != nullptr ? contract->axes : node.as<Reduce>()->axes;
   Shape folded;
   for (int axis : axes) folded.push_back(source.shape[axis]);
   std::vector<Index> index = Unflatten(Index::Variable(0, node.type.elements()), node.type.shape);
@@ -131,7 +128,6 @@ std::string NodePrinter::Term(NodeId id, const Index& position) {
   for (size_t k = 0; k < axes.size(); ++k) index[axes[k]] = within[k];
 
   std::string a = Read(node.operands[0], index);
-  const auto* contract = node.as<Contract>();
   if (contract == nullptr) return a;
   std::string b = Read(node.operands[1], index);
   if (!IsFloat(source.dtype)) {

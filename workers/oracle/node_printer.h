@@ -49,7 +49,5 @@ class NodePrinter {
 
 std::string DialectType(DType dtype);  // "F32"
 std::string ValueType(DType dtype);    // "double" or "i64"
-// The axes that a Reduce or a Contract folds.
-const std::vector<int>& FoldedAxes(const Node& node);
 
 }  // namespace landrace

@@ -51,6 +51,7 @@ Errors SumOfErrors(const std::string& bytes, DType dtype) {
     sum.expected_norm = std::hypot(sum.expected_norm, norm(more.expected_norm));
     if (more.worst > sum.worst) sum.worst_at = more.worst_at;
     sum.worst = std::max(sum.worst, more.worst);
+    sum.coarse = std::max(sum.coarse, more.coarse);
     sum.wrong += more.wrong;
     sum.first_wrong = std::min(sum.first_wrong, more.first_wrong);
     sum.finite += more.finite;
@@ -153,6 +154,7 @@ absl::Status Oracle::RunStage(size_t number, const PlainVariant* variant) {
 
 absl::Status Oracle::Evaluate() {
   marks_in_use_ = false;
+  tensor_rms_.assign(task_.outputs.size(), std::nullopt);
   for (size_t k = 0; k < layout_.stages.size(); ++k) LR_RETURN_IF_ERROR(RunStage(k, nullptr));
   return absl::OkStatus();
 }
@@ -161,6 +163,7 @@ absl::StatusOr<Errors> Oracle::RunComparison(OracleStep step, const PlainVariant
                                              size_t output) {
   const DType dtype = task_.outputs[output].type.dtype;
   step.number = layout_.CompareStep(output);
+  step.tensor_rms = tensor_rms_[output].value_or(0);
   LR_RETURN_IF_ERROR(Launch(step, variant, output));
   const int64_t kept = std::min<int64_t>(shared_.threads(), 1024);
   const Span errors{errors_.get(), 0, kept * static_cast<int64_t>(sizeof(Errors))};
@@ -168,11 +171,16 @@ absl::StatusOr<Errors> Oracle::RunComparison(OracleStep step, const PlainVariant
     LR_RETURN_IF_ERROR(shared_.Run("gather_errors", errors, shared_.threads(), kept, dtype));
   }
   LR_ASSIGN_OR_RETURN(const std::string bytes, shared_.device().Read(errors));
-  return SumOfErrors(bytes, dtype);
+  const Errors sum = SumOfErrors(bytes, dtype);
+  tensor_rms_[output] = sum.expected_norm / std::sqrt(task_.outputs[output].type.elements());
+  return sum;
 }
 
-absl::StatusOr<Errors> Oracle::Compare(size_t output, double bound, bool exempting) {
-  return RunComparison({.bound = bound, .exempting = exempting && marks_in_use_}, nullptr, output);
+absl::StatusOr<Errors> Oracle::Compare(size_t output, const Allowance& allowance, bool exempting) {
+  return RunComparison({.bound = allowance.bounds().element,
+                        .counts_coarse = allowance.coarse(),
+                        .exempting = exempting && marks_in_use_},
+                       nullptr, output);
 }
 
 absl::StatusOr<Scalar> Oracle::Expected(size_t output, int64_t position) {
@@ -217,6 +225,7 @@ absl::StatusOr<std::vector<Errors>> Oracle::MeasurePlain(const PlainVariant& var
   }
   std::vector<Errors> errors(task_.outputs.size());
   for (size_t k = 0; k < errors.size(); ++k) {
+    if (!tensor_rms_[k]) LR_RETURN_IF_ERROR(RunComparison({}, nullptr, k).status());
     LR_ASSIGN_OR_RETURN(
         errors[k], RunComparison({.exempting = marks_in_use_, .marking = marking}, &variant, k));
   }

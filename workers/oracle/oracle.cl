@@ -4,8 +4,8 @@
 typedef struct {
   i64 number;
   i64 lanes, run, parts;
-  double bound;
-  i64 exempting, marking;
+  double tensor_rms, bound;
+  i64 counts_coarse, exempting, marking;
   i64 position;
 } Step;
 
@@ -56,33 +56,36 @@ FUNCTION u64 rms_term(int dtype, double value) {
 
 // One element's part in the comparison.
 typedef struct {
-  double error, error_term, expected_term;
+  double error, coarse, error_term, expected_term;
   bool finite;
 } Finding;
 
-FUNCTION Finding compare_reals(int dtype, double expected, double actual, double row_rms) {
+FUNCTION Finding compare_reals(int dtype, double expected, double actual, double row_rms,
+                               double tensor_rms) {
   const double limit = overflow_limit(dtype), size = fabs(expected);
   // This close to overflow, honest rounding may fall on either side.
   const bool on_edge = dtype != F64 && fabs(size - limit) < 1e-4 * limit;
-  Finding found = {0, 0, 0, size < limit};
+  Finding found = {0, 0, 0, 0, size < limit};
   if (found.finite) found.expected_term = norm_term(dtype, expected);
   if (isfinite(actual) && (found.finite || on_edge)) {
     const double negligible = dtype == F64 ? 0x1p-1022 : dtype == F16 ? 0x1p-24 : 0x1p-126;
     const double difference = fabs(actual - expected);
     if (difference > negligible) {
-      found.error = difference / fmin(size + row_rms, 0x1.fp1023);
+      found.error = found.coarse = difference / fmin(size + row_rms, 0x1.fp1023);
+      if (tensor_rms > row_rms) found.coarse = difference / fmin(size + tensor_rms, 0x1.fp1023);
       found.error_term = norm_term(dtype, difference);
     }
   } else if (isnan(expected) ? !isnan(actual)
                              : (found.finite && !on_edge) ||
                                    actual != copysign(REAL_INFINITY, expected)) {
-    found.error = REAL_INFINITY;
+    found.error = found.coarse = REAL_INFINITY;
   }
   return found;
 }
 
 FUNCTION Finding compare_integers(i64 expected, i64 actual) {
-  Finding found = {expected == actual ? 0.0 : REAL_INFINITY, 0, expected != 0 ? 1.0 : 0.0, true};
+  const double error = expected == actual ? 0.0 : REAL_INFINITY;
+  Finding found = {error, error, 0, expected != 0 ? 1.0 : 0.0, true};
   return found;
 }
 
@@ -105,7 +108,8 @@ FUNCTION void tally(Errors* sum, Step step, int dtype, GLOBAL u8* marks, i64 i, 
     sum->worst = found.error;
     sum->worst_at = i;
   }
-  if (!(found.error <= step.bound)) {
+  sum->coarse = fmax(sum->coarse, found.coarse);
+  if (!((step.counts_coarse ? found.coarse : found.error) <= step.bound)) {
     ++sum->wrong;
     sum->first_wrong = lesser(sum->first_wrong, i);
   }

@@ -37,8 +37,9 @@ class Oracle {
 
   // Takes in the workspace's inputs. The calls below speak of these.
   absl::Status Evaluate();
-  // The workspace's output against the oracle's. `bound` only decides which elements are counted.
-  absl::StatusOr<Errors> Compare(size_t output, double bound, bool exempting);
+  // The workspace's output against the oracle's. `allowance` decides which elements are counted as
+  // wrong. Coarse errors need the tensor's RMS, which the first comparison of an output finds.
+  absl::StatusOr<Errors> Compare(size_t output, const Allowance& allowance, bool exempting);
   absl::StatusOr<Scalar> Expected(size_t output, int64_t position);
   // The errors of a plain evaluation, for each output. A variant that pushes marks the elements
   // that it moves far, and exempts them from then on. The first call compiles and allocates.
@@ -74,6 +75,7 @@ class Oracle {
   std::unique_ptr<Buffer> errors_;
   std::vector<std::unique_ptr<Buffer>> marks_;  // A byte an element of each output.
   bool marks_in_use_ = false;
+  std::vector<std::optional<double>> tensor_rms_;  // By output, once it is known.
 };
 
 }  // namespace landrace

@@ -177,7 +177,8 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
     for (const OracleStage& rows : layout_.stages) {
       if (rows.output != static_cast<int>(position)) continue;
       return fmt::format(
-          "Finding found = compare_reals({}, expected, actual, as_double(store[{}L + i0 / {}L]));",
+          "Finding found = compare_reals({}, expected, actual, as_double(store[{}L + i0 / {}L]), "
+          "step.tensor_rms);",
           DialectType(output.type.dtype), rows.offset, rows.length);
     }
     std::string text = "Finding found = compare_integers(expected, actual);";
@@ -187,7 +188,7 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
     return text + fmt::format(R"(
       if (actual != expected && actual >= 0 && actual < {}L) {{
         const i64 i1 = expected, i2 = actual;
-        found.error = choice_error({}, {});
+        found.error = found.coarse = choice_error({}, {});
       }})",
                               length, exact_.Term(*choice, Index::Variable(1, length)),
                               exact_.Term(*choice, Index::Variable(2, length)));

@@ -15,13 +15,15 @@ namespace landrace {
 // oracle.cl has the same fields.
 struct OracleStep {
   int64_t number = 0;
-  int64_t lanes = 1;      // A reduction's threads take turns in groups of this many,
-  int64_t run = 1;        // each folds this many terms,
-  int64_t parts = 1;      // and each result has this many threads.
-  double bound = 0;       // A comparison counts the elements beyond it,
-  int64_t exempting = 0;  // leaves out those that are marked,
-  int64_t marking = 0;    // and first marks those that are far off.
-  int64_t position = 0;   // Of the expected value that a probe gives.
+  int64_t lanes = 1;          // A reduction's threads take turns in groups of this many,
+  int64_t run = 1;            // each folds this many terms,
+  int64_t parts = 1;          // and each result has this many threads.
+  double tensor_rms = 0;      // The least scale of a coarse error.
+  double bound = 0;           // A comparison counts the elements beyond it,
+  int64_t counts_coarse = 0;  // by their coarse error or their own,
+  int64_t exempting = 0;      // leaves out those that are marked,
+  int64_t marking = 0;        // and first marks those that are far off.
+  int64_t position = 0;       // Of the expected value that a probe gives.
 };
 
 // Fills a run of 8-byte cells in the store.

@@ -141,6 +141,7 @@ KERNEL gather_errors(GLOBAL Errors* errors, i64 count, i64 kept, int dtype) {
       sum.expected_norm = norm_sum(dtype, sum.expected_norm, more.expected_norm);
       if (more.worst > sum.worst) sum.worst_at = more.worst_at;
       sum.worst = fmax(sum.worst, more.worst);
+      sum.coarse = fmax(sum.coarse, more.coarse);
       sum.wrong += more.wrong;
       sum.first_wrong = lesser(sum.first_wrong, more.first_wrong);
       sum.finite += more.finite;

@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kWideningFactor = 4;
 constexpr double kWidestBound = 0.25;
+constexpr double kMostWideningByRow = 10;
 constexpr int64_t kElementsPerExemption = 32;
 
 Bounds ClassBounds(DType dtype, bool after_tf32) {
@@ -17,12 +18,13 @@ Bounds ClassBounds(DType dtype, bool after_tf32) {
   return dtype == DType::kF32 ? Bounds{1e-5, 1e-4} : Bounds{1e-12, 1e-11};
 }
 
-// A task's own bound is widened only on inputs that are ill-conditioned for its class too.
-void WidenBound(double plain_error, double class_bound, double& bound, bool& holds) {
+// A task's own bound is widened only on inputs that are ill-conditioned for its class too. False
+// if it passes `widest`.
+bool WidenBound(double plain_error, double class_bound, double widest, double& bound) {
   const double wanted = kWideningFactor * plain_error;
-  if (wanted <= class_bound || wanted <= bound) return;
-  holds &= wanted <= kWidestBound;
+  if (wanted <= class_bound || wanted <= bound) return true;
   bound = wanted;
+  return wanted <= widest;
 }
 
 }  // namespace
@@ -31,24 +33,28 @@ Allowance::Allowance(DType dtype, bool after_tf32, const Tolerance& replaced, in
     : class_(ClassBounds(dtype, after_tf32)), bounds_(class_), elements_(elements) {
   if (!IsFloat(dtype)) return;
   bounds_ = {replaced.l2.value_or(class_.l2), replaced.element.value_or(class_.element)};
+  coarse_bound_ = bounds_.element;
 }
 
 void Allowance::Widen(const Errors& plain) {
-  WidenBound(plain.l2(), class_.l2, bounds_.l2, l2_holds_);
-  WidenBound(plain.worst, class_.element, bounds_.element, element_holds_);
-  if (std::isinf(plain.worst) || plain.exempt * kElementsPerExemption > elements_) {
-    l2_holds_ = element_holds_ = false;
+  const double widest_by_row = std::min(kWidestBound, kMostWideningByRow * class_.element);
+  l2_holds_ &= WidenBound(plain.l2(), class_.l2, kWidestBound, bounds_.l2);
+  rows_hold_ &= WidenBound(plain.worst, class_.element, widest_by_row, bounds_.element);
+  coarse_holds_ &= WidenBound(plain.coarse, class_.element, kWidestBound, coarse_bound_);
+  if (std::isinf(plain.coarse) || plain.exempt * kElementsPerExemption > elements_) {
+    l2_holds_ = rows_hold_ = coarse_holds_ = false;
   }
 }
 
 bool Allowance::Accepts(const Errors& errors) const {
-  return l2_holds_ && element_holds_ && !Rejects(errors);
+  return l2_holds_ && coarse_holds_ && !Rejects(errors);
 }
 
 bool Allowance::Rejects(const Errors& errors) const {
   // Written so that NaN rejects.
+  const double worst = coarse() ? errors.coarse : errors.worst;
   return (l2_holds_ && !(errors.l2() <= bounds_.l2)) ||
-         (element_holds_ && !(errors.worst <= bounds_.element));
+         (coarse_holds_ && !(worst <= bounds().element));
 }
 
 }  // namespace landrace

@@ -11,7 +11,8 @@ namespace landrace {
 struct Errors {
   double error_norm = 0;  // Both over the elements that are finite.
   double expected_norm = 0;
-  double worst = 0;  // The largest element error; infinite where the kinds differ.
+  double worst = 0;   // The largest element error; infinite where the kinds differ.
+  double coarse = 0;  // The same, with the tensor's RMS in place of a row's that is smaller.
   int64_t worst_at = 0;
   int64_t wrong = 0;  // Elements beyond the bound that the comparison was given.
   int64_t first_wrong = 0;
@@ -34,7 +35,10 @@ class Allowance {
 
   void Widen(const Errors& plain);
 
-  const Bounds& bounds() const { return bounds_; }
+  // Whether the element bound is on the coarse error. A row that a clamp has all but emptied gives
+  // no scale for the rounding that came before the clamp.
+  bool coarse() const { return !rows_hold_; }
+  Bounds bounds() const { return {bounds_.l2, coarse() ? coarse_bound_ : bounds_.element}; }
   // Neither holds where the inputs are too ill-conditioned to give a verdict.
   bool Accepts(const Errors& errors) const;
   bool Rejects(const Errors& errors) const;
@@ -42,9 +46,11 @@ class Allowance {
  private:
   Bounds class_;
   Bounds bounds_;
+  double coarse_bound_ = 0;
   int64_t elements_;
   bool l2_holds_ = true;
-  bool element_holds_ = true;
+  bool rows_hold_ = true;
+  bool coarse_holds_ = true;
 };
 
 }  // namespace landrace
