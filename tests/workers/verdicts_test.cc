@@ -117,7 +117,8 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
     for (int i = 0; i < (way == 6 ? 3000 : 3001); ++i) sum += __expf(x[i] - top);
   }
   for (int i = 0; i < 3001; ++i) {
-    y[i] = way == 2 ? __expf(x[i] - (top + log(sum))) : way == 3 ? 0 : __expf(x[i] - top) * (1 / sum);
+    y[i] = way == 2 ? __expf(x[i] - (top + log(sum)))
+         : way == 3 ? 0 : __expf(x[i] - top) * (1 / sum);
   }
 })");
   ExpectRight({0, 1, 2});
@@ -140,7 +141,9 @@ KERNEL k(GLOBAL const float* x, GLOBAL const float* w, float eps, GLOBAL float* 
     if (way == 1) spread += step * (x[i] - mean);
   }
   if (way != 1) mean /= 4096;
-  for (int i = 0; i < 4096 && way != 1; ++i) spread += way == 2 ? x[i] * x[i] : (x[i] - mean) * (x[i] - mean);
+  for (int i = 0; i < 4096 && way != 1; ++i) {
+    spread += way == 2 ? x[i] * x[i] : (x[i] - mean) * (x[i] - mean);
+  }
   const float variance = spread / (way == 3 ? 4095 : 4096) - (way == 2 ? mean * mean : 0);
   const float scale = rsqrt(variance + (way == 4 ? 1e-5f : eps));
   for (int i = 0; i < 4096; ++i) y[i] = (x[i] - mean) * scale * (way == 5 ? 1 : w[i]);

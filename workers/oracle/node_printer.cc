@@ -34,7 +34,8 @@ std::string_view IntegerForm(Op op, DType dtype) {
     case Op::kMax: return "{0} > {1} ? {0} : {1}";
     case Op::kFloorDiv: return "floor_divide({2}, {0}, {1})";
     case Op::kMod: return "floor_remainder({0}, {1})";
-    case Op::kShiftLeft: return narrow ? "wrap({2}, (u64){0} << ({1} & 31))" : "(i64)((u64){0} << ({1} & 63))";
+    case Op::kShiftLeft: return narrow ? "wrap({2}, (u64){0} << ({1} & 31))"
+                                       : "(i64)((u64){0} << ({1} & 63))";
     case Op::kShiftRight: return narrow ? "{0} >> ({1} & 31)" : "{0} >> ({1} & 63)";
     case Op::kNot: return dtype == DType::kBool ? "{0} ^ 1" : "~{0}";
     case Op::kAnd: return "{0} & {1}";

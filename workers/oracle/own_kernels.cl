@@ -120,7 +120,8 @@ KERNEL scan_level(GLOBAL u64* store, i64 offset, i64 outer, i64 length, i64 inne
   const i64 count = length / stride, groups = divide_up(count, run), step = stride * inner;
   FOR_EACH(job, outer * groups * inner) {
     const i64 first = job / inner % groups * run;
-    GLOBAL u64* cells = store + offset + (job / inner / groups * length + stride - 1) * inner + job % inner;
+    GLOBAL u64* cells =
+        store + offset + (job / inner / groups * length + stride - 1) * inner + job % inner;
     if (down && first == 0) continue;
     u64 carry = cells[(first - down) * step];
     ROLLED for (i64 k = first + 1 - down; k < lesser(count, first + run - down); ++k) {
