@@ -14,8 +14,6 @@ constexpr int64_t kLargestWindow = 128;
 // With this many results, one thread for each fills a device.
 constexpr int64_t kManyResults = 16384;
 
-bool Overlap(const std::set<NodeId>& a, const std::set<NodeId>& b) { return Intersect(a, b); }
-
 std::set<NodeId> TargetsOf(const Stage& stage) {
   std::set<NodeId> targets;
   for (const Store& store : stage.stores) targets.insert(store.node);
@@ -45,11 +43,15 @@ class Partitioner {
   void TraceUses() {
     reuse_.assign(graph_.size(), 1);
     spreads_.assign(graph_.size(), false);
+    broadcast_.assign(graph_.size(), false);
     for (NodeId id = static_cast<NodeId>(graph_.size()) - 1; id >= 0; --id) {
       const Node& node = graph_[id];
       for (NodeId operand : node.operands) {
         if (spreads_[id] || IsExpansion(graph_, id) || FoldedExtent(graph_, id) > 1) {
           spreads_[operand] = true;
+        }
+        if (IsExpansion(graph_, id) || (broadcast_[id] && FoldedAxes(node).empty())) {
+          broadcast_[operand] = true;
         }
       }
       if (!node.as<View>()) continue;
@@ -70,7 +72,9 @@ class Partitioner {
                           graph_[operand].as<View>() && !IsReshape(graph_, operand);
       const bool product = node.as<Contract>() && node.type.elements() >= kManyResults;
       if (!window && !node.as<Contract>() && (extent > kLargestWindow || spreads_[id])) continue;
-      const bool serial = window || product || extent <= 4;
+      // The statistics of a permuted tensor return to its rows, which only lanes can fuse.
+      const bool statistic = broadcast_[id] && IsRearrangement(graph_, operand);
+      const bool serial = !statistic && (window || product || extent <= 4);
       if (genes_.Word(labels_[id] + ".reduce", {"thread", "lanes"}, serial ? "thread" : "lanes",
                       Trait::kCoordination) == "thread") {
         boundaries_.serial.insert(id);
@@ -169,13 +173,13 @@ class Partitioner {
   std::optional<Stage> Merged(size_t earlier, size_t later) const {
     const std::set<NodeId> needs = stages_[later].LoadedNodes();
     for (size_t between = earlier + 1; between < later; ++between) {
-      if (Overlap(needs, TargetsOf(stages_[between]))) return std::nullopt;
+      if (Intersect(needs, TargetsOf(stages_[between]))) return std::nullopt;
     }
     std::set<NodeId> targets = TargetsOf(stages_[earlier]);
     for (NodeId target : targets) {
       if (needs.contains(target) && chosen_cuts_.contains(target)) return std::nullopt;
     }
-    if (!Overlap(needs, targets) && !Overlap(needs, stages_[earlier].LoadedNodes())) {
+    if (!Intersect(needs, targets) && !Intersect(needs, stages_[earlier].LoadedNodes())) {
       return std::nullopt;
     }
     targets.merge(TargetsOf(stages_[later]));
@@ -205,6 +209,7 @@ class Partitioner {
   GeneReader& genes_;
   std::vector<double> reuse_;  // How often the views of a node read each of its elements.
   std::vector<bool> spreads_;  // Whether a node feeds, however far on, a broadcast or a reduction.
+  std::vector<bool> broadcast_;  // Whether it feeds a broadcast with no reduction between.
   Boundaries boundaries_;
   std::set<NodeId> chosen_cuts_;
   std::vector<Stage> stages_;

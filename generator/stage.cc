@@ -127,6 +127,8 @@ StageAttempt BuildFoldStage(const Task& task, const Boundaries& boundaries,
     }
   }
   Finish(lowering, attempt);
+  // A target that does not suit the frame needs another, which it gets once the anchor is stored.
+  if (Intersect(attempt.unfusable, targets)) attempt.unfusable = {anchor};
   return attempt;
 }
 

@@ -178,7 +178,7 @@ void ValuePrinter::Hoist(const std::vector<ValueId>& roots, VariableSet inner) {
       return false;
     }
     for (const auto& counter : value.loops) inner.insert(counter.first);
-    return value.kind != Value::Kind::kFold;
+    return value.kind != Value::Kind::kFold && value.kind != Value::Kind::kScan;
   });
   std::for_each(invariant.rbegin(), invariant.rend(), [&](ValueId id) { PrintNamed(id); });
 }

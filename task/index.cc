@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 namespace landrace {
@@ -20,6 +21,26 @@ std::strong_ordering CompareAtoms(const Index::Term& a, const Index::Term& b) {
   }
   if (a.divisor != b.divisor) return a.divisor <=> b.divisor;
   return a.numerator == b.numerator ? std::strong_ordering::equal : *a.numerator <=> *b.numerator;
+}
+
+// What `low`, which is x % d with `quotient` x / d, makes together with d * `high`, if that is one
+// value. It is sought in both atoms, as each has dropped the terms that it does not depend on.
+std::optional<Index> Dividend(const Index::Term& low, const Index& quotient,
+                              const Index::Term& high) {
+  const bool wraps = high.kind == AtomKind::kRemainder;
+  const auto wrapped = [&](const Index& x, int64_t unit) {
+    return wraps ? x % (unit * high.divisor) : x;
+  };
+  if (wrapped(quotient, 1) == Index::Atom(high)) return wrapped(*low.numerator, low.divisor);
+  const Index top = wraps ? *high.numerator : Index::Atom(high);
+  const Index::Term& inner = top.terms()[0];
+  if (top != Index::Atom(inner) || inner.kind != AtomKind::kQuotient ||
+      inner.divisor % low.divisor != 0) {
+    return std::nullopt;
+  }
+  const Index dividend = *inner.numerator / (inner.divisor / low.divisor);
+  if (dividend % low.divisor != Index::Atom(low)) return std::nullopt;
+  return wrapped(dividend, low.divisor);
 }
 
 }  // namespace
@@ -69,24 +90,14 @@ bool Index::Recombine() {
       if (high.kind == AtomKind::kVariable || high.coefficient != low.coefficient * low.divisor) {
         continue;
       }
-      // The dividend is sought in both atoms, as each drops the terms that it does not depend on.
-      Index joined;
-      if (high.kind == AtomKind::kQuotient && quotient == Atom(high)) {
-        joined = *low.numerator;
-      } else if (high.kind == AtomKind::kQuotient && high.divisor == low.divisor &&
-                 *high.numerator % low.divisor == Atom(low)) {
-        joined = *high.numerator;
-      } else if (high.kind == AtomKind::kRemainder && quotient % high.divisor == Atom(high)) {
-        joined = *low.numerator % (low.divisor * high.divisor);
-      } else {
-        continue;
-      }
-      const Index pair_removed = Atom(low) * -low.coefficient;
+      std::optional<Index> joined = Dividend(low, quotient, high);
+      if (!joined) continue;
+      const Index low_removed = Atom(low) * -low.coefficient;
       const Index high_removed = Atom(high) * -high.coefficient;
-      joined = joined * low.coefficient;
-      Add(pair_removed);
+      joined = *joined * low.coefficient;
+      Add(low_removed);
       Add(high_removed);
-      Add(joined);
+      Add(*joined);
       return true;
     }
   }

@@ -160,24 +160,25 @@ __device__ inline void load_tail(Pack<T, WIDTH>& to, const T* from, int count) {
 }
 
 // --- store: pack
+template <Hint HINT, class Bits>
+__device__ inline void store_bits(void* to, Bits bits) {
+  if constexpr (HINT == CACHED) {
+    *(Bits*)to = bits;
+  } else {
+    __stcs((Bits*)to, bits);
+  }
+}
+
 // Rounds WIDTH values to T, and writes them with one instruction of 4 to 16 bytes.
 template <int WIDTH, Hint HINT = CACHED, class T, class Value>
 __device__ inline void store(T* to, const Value* values) {
-  const auto word = [&](int i) { return pack_word(to, values, i); };
-  const auto write = [&](auto bits) {
-    if constexpr (HINT == CACHED) {
-      *(decltype(bits)*)to = bits;
-    } else {
-      __stcs((decltype(bits)*)to, bits);
-    }
-  };
-  if constexpr (sizeof(T) * WIDTH == 16) {
-    write(uint4{word(0), word(1), word(2), word(3)});
-  } else if constexpr (sizeof(T) * WIDTH == 8) {
-    write(uint2{word(0), word(1)});
-  } else {
-    write(word(0));
-  }
+  constexpr int WORDS = sizeof(T) * WIDTH / 4;
+  unsigned words[4];
+#pragma unroll
+  for (int i = 0; i < WORDS; ++i) words[i] = pack_word(to, values, i);
+  if constexpr (WORDS == 4) store_bits<HINT>(to, uint4{words[0], words[1], words[2], words[3]});
+  if constexpr (WORDS == 2) store_bits<HINT>(to, uint2{words[0], words[1]});
+  if constexpr (WORDS == 1) store_bits<HINT>(to, words[0]);
 }
 
 // --- copy_async: pack

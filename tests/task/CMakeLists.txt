@@ -1,5 +1,5 @@
 landrace_test(task
-  SOURCES interpreter_test.cc kernel_file_test.cc lowering_test.cc roofline_test.cc
+  SOURCES index_test.cc interpreter_test.cc kernel_file_test.cc lowering_test.cc roofline_test.cc
           task_file_test.cc task_proto_test.cc
   DEPENDS landrace_task landrace_device)
 
