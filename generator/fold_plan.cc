@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kKiB = 1024;
 constexpr int64_t kLineBytes = 128;
+constexpr int64_t kMostSteps = 16;
 // Of one thread's registers, and of one block's, what a kept row may take.
 constexpr int64_t kMostKeptBytesPerThread = 512;
 constexpr int64_t kMostKeptBytesPerBlock = 192 * kKiB;
@@ -26,7 +27,8 @@ class FoldPlanner {
         streams_(FindStreams(stage, genes.storage)) {
     for (ValueId id : stage.program.Reachable(stage.roots())) {
       folds_ += stage.program[id].kind == Value::Kind::kFold ? 1 : 0;
-      scans_ = scans_ || stage.program[id].kind == Value::Kind::kScan;
+      if (stage.program[id].kind == Value::Kind::kScan)
+        scan_types_.push_back(stage.program[id].type);
     }
   }
 
@@ -44,13 +46,14 @@ class FoldPlanner {
   }
 
  private:
+  bool scans() const { return !scan_types_.empty(); }
   bool resident() const { return plan_.residency != Residency::kMemory; }
   int64_t max_threads() const {
     return std::min<int64_t>(machine_.max_threads, machine_.cpu ? 256 : 1024);
   }
 
   void ChooseDirection() {
-    if (stage_.frame.rows == 1 || (folds_ == 0 && !scans_)) return;
+    if (stage_.frame.rows == 1 || (folds_ == 0 && !scans())) return;
     bool across = false;
     if (!streams_.empty()) {
       const int64_t down = std::abs(streams_[0].Stride(kRowVariable));
@@ -88,7 +91,7 @@ class FoldPlanner {
     const Frame& frame = stage_.frame;
     const int64_t full = FullVector(streams_, machine_);
     // A longer vector halves a scan's shuffles.
-    const int64_t longest = scans_ && !plan_.across_rows && machine_.cuda ? 2 * full : full;
+    const int64_t longest = scans() && !plan_.across_rows && machine_.cuda ? 2 * full : full;
     std::vector<int64_t> sizes =
         PowersOfTwo(1, std::min(longest, plan_.across_rows ? frame.rows : frame.columns));
     if (plan_.across_rows)
@@ -195,7 +198,7 @@ class FoldPlanner {
   }
 
   void ChooseResidency() {
-    const int64_t most_blocks = machine_.cuda && !scans_ && folds_ > 0 ? machine_.max_cluster : 1;
+    const int64_t most_blocks = machine_.cuda && !scans() && folds_ > 0 ? machine_.max_cluster : 1;
     const int64_t least = KeptBytes() * plan_.vectors * RowsForBytes(32);
     const int64_t usual = KeptBytes() * plan_.vectors * RowsForBytes(kLineBytes);
     const int64_t shared = std::min(machine_.max_shared - 4 * kKiB, 256 * kKiB);
@@ -263,7 +266,7 @@ class FoldPlanner {
     int64_t preferred = std::max(vectors / 4, std::min<int64_t>(vectors, 4));
     if (plan_.residency != Residency::kRegisters)
       preferred = std::min<int64_t>(preferred, resident() ? 512 : 256);
-    if (scans_ && !resident() && plan_.row_groups * 32 >= machine_.threads_to_fill())
+    if (scans() && !resident() && plan_.row_groups * 32 >= machine_.threads_to_fill())
       preferred = std::min<int64_t>(preferred, 32);
     plan_.lanes = genes_.Number("lanes", lanes, machine_.cpu ? 1 : preferred, Trait::kCoordination);
 
@@ -291,43 +294,61 @@ class FoldPlanner {
     if (rows.empty()) return NoRoom();
     const int64_t wanted_lanes = std::max<int64_t>(1, VectorsPerBlock() / (resident() ? 8 : 16));
     const bool few_rows = plan_.row_groups < 32 * machine_.sm_count;
-    const int64_t narrow = resident() || (scans_ && few_rows) ? RowsForBytes(kLineBytes) : 32;
+    const int64_t narrow = resident() || (scans() && few_rows) ? RowsForBytes(kLineBytes) : 32;
     plan_.rows =
         genes_.Number("rows", rows, machine_.cpu ? 4 : std::max(narrow, 256 / wanted_lanes));
-    const int64_t threads = resident() || scans_ ? 512 : 256;
+    const int64_t threads = resident() || scans() ? 512 : 256;
     plan_.lanes = genes_.Number("lanes", lanes_for(plan_.rows),
                                 machine_.cpu ? 1 : std::min(wanted_lanes, threads / plan_.rows),
                                 Trait::kCoordination);
     return absl::OkStatus();
   }
 
+  // The threads that whole rows would give, or on a CPU the work-groups.
+  int64_t UnsplitThreads() const { return plan_.row_blocks() * (machine_.cpu ? 1 : plan_.threads); }
+
+  // Dividing a scan has its price, so it waits until most of the device would be idle.
+  bool Starved() const { return UnsplitThreads() < machine_.threads_to_fill() / (scans() ? 4 : 1); }
+
+  bool ChooseChain(int64_t depth) {
+    const bool possible = machine_.cuda && folds_ == 0 && scan_types_.size() == 1 &&
+                          ByteSize(scan_types_[0]) == 4 && !plan_.across_rows && plan_.rows == 1 &&
+                          !resident() && depth > kMostSteps;
+    return possible && genes_.Word("carry", {"serial", "chained"},
+                                   Starved() && !genes_.plain ? "chained" : "serial",
+                                   Trait::kCoordination) == "chained";
+  }
+
+  void ChooseSplit(int64_t depth) {
+    const int64_t to_fill = 4 * machine_.threads_to_fill() / UnsplitThreads();
+    const int64_t most =
+        folds_ == 0 && !scans() ? depth : std::min(depth / 2, std::max<int64_t>(4, 8 * to_fill));
+    plan_.split = genes_.Number("split", PowersOfTwo(1, most),
+                                Starved() ? std::min(depth / 8, to_fill) : 1, Trait::kCoordination);
+  }
+
   void ChooseSplitAndSteps() {
     plan_.threads = plan_.lanes * plan_.rows;
-    plan_.blocked = plan_.across_rows && scans_;
+    plan_.blocked = plan_.across_rows && scans();
     const int64_t depth = CeilDiv(VectorsPerBlock(), plan_.lanes);
-    if (!resident() && plan_.cluster == 1) {
-      const int64_t threads = plan_.row_blocks() * (machine_.cpu ? 1 : plan_.threads);
-      const int64_t fill = machine_.threads_to_fill();
-      // Splitting a scan costs a second pass, so it waits until most of the device would be idle.
-      const bool starved = threads < (scans_ ? fill / 4 : fill);
-      const int64_t most = folds_ == 0 && !scans_
-                               ? depth
-                               : std::min(depth / 2, std::max<int64_t>(4, 32 * fill / threads));
-      const int64_t preferred = starved ? std::min(depth / 8, 4 * fill / threads) : 1;
-      plan_.split = genes_.Number("split", PowersOfTwo(1, most), preferred, Trait::kCoordination);
-    }
+    const bool chained = ChooseChain(depth);
+    if (!resident() && plan_.cluster == 1 && !chained) ChooseSplit(depth);
     plan_.depth = CeilDiv(depth, plan_.split);
     plan_.steps = plan_.depth;
     if (plan_.residency != Residency::kRegisters) {
-      const int64_t longest = std::min<int64_t>(16, 128 / plan_.vector);
-      const int64_t preferred = plan_.vector == 1 || plan_.blocked ? 8 : 4;
+      const int64_t longest = std::min<int64_t>(kMostSteps, 128 / plan_.vector);
+      const int64_t preferred = plan_.vector == 1 || plan_.blocked || chained ? 8 : 4;
       plan_.steps = genes_.Number("steps", PowersOfTwo(1, std::min(longest, plan_.depth)),
                                   genes_.plain ? 4 : preferred, Trait::kWorkPerThread);
+    }
+    if (chained) {
+      plan_.chain = CeilDiv(depth, plan_.steps);
+      plan_.depth = plan_.steps;
     }
     if (!resident() || plan_.blocked) plan_.depth = CeilDiv(plan_.depth, plan_.steps) * plan_.steps;
     if (plan_.split > 1) plan_.split = CeilDiv(depth, plan_.depth);
     plan_.blocks = plan_.row_blocks() * plan_.parts();
-    if (plan_.split > 1 && scans_) Substitute();
+    if (plan_.split > 1 && scans()) Substitute();
   }
 
   void ChooseOnline() {
@@ -394,7 +415,7 @@ class FoldPlanner {
   void Summarise() {
     std::string& text = plan_.summary;
     text = fmt::format("{} {} rows, {} rows x {} lanes x {} steps x {} elements",
-                       folds_ > 0 ? "fold" : (scans_ ? "scan" : "map"),
+                       folds_ > 0 ? "fold" : (scans() ? "scan" : "map"),
                        plan_.across_rows ? "across" : "along", plan_.rows, plan_.lanes, plan_.steps,
                        plan_.vector);
     if (plan_.residency == Residency::kRegisters) text += ", kept in registers";
@@ -404,6 +425,7 @@ class FoldPlanner {
       text += fmt::format(", read {} times", plan_.passes.size());
     if (plan_.cluster > 1) text += fmt::format(", cluster of {}", plan_.cluster);
     if (plan_.split > 1) text += fmt::format(", split in {}", plan_.split);
+    if (plan_.chain > 1) text += fmt::format(", chain of {}", plan_.chain);
     if (!plan_.followers.empty()) text += ", online";
     text += plan_.DescribeHints();
   }
@@ -413,7 +435,7 @@ class FoldPlanner {
   const Machine& machine_;
   std::vector<Stream> streams_;
   int64_t folds_ = 0;
-  bool scans_ = false;
+  std::vector<DType> scan_types_;
   int64_t room_ = 0;  // The bytes in which a block may keep its rows.
   std::map<int, Index> replacements_;
   FoldPlan plan_;

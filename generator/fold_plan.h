@@ -21,9 +21,10 @@ struct FoldPlan : Layout {
   int64_t rows = 1;        // Values of kRowVariable in a block.
   int64_t cluster = 1;     // Blocks that share a row within one launch.
   int64_t split = 1;       // Blocks that share a row through scratch, with one launch a pass.
-  int64_t depth = 1;       // Vectors that one thread takes, of which `steps` at a time.
-  bool blocked = false;    // A thread's steps are adjacent, where otherwise the lanes are.
-  Index place;             // An element's column in the frame.
+  int64_t chain = 1;  // Blocks that share a row in one launch, each handing its scan to the next.
+  int64_t depth = 1;  // Vectors that one thread takes, of which `steps` at a time.
+  bool blocked = false;             // A thread's steps are adjacent, where otherwise the lanes are.
+  Index place;                      // An element's column in the frame.
   std::vector<Index> vector_valid;  // Which vectors hold an element, besides the range of numbers.
 
   Residency residency = Residency::kMemory;
@@ -33,7 +34,7 @@ struct FoldPlan : Layout {
   Followers followers;
   std::vector<Pass> passes;
 
-  int64_t parts() const { return cluster * split; }
+  int64_t parts() const { return cluster * split * chain; }
   int64_t row_blocks() const { return CeilDiv(row_groups, rows); }
   // How many rows one thread works on.
   int rows_per_thread() const { return across_rows ? vector : 1; }

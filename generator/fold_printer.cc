@@ -115,6 +115,10 @@ class FoldKernelPrinter {
       text +=
           "// A cluster of PARTS blocks divides the row, and trades results through shared "
           "memory.\n";
+    if (plan_.chain > 1)
+      text +=
+          "// PARTS blocks divide the row, and each passes its total on, so the row is read "
+          "once.\n";
     if (plan_.split > 1)
       text += "// PARTS blocks divide the row, so that few rows still fill the device.\n";
     return text;
@@ -266,7 +270,7 @@ std::vector<PrintedKernel> PrintFold(const FoldPlan& plan, const std::string& na
   }
   Partials partials;
   if (plan.split == 1) {
-    FoldKernelPrinter printer(plan, plan.cluster, partials, storage, dialect);
+    FoldKernelPrinter printer(plan, plan.parts(), partials, storage, dialect);
     printer.PrintPasses();
     printer.PrintRowStores(row_stores);
     return {printer.Finish(name)};

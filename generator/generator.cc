@@ -106,6 +106,11 @@ class FileAssembler {
         scratch += fmt::format("  \"{}\": \"{}\"\n", tensor.name, tensor.type.ToString());
     }
     if (!scratch.empty()) text += "scratch:\n" + scratch;
+    std::vector<std::string> zeroed;
+    for (const Tensor& tensor : storage_.tensors) {
+      if (tensor.zeroed) zeroed.push_back('"' + tensor.name + '"');
+    }
+    if (!zeroed.empty()) text += fmt::format("zero: [{}]\n", fmt::join(zeroed, ", "));
     text += "launch:\n";
     for (const PrintedKernel& kernel : kernels_) {
       std::vector<std::string> arguments;

@@ -31,7 +31,8 @@ constexpr std::string_view kReservedWords =
     "exp"
     " expf expm expm1f fabs fabsf floor floorf fmod fmodf log log1p log1pf logf pow powf rint rintf"
     " rsqrt rsqrtf sin sinf sinh sinhf sqrt sqrtf tan tanf tanh tanhf trunc truncf"
-    " barrier bf exchange f load_tail maximum minimum shared_bytes store vload vstore widen"
+    " barrier bf exchange f load_tail look_back maximum minimum shared_bytes store vload vstore "
+    "widen"
     " a at b band block chunk column e end first i k lane line live part row start step thread "
     "tile ";
 
@@ -62,7 +63,7 @@ std::string Legal(const std::string& hint) {
 
 }  // namespace
 
-KernelWriter::KernelWriter(Dialect& dialect, const Storage& storage, bool wide_indices)
+KernelWriter::KernelWriter(Dialect& dialect, Storage& storage, bool wide_indices)
     : dialect_(dialect),
       storage_(storage),
       index_type_(dialect.Type(wide_indices ? DType::kI64 : DType::kI32)),

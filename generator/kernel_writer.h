@@ -28,10 +28,10 @@ class KernelWriter {
  public:
   using Body = std::function<void()>;
 
-  KernelWriter(Dialect& dialect, const Storage& storage, bool wide_indices);
+  KernelWriter(Dialect& dialect, Storage& storage, bool wide_indices);
 
   Dialect& dialect() { return dialect_; }
-  const Storage& storage() const { return storage_; }
+  Storage& storage() { return storage_; }
   const std::string& index_type() const { return index_type_; }
 
   void Line(const std::string& text);
@@ -69,7 +69,7 @@ class KernelWriter {
   void Nested(const Body& body);
 
   Dialect& dialect_;
-  const Storage& storage_;
+  Storage& storage_;
   std::string index_type_;
   std::vector<Names> scopes_;
   std::vector<std::pair<std::string, int64_t>> constants_;

@@ -9,7 +9,7 @@ namespace {
 
 class MapPrinter {
  public:
-  MapPrinter(const MapPlan& plan, const Storage& storage, Dialect& dialect)
+  MapPrinter(const MapPlan& plan, Storage& storage, Dialect& dialect)
       : plan_(plan), out_(dialect, storage, plan.wide_indices), vectors_(out_, plan) {}
 
   PrintedKernel Print(const std::string& name) {
@@ -144,7 +144,7 @@ class MapPrinter {
 
 }  // namespace
 
-PrintedKernel PrintMap(const MapPlan& plan, const std::string& name, const Storage& storage,
+PrintedKernel PrintMap(const MapPlan& plan, const std::string& name, Storage& storage,
                        Dialect& dialect) {
   return MapPrinter(plan, storage, dialect).Print(name);
 }

@@ -8,7 +8,7 @@
 
 namespace landrace {
 
-PrintedKernel PrintMap(const MapPlan& plan, const std::string& name, const Storage& storage,
+PrintedKernel PrintMap(const MapPlan& plan, const std::string& name, Storage& storage,
                        Dialect& dialect);
 
 }  // namespace landrace

@@ -224,7 +224,31 @@ void PassPrinter::PrintScan(ValueId scan) {
           out_.Line(fmt::format("{} = {};", term("i"), combine(before, term("i"))));
         });
       });
+  if (plan_.chain > 1) PrintLookBack(scan);
   out_.Bind(scan, ScanTerm(scan, "step", "e"));
+}
+
+// The block has scanned its one tile from nothing, and now adds what lies before it in the row.
+void PassPrinter::PrintLookBack(ValueId scan) {
+  const Value& value = program_[scan];
+  Dialect& dialect = out_.dialect();
+  const auto combine = [&](const std::string& a, const std::string& b) {
+    return PrintCombination(dialect, value.combiner, value.type, a, b).text;
+  };
+  const int chain = out_.storage().AddScratch("chain", {DType::kI64, {plan_.blocks}});
+  out_.storage().tensors[chain].zeroed = true;
+  dialect.Use("look_back");
+  const std::string before = out_.Fresh("earlier_parts");
+  out_.Line(
+      fmt::format("const {0} {1} = look_back<{0}>({2} + row * PARTS, part, {3}, {4}, []({0} a, {0} "
+                  "b) {{ return {5}; }});",
+                  dialect.Type(value.type), before, out_.Parameter(chain, true), scans_[scan].carry,
+                  PrintNeutral(dialect, value.combiner, value.type).text, combine("a", "b")));
+  const std::string term = ScanTerm(scan, "step", "e");
+  out_.Repeat("step", plan_.steps, "STEPS", [&] {
+    out_.Repeat("e", plan_.vector, "VECTOR",
+                [&] { out_.Line(fmt::format("{} = {};", term, combine(before, term))); });
+  });
 }
 
 }  // namespace landrace

@@ -37,6 +37,7 @@ class PassPrinter {
                   const std::map<int, PackArray>& loaded);
   void DeclareScanTerms(ValueId scan);
   void PrintScan(ValueId scan);
+  void PrintLookBack(ValueId scan);
   std::string ScanTerm(ValueId scan, const std::string& step, const std::string& element) const;
 
   KernelWriter& out_;

@@ -15,6 +15,7 @@ struct Tensor {
   std::string name;  // As the launch plan knows it.
   TensorType type;
   Role role = Role::kInput;
+  bool zeroed = false;  // Before the first launch.
 };
 
 struct Storage {

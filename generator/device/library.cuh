@@ -318,6 +318,47 @@ __device__ inline T scan_lanes(T value, T& carry, T neutral, Combine combine) {
   return before;
 }
 
+// --- look_back: reduce_lanes
+// A scan across blocks in one pass (Merrill and Garland's decoupled look-back). Gives the
+// combination of the totals of all earlier parts of the row. A block publishes its own total at
+// once, and its running total when it knows it, so its first warp seldom has to look far. Each link
+// holds a state and a 32-bit value in one word, and starts as zero. Blocks start in order, so those
+// that are waited for are running.
+template <class T, class Combine>
+__device__ inline T look_back(long long* chain, int part, T total, T neutral, Combine combine) {
+  enum State : int { EMPTY, OWN_TOTAL, RUNNING_TOTAL };
+  union Link {
+    long long word;
+    struct {
+      T value;
+      State state;
+    } parts;
+  };
+  volatile long long* links = chain;
+  __shared__ T result;
+  if (threadIdx.x < 32) {
+    Link link;
+    link.parts = {total, OWN_TOTAL};
+    if (threadIdx.x == 0) links[part] = link.word;
+    T before = neutral;
+    for (int other = part - 1 - int(threadIdx.x);; other -= 32) {
+      link.parts = {neutral, RUNNING_TOTAL};
+      do {
+        if (other >= 0) link.word = links[other];
+      } while (__any_sync(~0u, link.parts.state == EMPTY));
+      const unsigned complete = __ballot_sync(~0u, link.parts.state == RUNNING_TOTAL);
+      const bool covered = complete & ((1u << threadIdx.x) - 1);
+      before = combine(
+          reduce_lanes<32, 1, 32>(covered ? neutral : link.parts.value, neutral, combine), before);
+      if (complete) break;
+    }
+    link.parts = {combine(before, total), RUNNING_TOTAL};
+    if (threadIdx.x == 0) links[part] = link.word, result = before;
+  }
+  __syncthreads();
+  return result;
+}
+
 // --- reduce_cluster:
 __device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
 __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }

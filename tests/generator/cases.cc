@@ -64,6 +64,8 @@ const std::vector<Case>& Cases() {
       {"argmax_masked", "x: 'f16[301, 16]'", "y = argmax(x, 1)", "outputs: [y]", Inputs::kMasked},
       {"integer_folds", "n: {type: 'i64[7, 2050]', range: [-5000000000, 5000000000]}", "y = sum(n, 1); a = argmin(n, 1); c = cumsum(n, 1); k = any(n > 0, 1)", "outputs: [y, a, c, k]"},
       {"cumsum", "x: 'f32[5, 9001]'", "y = cumsum(x, 1)"},
+      {"cumsum_long", "x: 'f32[2, 400009]'", "y = cumsum(x + 1, 1)"},
+      {"cummax_long", "x: 'bf16[300000]'", "y = cummax(x + arange(300000) / 1000, 0).values"},
       {"cumsum_columns", "x: 'f32[2, 1031, 24]'", "y = cumsum(x, 1)"},
       {"cumsum_reversed", "x: 'f16[9, 2048]'", "y = flip(cumsum(flip(x, [1]), 1), [1])"},
       {"scan_of_softmax", "x: 'f32[6, 3000]'", "c = cumsum(softmax(x, 1), 1); y = cummax(c + x, 1).values / sum(c, 1)"},
