@@ -347,7 +347,7 @@ class FoldPlanner {
     }
     if (!resident() || plan_.blocked) plan_.depth = CeilDiv(plan_.depth, plan_.steps) * plan_.steps;
     if (plan_.split > 1) plan_.split = CeilDiv(depth, plan_.depth);
-    plan_.blocks = plan_.row_blocks() * plan_.parts();
+
     if (plan_.split > 1 && scans()) Substitute();
   }
 
@@ -381,19 +381,30 @@ class FoldPlanner {
         plan_.shared_bytes + exchange + slots > machine_.max_shared) {
       return absl::FailedPreconditionError("shared_memory: a block needs more than the device has");
     }
+    if (plan_.async_copies) ChooseTurns();
+    plan_.blocks = plan_.row_blocks() * plan_.parts();
     plan_.ChooseHints(!plan_.async_copies, genes_);
     if (machine_.cuda && plan_.residency != Residency::kShared) ChooseOccupancy();
     return absl::OkStatus();
   }
 
-  // Copies start before the first pass, so no address may need a reduction's result.
+  // Copies move whole words. They start before the first pass, so no address may come from data.
   bool CanCopyAhead() const {
     return std::all_of(plan_.kept.begin(), plan_.kept.end(), [&](int number) {
       const Patch& patch = plan_.patches.patches[number];
+      if (patch.width * ByteSize(genes_.storage.tensors[patch.tensor].type.dtype) < 4) return false;
       VariableSet variables = patch.address.Variables();
       for (const Index& condition : patch.mask) variables.merge(condition.Variables());
       return variables.lower_bound(kFirstDataVariable) == variables.end();
     });
+  }
+
+  void ChooseTurns() {
+    std::vector<int64_t> turns = PowersOfTwo(1, 16);
+    std::erase_if(turns, [&](int64_t count) {
+      return count > 1 && plan_.row_groups % (plan_.rows * count) != 0;
+    });
+    plan_.turns = genes_.Number("turns", turns, 1, Trait::kWorkPerThread);
   }
 
   // Asks the compiler to leave room for this many threads an SM, where the row would still fit.
@@ -425,6 +436,7 @@ class FoldPlanner {
       text += fmt::format(", read {} times", plan_.passes.size());
     if (plan_.cluster > 1) text += fmt::format(", cluster of {}", plan_.cluster);
     if (plan_.split > 1) text += fmt::format(", split in {}", plan_.split);
+    if (plan_.turns > 1) text += fmt::format(", {} rows in turn", plan_.turns);
     if (plan_.chain > 1) text += fmt::format(", chain of {}", plan_.chain);
     if (!plan_.followers.empty()) text += ", online";
     text += plan_.DescribeHints();

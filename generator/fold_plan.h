@@ -29,13 +29,14 @@ struct FoldPlan : Layout {
 
   Residency residency = Residency::kMemory;
   bool async_copies = false;
+  int64_t turns = 1;   // Rows that a block takes one after another, copying each during the last.
   std::set<int> kept;  // The patches that stay.
 
   Followers followers;
   std::vector<Pass> passes;
 
   int64_t parts() const { return cluster * split * chain; }
-  int64_t row_blocks() const { return CeilDiv(row_groups, rows); }
+  int64_t row_blocks() const { return CeilDiv(row_groups, rows * turns); }
   // How many rows one thread works on.
   int rows_per_thread() const { return across_rows ? vector : 1; }
 };

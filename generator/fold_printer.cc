@@ -29,16 +29,25 @@ class FoldKernelPrinter {
     PlaceThread();
   }
 
-  // The whole stage.
-  void PrintPasses() {
-    if (plan_.cluster > 1) out_.Line("cluster_arrive();");
+  void PrintWholeStage(const std::vector<Store>& row_stores) {
     PassPrinter printer(out_, vectors_, plan_, live_);
-    for (const Pass& pass : plan_.passes) {
-      for (Accumulator& accumulator : PrintPass(printer, pass, {})) {
-        Combine(accumulator);
-        accumulator.Publish();
+    const auto print_row = [&] {
+      if (plan_.cluster > 1) out_.Line("cluster_arrive();");
+      for (const Pass& pass : plan_.passes) {
+        for (Accumulator& accumulator : PrintPass(printer, pass, {})) {
+          Combine(accumulator);
+          accumulator.Publish();
+        }
       }
-    }
+      PrintRowStores(row_stores);
+    };
+    if (plan_.turns == 1) return print_row();
+    out_.DeclareIndex("first_row", "row");
+    out_.Line("#pragma unroll 1");
+    out_.Scope("for (int turn = 0; turn < TURNS; ++turn)", [&] {
+      out_.DeclareIndex("row", "first_row + turn * ROWS");
+      print_row();
+    });
   }
 
   // One pass of a split stage, which leaves its partial results in scratch.
@@ -148,6 +157,7 @@ class FoldKernelPrinter {
       out_.DeclareIndex("start", "part * " + out_.Constant("SPAN", plan_.depth * plan_.lanes));
       out_.DeclareIndex("end", "start + SPAN < COLUMNS ? start + SPAN : COLUMNS");
     }
+    if (plan_.turns > 1) row += " * " + out_.Constant("TURNS", plan_.turns);
     if (plan_.rows > 1) row += " * ROWS + " + RowInBlock();
     if (plan_.row_groups % plan_.rows == 0) return out_.DeclareIndex("row", row);
     out_.Line("// Threads past the last row repeat the first, as all must reach the exchanges.");
@@ -176,7 +186,7 @@ class FoldKernelPrinter {
   void Combine(Accumulator& accumulator) {
     if (plan_.lanes == 1 && plan_.cluster == 1) return;
     if (plan_.cluster > 1 && cluster_exchanges_ == 0) {
-      out_.Line("cluster_wait();  // A block must have started before another writes to it.");
+      out_.Line("cluster_wait();  // A block must be ready before another writes to it.");
     }
     accumulator.ForEachRow([&] {
       accumulator.Combine(
@@ -271,8 +281,7 @@ std::vector<PrintedKernel> PrintFold(const FoldPlan& plan, const std::string& na
   Partials partials;
   if (plan.split == 1) {
     FoldKernelPrinter printer(plan, plan.parts(), partials, storage, dialect);
-    printer.PrintPasses();
-    printer.PrintRowStores(row_stores);
+    printer.PrintWholeStage(row_stores);
     return {printer.Finish(name)};
   }
 

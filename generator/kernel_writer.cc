@@ -33,7 +33,8 @@ constexpr std::string_view kReservedWords =
     " rsqrt rsqrtf sin sinf sinh sinhf sqrt sqrtf tan tanf tanh tanhf trunc truncf"
     " barrier bf exchange f load_tail look_back maximum minimum shared_bytes store vload vstore "
     "widen"
-    " a at b band block chunk column e end first i k lane line live part row start step thread "
+    " a at b band block chunk column e end first first_row turn i k lane line live part row start "
+    "step thread "
     "tile ";
 
 constexpr std::array<std::string_view, 14> kReservedPrefixes = {

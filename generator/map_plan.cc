@@ -140,7 +140,7 @@ void LayOutLines(const Stage& stage, const std::vector<Stream>& streams, int64_t
   const int64_t most = std::min(plan.threads, NextPowerOfTwo(plan.vectors));
   const int64_t least = std::clamp<int64_t>(plan.threads / NextPowerOfTwo(plan.bands),
                                             std::min<int64_t>(4, most), most);
-  plan.across = genes.Number("across", PowersOfTwo(least, most), 8);
+  plan.across = genes.Number("across", PowersOfTwo(least, most), std::max(8, 32 / plan.vector));
   plan.blocks = plan.planes * CeilDiv(plan.vectors, plan.across) *
                 CeilDiv(plan.bands, plan.threads / plan.across);
   plan.summary += fmt::format(", {} threads across", plan.across);

@@ -21,15 +21,16 @@ PassPrinter::PassPrinter(KernelWriter& out, VectorPrinter& vectors, const FoldPl
   }
   if (!plan.async_copies) return;
   out_.Line("// A thread reads back only what it copied itself, so it needs no barrier.");
-  ForEachTile([&] {
-    ForEachStep([&] {
-      for (const auto& [patch, shared] : kept_) {
-        vectors_.StartCopyToShared(patch, shared, SharedSlot(), plan_.depth * plan_.threads);
-      }
-    });
-  });
+  ForEachTile([&] { StartCopies(); });
   filled_ = plan.kept;
-  copies_pending_ = true;
+}
+
+void PassPrinter::StartCopies() {
+  ForEachStep([&] {
+    for (const auto& [patch, shared] : kept_) {
+      vectors_.StartCopyToShared(patch, shared, SharedSlot(), plan_.depth * plan_.threads);
+    }
+  });
 }
 
 void PassPrinter::ForEachTile(const KernelWriter::Body& body) {
@@ -106,9 +107,16 @@ void PassPrinter::Print(const Pass& pass, std::list<Accumulator>& accumulators,
                                 : PrintNeutral(out_.dialect(), value.combiner, value.type).text));
     });
   }
-  if (std::exchange(copies_pending_, false)) out_.Line("wait_for_copies();");
+  if (plan_.async_copies && &pass == &plan_.passes.front()) out_.Line("wait_for_copies();");
   ForEachTile([&] {
     LoadStreams(streams, loaded);
+    if (plan_.turns > 1 && &pass == &plan_.passes.back()) {
+      out_.Line("// These slots are free now, so the next row is read while this one is written.");
+      out_.If("turn + 1 < TURNS", [&] {
+        out_.DeclareIndex("row", "first_row + (turn + 1) * ROWS");
+        StartCopies();
+      });
+    }
     for (const Phase& phase : pass.phases) PrintPhase(phase, accumulators, loaded);
   });
   vectors_.values.loaded.clear();

@@ -28,6 +28,7 @@ class PassPrinter {
     std::string terms;
   };
 
+  void StartCopies();
   void ForEachTile(const KernelWriter::Body& body);
   void ForEachStep(const KernelWriter::Body& body);
   std::string SharedSlot() const;
@@ -47,7 +48,7 @@ class PassPrinter {
   std::string live_;
   std::map<int, PackArray> kept_;
   std::set<int> filled_;  // The kept patches that an earlier pass has loaded.
-  bool copies_pending_ = false;
+
   std::map<ValueId, ScanState> scans_;
 };
 

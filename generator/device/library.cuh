@@ -188,11 +188,11 @@ __device__ inline void copy_async(Pack<T, WIDTH>& to, const T* from) {
   const unsigned shared = __cvta_generic_to_shared(&to);
   constexpr int BYTES = Pack<T, WIDTH>::BYTES;
   if constexpr (BYTES == 16) {
-    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(shared), "l"(from));
-  } else if constexpr (BYTES >= 4) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared), "l"(from), "n"(BYTES));
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(shared), "l"(from)
+                 : "memory");
   } else {
-    to.load(from);
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared), "l"(from), "n"(BYTES)
+                 : "memory");
   }
 }
 __device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }

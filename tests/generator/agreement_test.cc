@@ -196,6 +196,48 @@ INSTANTIATE_TEST_SUITE_P(Generator, GraphAgreement,
                            return TargetName(info.param) + std::to_string(std::get<1>(info.param));
                          });
 
+// Random genomes seldom reach these. Each is compiled, and run where there is a Hopper card.
+TEST(GeneratedCuda, TheDeepestSchedulesAgreeToo) {
+  const proto::Device* card = TestDevice(proto::TARGET_CUDA);
+  const bool runs = card && card->max_cluster_size() >= 8;
+  const std::vector<std::tuple<std::string, Genome, std::string>> schedules = {
+      {"softmax_many_long",
+       {{"y.residency", "shared"}, {"y.cluster", "4"}, {"y.turns", "4"}},
+       "4 rows in turn"},
+      {"softmax_many_long",
+       {{"y.residency", "shared"},
+        {"y.lanes", "64"},
+        {"y.rows", "2"},
+        {"y.turns", "2"},
+        {"y.statistics", "online"}},
+       "2 rows in turn"},
+      {"softmax_columns",
+       {{"y.residency", "shared"},
+        {"y.vector", "1"},
+        {"y.cluster", "2"},
+        {"y.rows", "8"},
+        {"y.lanes", "32"}},
+       "cluster of 2"},
+      {"softmax_long", {{"y.residency", "registers"}, {"y.cluster", "16"}}, "cluster of"},
+      {"cumsum_long",
+       {{"y.carry", "chained"}, {"y.lanes", "32"}, {"y.rows", "1"}, {"y.steps", "1"}},
+       "chain of"},
+      {"transpose_odd", {{"y.form", "tiles"}, {"y.staging", "shared"}}, "turned in shared memory"}};
+  for (const auto& [name, genome, phrase] : schedules) {
+    const Case& example = CaseNamed(name);
+    const Task task = example.Parse();
+    const proto::Device device = runs ? *card : FakeCudaDevice(90);
+    const Generated generated = Generate(task, device, genome).value();
+    EXPECT_NE(generated.summary.find(phrase), std::string::npos) << generated.summary;
+    const absl::Status compiled = CompileForCuda(
+        ResolveKernel(AsKernel(generated, device.target()), task, device).value(), 90);
+    if (absl::IsNotFound(compiled)) GTEST_SKIP() << compiled;
+    EXPECT_TRUE(compiled.ok()) << generated.summary << "\n" << compiled;
+    if (runs) ExpectAgreement(example, task, proto::TARGET_CUDA, {generated});
+  }
+  if (!runs) GTEST_SKIP() << "compiled, but there is no device with clusters to run on";
+}
+
 TEST(GeneratedCuda, CompilesWithoutADevice) {
   for (const Case& example : Cases()) {
     const Task task = example.Parse();

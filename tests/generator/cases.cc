@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "task/task_file.h"
+#include "tests/fake_devices.h"
 
 namespace landrace {
 
@@ -55,6 +56,7 @@ const std::vector<Case>& Cases() {
       {"softmax_short", "x: 'f32[1031, 10]'", "y = softmax(x, -1)", "outputs: [y]", Inputs::kMasked},
       {"softmax_odd", "x: 'bf16[7, 5003]'", "y = softmax(x, -1)", "outputs: [y]", Inputs::kMasked},
       {"softmax_long", "x: 'f32[3, 65536]'", "y = log_softmax(x, -1)", "outputs: [y]", Inputs::kMasked},
+      {"softmax_many_long", "x: 'f16[16, 20011]'", "y = softmax(x, -1); top = amax(x, -1)", "outputs: [y, top]"},
       {"softmax_columns", "x: 'f32[1031, 72]'", "y = softmax(x, 0)", "outputs: [y]", Inputs::kMasked},
       {"logsumexp", "x: 'f32[211, 1030]'", "y = logsumexp(x, -1)", "outputs: [y]", Inputs::kNonFinite},
       {"cross_entropy", "x: 'bf16[29, 4099]', t: 'i64[29]'", "y = cross_entropy(x, t, ignore_index=-100)"},
@@ -143,23 +145,19 @@ Generated RandomProgram(const Task& task, const proto::Device& device, std::mt19
 }
 
 proto::Device FakeCudaDevice(int compute_capability) {
-  proto::Device device;
-  device.set_target(proto::TARGET_CUDA);
+  proto::Device device = FakeHopper();
   device.set_compute_capability(compute_capability);
-  device.set_sm_count(132);
-  device.set_max_threads_per_block(1024);
-  device.set_max_shared_per_block(compute_capability >= 90 ? 232448 : 65536);
-  device.set_max_cluster_size(compute_capability >= 90 ? 16 : 1);
+  if (compute_capability < 90) {
+    device.set_max_shared_per_block(65536);
+    device.set_max_cluster_size(1);
+  }
   return device;
 }
 
 proto::Device FakeOpenClGpu() {
-  proto::Device device;
-  device.set_target(proto::TARGET_OPENCL);
+  proto::Device device = FakeDevice();
   device.set_sm_count(60);
   device.set_max_threads_per_block(256);
-  device.set_max_shared_per_block(65536);
-  device.set_max_cluster_size(1);
   return device;
 }
 
