@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "fmt/format.h"
+#include "task/device_code.h"
 
 namespace landrace {
 namespace {
@@ -21,68 +21,12 @@ constexpr std::string_view kToolkitFunctions =
     " make_float4 make_double2 make_double3 make_int2 make_int3 make_int4 make_uint2 make_uint3"
     " make_uint4 __ldg __ldcs __stcs __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync ";
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 std::string_view WordAt(std::string_view text, size_t start) {
-  size_t end = start;
-  while (end < text.size() && IsWordCharacter(text[end])) ++end;
-  return text.substr(start, end - start);
+  return device_code::LeadingWord(text.substr(start));
 }
 
 size_t SkipSpace(std::string_view text, size_t at) {
   return std::min(text.find_first_not_of(" \t\r\n", at), text.size());
-}
-
-// The length of the backslash and line break at `at`, or 0.
-size_t ContinuationLength(std::string_view text, size_t at) {
-  if (text.substr(at).starts_with("\\\n")) return 2;
-  return text.substr(at).starts_with("\\\r\n") ? 3 : 0;
-}
-
-// Just past the next `closing`, or the end of the text.
-size_t Past(std::string_view text, std::string_view closing, size_t from) {
-  const size_t found = text.find(closing, from);
-  return found == kNowhere ? text.size() : found + closing.size();
-}
-
-// The first `closing` or line break that no backslash escapes.
-size_t FindUnescaped(std::string_view text, char closing, size_t at) {
-  while (at < text.size() && text[at] != closing && text[at] != '\n') {
-    const bool escape = text[at] == '\\' && closing != '\n';
-    at += std::max<size_t>(ContinuationLength(text, at), escape ? 2 : 1);
-  }
-  return std::min(at, text.size());
-}
-
-// The end of the comment, literal or line continuation that starts at `at`, or `at` if none does.
-size_t EndOfNonCode(std::string_view text, size_t at) {
-  const std::string_view rest = text.substr(at);
-  if (rest.starts_with("//")) return FindUnescaped(text, '\n', at);
-  if (rest.starts_with("/*")) return Past(text, "*/", at + 2);
-  if (rest.starts_with("R\"")) {
-    return Past(text, fmt::format("){}\"", rest.substr(2, rest.find('(') - 2)), at + 2);
-  }
-  if (rest[0] == '"' || rest[0] == '\'') {
-    const size_t end = FindUnescaped(text, rest[0], at + 1);
-    return end < text.size() && text[end] == rest[0] ? end + 1 : end;
-  }
-  return at + ContinuationLength(text, at);
-}
-
-// The text with all that is not code turned into spaces, so that each line left is a logical one.
-std::string CodeOf(std::string_view text) {
-  std::string code(text);
-  for (size_t at = 0; at < text.size();) {
-    if (const size_t end = EndOfNonCode(text, at); end > at) {
-      code.replace(at, end - at, end - at, ' ');
-      at = end;
-    } else if (absl::ascii_isdigit(text[at])) {  // The quote in 1'000 opens no literal.
-      while (at < text.size() && (IsWordCharacter(text[at]) || text[at] == '\'')) ++at;
-    } else {
-      at += std::max<size_t>(WordAt(text, at).size(), 1);
-    }
-  }
-  return code;
 }
 
 // A __device__ function that is only declared is one of the compiler's, and keeps its C name.
@@ -95,7 +39,7 @@ class NamespaceMover {
  public:
   NamespaceMover(std::string_view source, const std::string& name)
       : source_(source),
-        code_(CodeOf(source)),
+        code_(device_code::CodeOf(source)),
         open_(fmt::format("namespace {} {{\n", name)),
         close_(fmt::format("}}  // namespace {}\n", name)) {}
 

@@ -4,8 +4,8 @@ landrace_library(task
     encoding.cc footprint.cc graph.cc graph_rules.cc index.cc interpreter.cc roofline.cc
     scalar_ops.cc task_proto.cc types.cc
     # Reading files.
-    kernel_file.cc kernel_source.cc mistake.cc sizes.cc source_text.cc task_file.cc tokens.cc
-    yaml_quoting.cc yaml_tree.cc
+    device_code.cc kernel_file.cc kernel_source.cc mistake.cc sizes.cc source_text.cc task_file.cc
+    tokens.cc yaml_quoting.cc yaml_tree.cc
     # Lowering `compute` to a graph.
     call.cc compute.cc expression.cc graph_builder.cc subscript.cc tensor.cc value.cc views.cc
     operators/activations.cc operators/creation.cc operators/losses.cc operators/norms.cc

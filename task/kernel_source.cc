@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "task/device_code.h"
 #include "task/graph_rules.h"
 #include "task/mistake.h"
 #include "task/source_text.h"
@@ -12,39 +13,20 @@
 namespace landrace::front {
 namespace {
 
+using device_code::LeadingWord;
+
 // Keywords, types and functions of CUDA, OpenCL or the C library that are plausible names for a
 // dim. Such a dim is declared under another name, which a macro maps it to.
 constexpr std::string_view kTakenNames =
-    " abs access all any barrier ceil clamp class clock constant cross degrees distance div dot "
-    "exp floor"
-    " fract gamma generic global half index j0 j1 jn kernel length link local log mad max min mix"
-    " norm normalize pipe pow prefetch private radians rand random read remainder rotate round "
-    "select"
-    " shuffle sign signal step time write y0 y1 yn ";
+    " abs access all any barrier ceil clamp class clock constant cross degrees distance div dot exp"
+    " floor fract gamma generic global half index j0 j1 jn kernel length link local log mad max min"
+    " mix norm normalize pipe pow prefetch private radians rand random read remainder rotate round"
+    " select shuffle sign signal step time write y0 y1 yn ";
 
 constexpr std::string_view kIntegerWords = " int unsigned long short bool char uint ulong auto ";
 
 bool IsListed(std::string_view list, std::string_view word) {
   return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
-}
-
-bool IsCodeWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
-std::string_view LeadingWord(std::string_view text) {
-  return text.substr(
-      0, std::find_if_not(text.begin(), text.end(), IsCodeWordCharacter) - text.begin());
-}
-
-// The length of the comment, string or character literal at the front of `text`, or 0.
-size_t OpaqueLength(std::string_view text) {
-  if (text.starts_with("/*")) return std::min(text.find("*/", 2), text.size() - 2) + 2;
-  const bool comment = text.starts_with("//");
-  if (!comment && text[0] != '"' && text[0] != '\'') return 0;
-  size_t i = 1;
-  while (i < text.size() && text[i] != '\n' && (comment || text[i] != text[0])) {
-    i += text[i] == '\\' ? 2 : 1;
-  }
-  return std::min(i < text.size() && text[i] != '\n' ? i + 1 : i, text.size());
 }
 
 // The YAML in a comment that starts with the word "landrace", from that word's line on.
@@ -102,29 +84,18 @@ std::string FileNameLiteral(std::string name) {
 
 }  // namespace
 
-KernelSource::KernelSource(std::string_view text) : text_(text), code_(text) {
-  for (size_t at = 0; at < text.size();) {
-    const std::string_view rest = text.substr(at);
-    size_t length = OpaqueLength(rest);
-    if (length > 0) {
-      if (rest[0] == '/') comments_.push_back(rest.substr(0, length));
-      // Line breaks go too, so that a directive lasts through a comment, as it does in C.
-      code_.replace(at, length, length, ' ');
-    } else {
-      length = std::max<size_t>(LeadingWord(rest).size(), 1);
-      while (absl::ascii_isdigit(rest[0]) && rest.substr(length).starts_with('\'')) {
-        length += 1 + LeadingWord(rest.substr(length + 1)).size();
-      }
-      if (rest.starts_with("::") || rest.starts_with("->") || rest.starts_with("##")) length = 2;
-      if (!absl::ascii_isspace(rest[0])) words_.emplace_back(rest.substr(0, length));
-    }
-    at += length;
+KernelSource::KernelSource(std::string_view text) : text_(text), code_(device_code::CodeOf(text)) {
+  for (std::string_view rest = code_; !rest.empty();) {
+    const bool pair = rest.starts_with("::") || rest.starts_with("->") || rest.starts_with("##");
+    const size_t length = pair ? 2 : device_code::WordLength(rest);
+    if (!absl::ascii_isspace(rest[0])) words_.emplace_back(rest.substr(0, length));
+    rest.remove_prefix(length);
   }
 }
 
 KernelSource::Header KernelSource::FindHeader() const {
   Header header;
-  for (std::string_view comment : comments_) {
+  for (std::string_view comment : device_code::Comments(text_)) {
     std::optional<std::string_view> body = HeaderBody(comment);
     if (!body) continue;
     const int line = 1 + CountLineBreaks(text_.substr(0, body->data() - text_.data()));
@@ -182,11 +153,7 @@ std::string KernelSource::WithGuards(const Guard& includes, const Guard& conditi
   std::string result;
   int line = 1;
   for (size_t start = 0, end = 0; start < text_.size(); start = end + 1) {
-    end = code_.find('\n', start);
-    while (end != std::string::npos && end > 0 && code_[end - 1] == '\\') {
-      end = code_.find('\n', end + 1);
-    }
-    end = std::min(end, text_.size());
+    end = std::min(code_.find('\n', start), text_.size());
     const std::string_view code = Trimmed(std::string_view(code_).substr(start, end - start));
     const std::string_view directive =
         code.starts_with('#') ? LeadingWord(Trimmed(code.substr(1))) : "";

@@ -52,8 +52,7 @@ class KernelSource {
   std::string WithGuards(const Guard& includes, const Guard& conditions) const;
 
   std::string_view text_;
-  std::string code_;  // The text with comments and the insides of strings blanked.
-  std::vector<std::string_view> comments_;
+  std::string code_;                // The text with comments and literals blanked.
   std::vector<std::string> words_;  // The tokens of `code_`.
 };
 

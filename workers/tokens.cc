@@ -6,6 +6,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "task/device_code.h"
+
 namespace landrace {
 namespace {
 
@@ -16,15 +18,9 @@ bool IsWordCharacter(char c) {
   return std::isalnum(byte) != 0 || c == '_' || c == '$' || byte >= 0x80;
 }
 
-size_t QuotedLength(std::string_view text) {
-  size_t n = 1;
-  while (n < text.size() && text[n] != text[0] && text[n] != '\n') n += text[n] == '\\' ? 2 : 1;
-  return std::min(n + 1, text.size());
-}
-
 size_t TokenLength(std::string_view text, bool dotted) {
   const char first = text[0];
-  if (first == '"' || first == '\'') return QuotedLength(text);
+  if (first == '"' || first == '\'') return device_code::NonCodeLength(text);
   const bool number = IsDigit(first) || (first == '.' && text.size() > 1 && IsDigit(text[1]));
   if (number || IsWordCharacter(first) || (dotted && (first == '.' || first == '%'))) {
     size_t n = 1;
@@ -61,20 +57,13 @@ std::string WithoutComments(std::string_view text) {
     }
   }
   std::string kept;
-  for (std::string_view rest = joined; !rest.empty();) {
-    size_t length = 1;
-    if (rest.starts_with("//")) {
-      length = std::min(rest.find('\n'), rest.size());
-    } else if (rest.starts_with("/*")) {
-      length = std::min(rest.find("*/", 2), rest.size() - 2) + 2;
-      kept += ' ';
-    } else {
-      if (rest[0] == '"' || rest[0] == '\'') length = QuotedLength(rest);
-      kept += rest.substr(0, length);
-    }
-    rest.remove_prefix(length);
+  size_t copied = 0;
+  for (std::string_view comment : device_code::Comments(joined)) {
+    const size_t start = comment.data() - joined.data();
+    kept.append(joined, copied, start - copied).push_back(' ');
+    copied = start + comment.size();
   }
-  return kept;
+  return kept.append(joined, copied);
 }
 
 Tokens Tokenize(std::string_view text, bool dotted) {
