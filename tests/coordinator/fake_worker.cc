@@ -27,24 +27,6 @@ struct FakeWorker::Connection {
   std::unique_ptr<Stub> stub;
 };
 
-proto::Device FakeDevice(const std::string& name) {
-  proto::Device device;
-  device.set_target(proto::TARGET_OPENCL);
-  device.set_name(name);
-  device.set_sm_count(8);
-  device.set_max_threads_per_block(1024);
-  device.set_max_shared_per_block(49152);
-  device.set_shared_per_sm(49152);
-  device.set_max_cluster_size(1);
-  device.set_l2_bytes(int64_t{1} << 25);
-  device.set_memory_bytes(int64_t{1} << 32);
-  device.set_max_allocation_bytes(int64_t{1} << 31);
-  device.mutable_ceilings()->set_copy_bytes_per_second(1e12);
-  device.mutable_ceilings()->set_read_bytes_per_second(1e12);
-  device.mutable_ceilings()->set_f32_flops_per_second(1e13);
-  return device;
-}
-
 proto::Result FakeResult(const proto::Request& request) {
   const uint64_t hash = ContentHash(request.kernel().source());
   proto::Result result = MadeUpResult(1 + static_cast<double>(hash % 1009) / 1009,

@@ -8,10 +8,9 @@
 
 #include "proto/coordinator.pb.h"
 #include "task/status.h"
+#include "tests/fake_devices.h"
 
 namespace landrace {
-
-proto::Device FakeDevice(const std::string& name = "fake device");
 
 // A made-up time of 1 to 2 ms that depends on the source alone, against an anchor of 10 ms.
 proto::Result FakeResult(const proto::Request& request);

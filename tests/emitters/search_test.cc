@@ -9,6 +9,7 @@
 #include "emitters/schedule.h"
 #include "task/task_file.h"
 #include "tests/archive/made_up_runs.h"
+#include "tests/fake_devices.h"
 
 namespace landrace {
 namespace {
@@ -197,14 +198,7 @@ class EmitterContract : public testing::TestWithParam<std::string> {};
 
 TEST_P(EmitterContract, ProposesNewKernelsForTheTargetFromParentsThatWereCorrect) {
   proto::Event binding = BindingEvent();
-  proto::Device& device = *binding.mutable_binding()->mutable_device();
-  device.set_sm_count(8);
-  device.set_max_threads_per_block(1024);
-  device.set_max_shared_per_block(49152);
-  device.set_shared_per_sm(49152);
-  device.set_max_cluster_size(1);
-  device.set_memory_bytes(int64_t{1} << 32);
-  device.set_max_allocation_bytes(int64_t{1} << 31);
+  *binding.mutable_binding()->mutable_device() = FakeDevice();
   FakeSearch search({}, binding,
                     ParseTask("name: t\ninputs: {x: \"f32[512, 2048]\"}\n"
                               "compute: y = x * rsqrt(mean(x * x, -1))\noutputs: [y]\n",

@@ -16,6 +16,7 @@
 #include "task/interpreter.h"
 #include "task/kernel_file.h"
 #include "task/task_file.h"
+#include "tests/fake_devices.h"
 
 namespace landrace {
 namespace {
@@ -28,22 +29,6 @@ using ::testing::Not;
 constexpr int kNoDevice = 77;  // From data/driver.cu.
 constexpr char kData[] = "tests/exporters/data/";
 
-proto::Device Hopper() {
-  proto::Device device;
-  device.set_target(proto::TARGET_CUDA);
-  device.set_name("a made-up Hopper card");
-  device.set_compute_capability(90);
-  device.set_sm_count(132);
-  device.set_max_threads_per_block(1024);
-  device.set_max_shared_per_block(232448);
-  device.set_shared_per_sm(233472);
-  device.set_max_cluster_size(16);
-  device.set_l2_bytes(int64_t{50} << 20);
-  device.set_memory_bytes(int64_t{80} << 30);
-  device.set_max_allocation_bytes(int64_t{80} << 30);
-  return device;
-}
-
 std::string TextOf(const fs::path& file) {
   std::ostringstream text;
   text << std::ifstream(file, std::ios::binary).rdbuf();
@@ -54,7 +39,8 @@ std::string Export(const Task& task, const std::string& source, const std::strin
   proto::Kernel kernel;
   kernel.set_target(proto::TARGET_CUDA);
   kernel.set_source(source);
-  return ExportCuda(task, ResolveKernel(kernel, task, Hopper()).value(), Hopper(), remark).value();
+  return ExportCuda(task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), remark)
+      .value();
 }
 
 Task EveryFeatureTask() { return LoadTask(std::string(kData) + "every_feature.yaml").value(); }
@@ -83,7 +69,7 @@ TEST(ExportCuda, KeepsTheNameAndTheRemarkInsideComments) {
 TEST(ExportCuda, RefusesAnOpenClKernel) {
   proto::LaunchPlan plan;
   plan.set_target(proto::TARGET_OPENCL);
-  const absl::Status status = ExportCuda(EveryFeatureTask(), plan, Hopper(), "").status();
+  const absl::Status status = ExportCuda(EveryFeatureTask(), plan, FakeHopper(), "").status();
   EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
   EXPECT_THAT(std::string(status.message()), HasSubstr("OpenCL"));
 }
@@ -257,7 +243,7 @@ TEST_F(ExportWithNvcc, GpuRunsTheExampleKernel) {
 TEST_F(ExportWithNvcc, GpuRunsAGeneratedKernelWithHalfPrecisionAScalarAndAnUpdate) {
   const Task task =
       LoadTask("configs/tasks/rmsnorm_residual.yaml", {{"tokens", 5}, {"hidden", 4104}}).value();
-  ExpectRightResults(task, Generate(task, Hopper(), {}).value().source, 1e-2);
+  ExpectRightResults(task, Generate(task, FakeHopper(), {}).value().source, 1e-2);
 }
 
 }  // namespace

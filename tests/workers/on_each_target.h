@@ -9,6 +9,7 @@
 #include <string>
 
 #include "task/task_file.h"
+#include "tests/fake_devices.h"
 #include "tests/workers/device_testing.h"
 
 #define ASSERT_OK(expression)                  \
@@ -66,20 +67,6 @@ inline proto::Kernel PortableKernel(proto::Target target, const std::string& hea
   kernel.set_file_name(cuda ? "test.cu" : "test.cl");
   kernel.set_source(fmt::format("/* landrace {{{}}} */\n{}\n", header, code));
   return kernel;
-}
-
-// Enough of a description to resolve and compile for, on a machine with no GPU.
-inline proto::Device FakeHopper() {
-  proto::Device device;
-  device.set_target(proto::TARGET_CUDA);
-  device.set_compute_capability(90);
-  device.set_sm_count(132);
-  device.set_max_threads_per_block(1024);
-  device.set_max_shared_per_block(232448);
-  device.set_max_cluster_size(16);
-  device.set_memory_bytes(int64_t{80} << 30);
-  device.set_max_allocation_bytes(int64_t{80} << 30);
-  return device;
 }
 
 inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
