@@ -4,13 +4,19 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Protobuf REQUIRED)
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(ROCKSDB REQUIRED IMPORTED_TARGET rocksdb)
+
+# By name, as pkg-config takes many seconds over the graph of Abseil libraries behind gRPC.
+add_library(landrace_grpc INTERFACE)
+foreach(library grpc++ grpc gpr)
+  find_library(LANDRACE_LIBRARY_${library} ${library} REQUIRED)
+  target_link_libraries(landrace_grpc INTERFACE ${LANDRACE_LIBRARY_${library}})
+endforeach()
+target_link_libraries(landrace_grpc INTERFACE absl::cord absl::synchronization)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # Only the toolkit's headers are used: the driver and NVRTC are opened at run time.

@@ -25,4 +25,4 @@ landrace_schema(proto FILES device task kernel evaluation)
 landrace_schema(proto_runner FILES runner DEPENDS landrace_proto)
 landrace_schema(proto_store FILES store DEPENDS landrace_proto)
 # Apart, so that the runner links no gRPC.
-landrace_schema(proto_service GRPC FILES coordinator DEPENDS landrace_proto PkgConfig::GRPC)
+landrace_schema(proto_service GRPC FILES coordinator DEPENDS landrace_proto landrace_grpc)
