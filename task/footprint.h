@@ -27,6 +27,7 @@ class Footprint {
     struct Step {
       int64_t stride;
       int64_t count;
+      // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison.
       auto operator<=>(const Step&) const = default;
     };
     int64_t offset = 0;

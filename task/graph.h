@@ -15,7 +15,7 @@ using NodeId = int;
 
 // Scalar operations. Floating ones follow C's, except where a comment says otherwise. Integers
 // wrap around.
-enum class Op {
+enum class Op {  // clang-format off
   // Floating operand and result.
   kExp, kExpm1, kLog, kLog1p, kSqrt, kRsqrt, kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh,
   kTanh, kErf, kErfc, kFloor, kCeil, kTrunc,
@@ -35,7 +35,7 @@ enum class Op {
   // To the node's type: to nearest for a float, != 0 for a bool. From a float to an integer it
   // truncates and saturates, and NaN gives 0.
   kCast,
-};
+};  // clang-format on
 
 std::string_view OpName(Op op);  // "exp", "floor_div": stable, as the protos hold it.
 

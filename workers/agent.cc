@@ -227,7 +227,7 @@ class Agent {
   absl::Status Measure() {
     while (const std::shared_ptr<const Workload> workload = queue_.AwaitWorkload()) {
       // It loads while its first candidates compile. A failure answers all that are held for it.
-      const absl::Status loaded = station_->Load(*workload);
+      absl::Status loaded = station_->Load(*workload);
       if (EndsTheStation(loaded)) return loaded;
       while (const LeaseQueue::Lease lease = queue_.TakeToMeasure(*workload)) {
         lease->outcome =
@@ -250,7 +250,7 @@ class Agent {
         request.set_workload_error(std::string(lease->outcome.status().message()));
       }
       // After any other failure, the coordinator sees that the lease is no longer held.
-      const absl::Status status = link_.Call(&CoordinatorStub::Report, request).status();
+      absl::Status status = link_.Call(&CoordinatorStub::Report, request).status();
       if (absl::IsUnavailable(status)) return status;
       queue_.Drop([&](const HeldLease& held) { return &held == lease.get(); });
     }
