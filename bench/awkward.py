@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+
 from search import ROOT, Landrace, argument_parser, device_tag
 
 

@@ -13,6 +13,7 @@
 #include "cli/json.h"
 #include "cli/signals.h"
 #include "cli/words.h"
+#include "task/mistake.h"
 
 namespace landrace {
 namespace {
@@ -135,6 +136,25 @@ absl::Status RefuseUnavailable(const std::vector<std::string>& words) {
   return absl::OkStatus();
 }
 
+// The parser's own message, unless a command or an option is unknown.
+std::string Complaint(CLI::App& app, const CLI::ParseError& error) {
+  const auto chosen = app.get_subcommands();
+  CLI::App& command = chosen.empty() ? app : *chosen[0];
+  const std::vector<std::string> extra = app.remaining(true);
+  if (extra.empty() || (!chosen.empty() && !extra[0].starts_with("--"))) return error.what();
+  const bool option = extra[0].starts_with("-");
+  std::vector<std::string> valid;
+  if (option) {
+    for (const CLI::Option* known : command.get_options()) {
+      for (const std::string& name : known->get_lnames()) valid.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* known : app.get_subcommands(nullptr)) valid.push_back(known->get_name());
+  }
+  return front::Unknown(option ? "option" : "command", extra[0].substr(0, extra[0].find('=')),
+                        valid);
+}
+
 Exit Dispatch(const std::vector<std::string>& words) {
   LR_RETURN_IF_ERROR(RefuseUnavailable(words));
   CLI::App app("landrace breeds fast, checked GPU kernels.", "landrace");
@@ -149,7 +169,7 @@ Exit Dispatch(const std::vector<std::string>& words) {
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
     return absl::InvalidArgumentError(
-        fmt::format("{}; see `landrace {}--help`", error.what(),
+        fmt::format("{} (see `landrace {}--help`)", Complaint(app, error),
                     chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }
   if (!app.get_subcommands().empty()) return commands.at(app.get_subcommands()[0])(invocation);

@@ -10,9 +10,10 @@
 namespace landrace {
 
 // Outputs and scratch are filled with one of these before a run. The first is NaN in every floating
-// type, and the second a huge finite value, which a maximum does not swallow.
+// type, and the others huge finite values, which a maximum or a minimum does not swallow.
 constexpr uint8_t kNanPoison = 0xff;
 constexpr uint8_t kHugePoison = 0x7b;
+constexpr uint8_t kHugeNegativePoison = 0xfb;
 
 class GuardedBuffer {
  public:

@@ -139,7 +139,9 @@ absl::Status Trial::CheckAllFamilies(const Contender& contender, uint64_t seed,
     // The complement keeps these apart from the resident inputs, should the seeds be the same.
     LR_RETURN_IF_ERROR(checker_->MakeInputs(family, ~seed, /*vary_scalars=*/true));
     // Where NaN is expected, NaN as poison would hide an element that is never written.
-    LR_ASSIGN_OR_RETURN(const Judgements judgements, RunAndJudge(contender, kHugePoison));
+    const uint8_t poison =
+        (&family - families_.data()) % 2 == 0 ? kHugePoison : kHugeNegativePoison;
+    LR_ASSIGN_OR_RETURN(const Judgements judgements, RunAndJudge(contender, poison));
     AddRemarks(judgements, notes);
     for (size_t k = 0; k < judgements.size(); ++k) {
       passed[k] += judgements[k].outcome == Outcome::kPass && judgements[k].finite > 0 ? 1 : 0;
@@ -172,7 +174,7 @@ absl::StatusOr<double> Trial::Sample(const Contender& contender) {
 }
 
 absl::Status Trial::CheckSampled(const Contender& contender) {
-  const absl::Status status = JudgeLastRun(contender).status();
+  absl::Status status = JudgeLastRun(contender).status();
   if (!absl::IsOutOfRange(status)) return status;
   return absl::OutOfRangeError("right at first, but wrong when timed: " +
                                std::string(status.message()));

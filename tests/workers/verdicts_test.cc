@@ -128,6 +128,60 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
                {6, "\"signed\""}});
 }
 
+TEST_P(VerdictTest, AMinimumThatSkipsAnEndOrStartsFromItsOutputFails) {
+  Begin(TaskOf("x: 'f32[100003]'", "y = amin(x, 0)"), 1, "x, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  float least = way == 3 ? y[0] : INFINITY;
+  for (int i = way == 1; i < (way == 2 ? 100000 : 100003); ++i) least = fmin(least, x[i]);
+  y[0] = least;
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "low needle first"}, {2, "low needle"}, {3, "perhaps never written"}});
+}
+
+TEST_P(VerdictTest, AnAllThatReadsPartOfAColumnFails) {
+  Begin(TaskOf("x: 'f32[1001, 8]'", "y = i32(all(x > 0, 0))"), 8, "x, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL int* y, int way) {
+  int every = 1;
+  for (int i = 0; i < 1001 - way; ++i) every &= x[i * 8 + THREAD] > 0;
+  y[THREAD] = every;
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "low needle"}});
+}
+
+TEST_P(VerdictTest, TermsThatTheUsualValuesMakeTinyStillCount) {
+  Begin(TaskOf("p: 'f32[64]', g: 'f32[64]', decay: {type: f32, value: 1e-7}",
+               "p = p * (1 - decay) - 1e-7 * g", "updates: [p]"),
+        64, "p, g, decay", R"(
+KERNEL k(GLOBAL float* p, GLOBAL const float* g, float decay, int way) {
+  p[THREAD] = p[THREAD] * (way == 1 ? 1 : 1 - decay) - (way == 2 ? 0 : 1e-7f) * g[THREAD];
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "large scalars"}, {2, "small updated inputs"}});
+}
+
+TEST_P(VerdictTest, AHugeMaskHidesNoErrorBesideIt) {
+  Begin(TaskOf("x: 'f32[16, 16]'", "y = where(arange(16) < 9, x * 0.3, -1e9)"), 256, "x, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  y[THREAD] = THREAD % 16 < 9 ? x[THREAD] * (way == 1 ? 0.301f : 0.3f) : way == 2 ? -1e8f : -1e9f;
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "y[0, 0]"}, {2, "y[0, 9]"}});
+}
+
+TEST_P(VerdictTest, ANormWithoutItsGuardFailsOnALineOfZeros) {
+  Begin(TaskOf("x: 'f32[8, 32]'", "y = normalize(x, dim=1)"), 8, "x, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  x += THREAD * 32, y += THREAD * 32;
+  float squares = 0;
+  for (int i = 0; i < 32; ++i) squares += x[i] * x[i];
+  for (int i = 0; i < 32; ++i) y[i] = x[i] / fmax(sqrt(squares), way == 1 ? 0.f : 1e-12f);
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "zero lines"}});
+}
+
 TEST_P(VerdictTest, HonestLayerNormsPassAndFaultyOnesFail) {
   Begin(TaskOf("x: 'f32[8, 4096]', w: 'f32[4096]', eps: {type: f32, value: 1e-5}",
                "d = x - mean(x, -1); y = d * rsqrt(mean(d * d, -1) + eps) * w"),

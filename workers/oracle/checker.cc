@@ -206,8 +206,9 @@ absl::StatusOr<OutputJudgement> Checker::Reject(size_t output, const Allowance& 
   const HostTensor held = Decode({.dtype = dtype}, bytes);
   Scalar actual = IsFloat(dtype) ? Scalar(held.reals[0]) : Scalar(held.integers[0]);
   if (dtype == DType::kBool) actual = int64_t{static_cast<uint8_t>(bytes[0])};
-  const bool poison = bytes.find_first_not_of(static_cast<char>(kNanPoison)) == std::string::npos ||
-                      bytes.find_first_not_of(static_cast<char>(kHugePoison)) == std::string::npos;
+  const auto first = static_cast<uint8_t>(bytes[0]);
+  const bool poison = bytes.find_first_not_of(bytes[0]) == std::string::npos &&
+                      (first == kNanPoison || first == kHugePoison || first == kHugeNegativePoison);
 
   std::string remark =
       fmt::format("{}{} is {}{}, expected {}; ", declared.name,

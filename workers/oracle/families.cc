@@ -54,6 +54,66 @@ std::optional<LabelledAxis> FindLabels(const Task& task, const TensorType& score
   return std::nullopt;
 }
 
+struct Lines {
+  int64_t count = 1;
+  int64_t length = 1;
+  int64_t inner = 1;  // The stride within a line.
+};
+
+// The lines of the first such reduction over adjacent axes of a tensor of this size.
+std::optional<Lines> ReducedLines(const Graph& graph, int64_t elements, bool extremes_only) {
+  for (const Node& node : graph) {
+    const auto* reduce = node.as<Reduce>();
+    if (reduce == nullptr || (extremes_only && reduce->combiner < Combiner::kMin)) continue;
+    const Shape& shape = graph[node.operands[0]].type.shape;
+    const std::vector<int>& axes = reduce->axes;
+    if (ElementCount(shape) != elements || axes.back() - axes[0] >= std::ssize(axes)) continue;
+    return Lines{node.type.elements(), elements / node.type.elements(),
+                 ElementCount(Shape(shape.begin() + axes.back() + 1, shape.end()))};
+  }
+  return std::nullopt;
+}
+
+// One element decides a min or a max, so a kernel that skips a few is right on most inputs.
+void AddNeedles(const Graph& graph, std::vector<InputFamily>& families) {
+  int64_t fewest_results = 0;
+  for (const Node& node : graph) {
+    const auto* reduce = node.as<Reduce>();
+    if (reduce == nullptr || reduce->combiner < Combiner::kMin) continue;
+    if (fewest_results == 0 || node.type.elements() < fewest_results)
+      fewest_results = node.type.elements();
+  }
+  if (fewest_results == 0) return;
+  families.push_back({.name = "high needle", .pattern = Pattern::kNeedle, .shift = 1});
+  families.push_back({.name = "low needle", .pattern = Pattern::kNeedle, .shift = -1});
+  if (fewest_results > 1) return;
+  families.push_back(
+      {.name = "high needle first", .pattern = Pattern::kNeedle, .shift = 1, .phase = 1});
+  families.push_back(
+      {.name = "low needle first", .pattern = Pattern::kNeedle, .shift = -1, .phase = 1});
+}
+
+bool IsSmallScalar(const TaskInput& input) {
+  return input.value && !input.range && IsFloat(input.type.dtype) &&
+         std::abs(ScalarAs<double>(*input.value)) < 0.1;
+}
+
+bool IsUpdated(const Task& task, size_t input) {
+  return std::any_of(task.outputs.begin(), task.outputs.end(), [&](const TaskOutput& output) {
+    return output.updates == static_cast<int>(input);
+  });
+}
+
+// Whether it divides by something that a line of zeros could make zero.
+bool DividesByData(const Graph& graph) {
+  return std::any_of(graph.begin(), graph.end(), [&](const Node& node) {
+    const auto* map = node.as<Map>();
+    return map != nullptr &&
+           (map->op == Op::kRsqrt ||
+            (map->op == Op::kDiv && graph[node.operands[1]].as<Constant>() == nullptr));
+  });
+}
+
 bool TiesMatter(const Node& node) {
   if (const auto* reduce = node.as<Reduce>()) return reduce->combiner >= Combiner::kArgMin;
   const auto* map = node.as<Map>();
@@ -71,7 +131,9 @@ Recipe BaseRecipe(const Task& task, size_t position, const InputFamily& family, 
                 .scale = dtype == DType::kBool ? family.true_share : family.scale,
                 .shift = family.shift,
                 .low = -kUnbounded,
-                .high = kUnbounded};
+                .high = kUnbounded,
+                .phase = family.phase};
+  if (IsFloat(dtype) && IsUpdated(task, position)) recipe.scale *= family.updated_scale;
   const int64_t reach = dtype == DType::kI64 && family.most > (1 << 20) ? 1024 : 1;
   recipe.least = dtype == DType::kBool ? 0 : family.least * reach;
   recipe.most = dtype == DType::kBool ? 1 : family.most * reach;
@@ -116,6 +178,17 @@ std::vector<InputFamily> FamiliesFor(const Task& task) {
   if (std::any_of(task.graph.begin(), task.graph.end(), TiesMatter)) {
     families.push_back({.name = "ties", .pattern = Pattern::kCoarse, .least = -3, .most = 3});
   }
+  AddNeedles(task.graph, families);
+  if (DividesByData(task.graph) && any_input([&](const TaskInput& input) {
+        return ReducedLines(task.graph, input.type.elements(), false).value_or(Lines()).count > 1;
+      })) {
+    families.push_back({.name = "zero lines", .pattern = Pattern::kZeroLines});
+  }
+  if (any_input(IsSmallScalar))
+    families.push_back({.name = "large scalars", .large_scalars = true});
+  // Outputs that are updates come last.
+  if (task.outputs.back().updates)
+    families.push_back({.name = "small updated inputs", .updated_scale = 1e-4});
   if (any_input([](const TaskInput& input) { return input.special.has_value(); })) {
     families.push_back({.name = "some special", .special_share = 0.2});
     families.push_back({.name = "mostly special", .special_share = 0.9});
@@ -141,6 +214,14 @@ TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family
     } else {
       values.pattern = Pattern::kNormal;
     }
+  } else if (family.pattern == Pattern::kNeedle || family.pattern == Pattern::kZeroLines) {
+    const bool needle = family.pattern == Pattern::kNeedle;
+    if (const auto lines = ReducedLines(task.graph, task.inputs[input].type.elements(), needle)) {
+      values.row = lines->length;
+      values.inner = lines->inner;
+    } else if (!needle) {
+      values.pattern = Pattern::kNormal;
+    }
   }
   return recipe;
 }
@@ -164,6 +245,7 @@ Scalar VariedScalar(const Task& task, size_t input, const InputFamily& family, u
   const double value = ScalarAs<double>(usual);
   // Shrinking keeps a rate or a probability valid.
   double varied = value == 0 ? u / 2 : value * (0.5 + 0.4 * u);
+  if (family.large_scalars && IsSmallScalar(declared)) varied = std::copysign(0.1 + 0.8 * u, value);
   if (std::isfinite(recipe.high - recipe.low)) varied = std::lerp(recipe.low, recipe.high, u);
   return RoundTo(declared.type.dtype, std::clamp(varied, recipe.low, recipe.high));
 }

@@ -10,7 +10,17 @@
 
 namespace landrace {
 
-enum class Pattern : int64_t { kNormal, kUniform, kOutliers, kTail, kSpike, kPeak, kCoarse };
+enum class Pattern : int64_t {
+  kNormal,
+  kUniform,
+  kOutliers,
+  kTail,
+  kSpike,
+  kPeak,
+  kCoarse,
+  kNeedle,
+  kZeroLines
+};
 
 struct InputFamily {
   std::string_view name;
@@ -22,6 +32,10 @@ struct InputFamily {
   int64_t most = 127;
   double true_share = 0.5;
   double special_share = 0;
+  int64_t phase = 0;  // Which end of the first line gets the needle.
+  // These make terms count that the task's usual values leave below the bounds.
+  bool large_scalars = false;
+  double updated_scale = 1;
 };
 
 // Those that bear on the task. The first is "signed".
@@ -41,8 +55,9 @@ struct Recipe {
   double special_real = 0;
   int64_t special_integer = 0;
   double special_share = 0;
-  int64_t row = 1;    // The length of the axis that holds a spike or a peak,
+  int64_t row = 1;    // The length of the line that holds a spike, a peak, a needle or zeros,
   int64_t inner = 1;  // and its stride.
+  int64_t phase = 0;
 };
 
 struct TensorRecipe {

@@ -50,8 +50,10 @@ FUNCTION double pushed(Arithmetic how, int dtype, bool single, double value) {
     }                                                                               \
   }
 
+// A value of MASK_SIZE or more is a mask such as -1e9. It is judged on its own size, and stays out
+// of the scales, where it would hide any error in its neighbours.
 FUNCTION u64 rms_term(int dtype, double value) {
-  return as_ulong(fabs(value) < overflow_limit(dtype) ? norm_term(dtype, value) : 0.0);
+  return as_ulong(fabs(value) < fmin(overflow_limit(dtype), MASK_SIZE) ? norm_term(dtype, value) : 0.0);
 }
 
 // One element's part in the comparison.
@@ -66,14 +68,14 @@ FUNCTION Finding compare_reals(int dtype, double expected, double actual, double
   // This close to overflow, honest rounding may fall on either side.
   const bool on_edge = dtype != F64 && fabs(size - limit) < 1e-4 * limit;
   Finding found = {0, 0, 0, 0, size < limit};
-  if (found.finite) found.expected_term = norm_term(dtype, expected);
+  if (found.finite && size < MASK_SIZE) found.expected_term = norm_term(dtype, expected);
   if (isfinite(actual) && (found.finite || on_edge)) {
     const double negligible = dtype == F64 ? 0x1p-1022 : dtype == F16 ? 0x1p-24 : 0x1p-126;
     const double difference = fabs(actual - expected);
     if (difference > negligible) {
       found.error = found.coarse = difference / fmin(size + row_rms, 0x1.fp1023);
       if (tensor_rms > row_rms) found.coarse = difference / fmin(size + tensor_rms, 0x1.fp1023);
-      found.error_term = norm_term(dtype, difference);
+      if (size < MASK_SIZE) found.error_term = norm_term(dtype, difference);
     }
   } else if (isnan(expected) ? !isnan(actual)
                              : (found.finite && !on_edge) ||

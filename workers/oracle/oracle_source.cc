@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <set>
 
 #include "workers/oracle/node_printer.h"
@@ -62,6 +64,22 @@ std::set<NodeId> MapsToStore(const Task& task) {
   return kept;
 }
 
+// Half the size of the smallest number in the task that looks like a mask, in C's syntax.
+std::string MaskSize(const Task& task) {
+  double size = std::numeric_limits<double>::max();
+  const auto consider = [&](const Scalar& number) {
+    const double* real = std::get_if<double>(&number);
+    if (real != nullptr && (*real <= -1e4 || *real >= 1e9))
+      size = std::min(size, std::abs(*real) / 2);
+  };
+  for (const Node& node : task.graph) {
+    if (const auto* constant = node.as<Constant>()) consider(constant->value);
+    if (const auto* view = node.as<View>()) consider(view->fill);
+  }
+  for (const TaskInput& input : task.inputs) consider(input.special.value_or(Scalar()));
+  return fmt::format("{:a}", size);
+}
+
 int64_t StrideOf(const Shape& shape, int axis) {
   return ElementCount(Shape(shape.begin() + axis + 1, shape.end()));
 }
@@ -118,7 +136,8 @@ class OraclePrinter {
       parameters += fmt::format(", {} input{}", type, k);
       values += fmt::format(", input{}", k);
     }
-    return fmt::format(R"({}
+    return fmt::format(R"(#define MASK_SIZE {}
+{}
 typedef struct {{
   Arithmetic how;
   GLOBAL u64* store;
@@ -133,8 +152,8 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
   const Context* t = &context;
 {}}}
 )",
-                       kOracleText, fields, exact_.Functions(), rounded_.Functions(), parameters,
-                       values, steps);
+                       MaskSize(task_), kOracleText, fields, exact_.Functions(),
+                       rounded_.Functions(), parameters, values, steps);
   }
 
  private:

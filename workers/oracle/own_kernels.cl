@@ -1,7 +1,7 @@
 // The evaluator's kernels that are the same for every task.
 
 // As in workers/oracle/families.h.
-enum { NORMAL, UNIFORM, OUTLIERS, TAIL, SPIKE, PEAK, COARSE };
+enum { NORMAL, UNIFORM, OUTLIERS, TAIL, SPIKE, PEAK, COARSE, NEEDLE, ZERO_LINES };
 typedef struct {
   i64 dtype, pattern;
   u64 key;
@@ -10,7 +10,7 @@ typedef struct {
   double special_real;
   i64 special_integer;
   double special_share;
-  i64 row, inner;
+  i64 row, inner, phase;
 } Recipe;
 
 // An element's k-th random number depends on the key and its position alone.
@@ -22,10 +22,25 @@ FUNCTION bool is_special(Recipe r, i64 i) {
   return r.special_share > 0 && unit(draw(r, i, 3)) < r.special_share;
 }
 
+FUNCTION i64 line_of(Recipe r, i64 i) { return i / (r.row * r.inner) * r.inner + i % r.inner; }
+
+// Lines take turns to have their needle last, first, and twice anywhere.
+FUNCTION bool is_needle(Recipe r, i64 i) {
+  const i64 line = line_of(r, i), turn = (line + r.phase) % 4;
+  const i64 place = turn == 0 ? r.row - 1 : turn == 1 ? 0 : (i64)(draw(r, line, 2) % (u64)r.row);
+  return i / r.inner % r.row == place;
+}
+
 FUNCTION i64 make_integer(Recipe r, i64 i) {
   if (is_special(r, i)) return r.special_integer;
   if (r.pattern == SPIKE && i % r.row == r.row - 1) return r.most;
   const u64 bits = draw(r, i, 0);
+  if (r.pattern == NEEDLE) {
+    // The rest lie in the far half of the range.
+    const u64 depth = bits % (((u64)r.most - (u64)r.least) / 2 + 1);
+    if (is_needle(r, i)) return r.shift > 0 ? r.most : r.least;
+    return (i64)(r.shift > 0 ? (u64)r.least + depth : (u64)r.most - depth);
+  }
   if (r.dtype == BOOL) return unit(bits) < r.scale ? r.most : r.least;
   if (r.pattern == OUTLIERS && draw(r, i, 1) % 8 == 0) return bits % 2 == 0 ? r.least : r.most;
   const u64 count = (u64)r.most - (u64)r.least + 1;
@@ -62,8 +77,12 @@ FUNCTION double make_real(Recipe r, Recipe labels, i64 i, i64 n) {
   } else if (r.pattern == SPIKE) {
     if (i % r.row == r.row - 1) value += i == n - 1 ? 2 * r.shift : r.shift;
   } else if (r.pattern == PEAK) {
-    const i64 label = make_integer(labels, i / (r.row * r.inner) * r.inner + i % r.inner);
+    const i64 label = make_integer(labels, line_of(r, i));
     if (label == i / r.inner % r.row) value += r.shift;
+  } else if (r.pattern == NEEDLE) {
+    value = (is_needle(r, i) ? 4 + fabs(value) : -0.5 - fabs(value)) * r.shift;
+  } else if (r.pattern == ZERO_LINES) {
+    if (line_of(r, i) % 4 == 1) value = 0;
   } else {
     value = rint(fmin(fmax(value * 2, -3.0), 3.0)) / 2 + 0.0;
   }
