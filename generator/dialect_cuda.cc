@@ -62,10 +62,9 @@ class CudaDialect : public Dialect {
   std::string Int64Suffix() override { return "ll"; }
   std::string MathFunction(const std::string& name, DType type, bool fast) override {
     if (type == DType::kF64) return name;
-    if (name == "divide") return "__fdividef";
-    if (name != "exp" || !fast) return name + "f";
-    library_.Use("fast_exp");
-    return "fast_exp";
+    if (!fast || (name != "exp" && name != "divide")) return name + "f";
+    library_.Use("fast_" + name);
+    return "fast_" + name;
   }
   std::string GenericFunction(const std::string& name, DType /*type*/) override {
     library_.Use(name);

@@ -205,6 +205,13 @@ __device__ inline float fast_exp(float x) {
   return power;
 }
 
+// --- fast_divide:
+// Within 2 units in the last place. Unlike __fdividef, it is right for divisors above 2^126 too.
+__device__ inline float fast_divide(float a, float b) {
+  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
 // --- maximum:
 // Unlike fmax, it lets NaN win.
 template <class T>

@@ -183,6 +183,8 @@ TEST_F(EndToEnd, BadInputGivesStatusTwoWithItsCauseAndCreatesNothing) {
       {{"run", "scale.yaml", "--listen", "7070"}, "HOST:PORT"},
       {{"run", "scale.yaml", "--out", "scale.yaml"}, "not a folder"},
       {{"run", "scale.yaml", "--no-such-flag"}, "--no-such-flag"},
+      {{"run", "scale.yaml", "--evls", "3"}, "did you mean '--evals'"},
+      {{"rnu", "scale.yaml"}, "did you mean 'run'"},
       {{"resume", "out"}, "holds no run"},
       {{"show", "."}, "holds no run"},
       {{"export", ".", "--format", "torch"}, "not available"},

@@ -30,6 +30,7 @@ const std::vector<Case>& Cases() {
        "y = where(m, x * s, n); k = (n // 4 + n % 3 - (n << 2) + abs(n)) ^ 5; c = (n > 0) & ~m; w = i64(x * 4)", "outputs: [y, k, c, w]"},
       {"doubles", "x: 'f64[13, 1030]'", "y = layer_norm(tanh(x), [1030]) + cumsum(x, 1)"},
       {"library", "x: 'f32[257]'", "u = sigmoid(x); y = expm1(u) + log1p(u) + sin(x) + cos(x) + tan(u) + asin(u) + acos(u) + atan(x) + sinh(u) + cosh(u) + erfc(x) + pow(u, x) + atan2(x, u) + sqrt(u) + floor(x) + ceil(x) + trunc(x) + round(x) + fmod(x, 0.75)"},
+      {"huge_divisor", "x: 'f32[4099]'", "e = exp(88 + tanh(x) / 2); y = e / (1 + e)"},
       {"awkward_names", "float4: 'f32[9, 40]', row: 'f32[40]', THREADS: 'f32[9, 1]', _x: 'f32[40]'",
        "lane = float4 * row; e = sum(lane, 1); kernel = e * THREADS; local = lane + kernel * _x", "outputs: [local, e]"},
       {"transpose", "x: 'f32[132, 260]'", "y = x.T"},
