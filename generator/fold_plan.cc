@@ -11,6 +11,8 @@ namespace {
 constexpr int64_t kKiB = 1024;
 constexpr int64_t kLineBytes = 128;
 constexpr int64_t kMostSteps = 16;
+// An f32 sum that takes in many more vectors than this drifts past the tolerance.
+constexpr int64_t kLongestRun = 16384;
 // Of one thread's registers, and of one block's, what a kept row may take.
 constexpr int64_t kMostKeptBytesPerThread = 512;
 constexpr int64_t kMostKeptBytesPerBlock = 192 * kKiB;
@@ -323,7 +325,8 @@ class FoldPlanner {
     const int64_t to_fill = 4 * machine_.threads_to_fill() / UnsplitThreads();
     const int64_t most =
         folds_ == 0 && !scans() ? depth : std::min(depth / 2, std::max<int64_t>(4, 8 * to_fill));
-    plan_.split = genes_.Number("split", PowersOfTwo(1, most),
+    const int64_t least = folds_ > 0 || scans() ? CeilDiv(depth, kLongestRun) : 1;
+    plan_.split = genes_.Number("split", PowersOfTwo(least, most),
                                 Starved() ? std::min(depth / 8, to_fill) : 1, Trait::kCoordination);
   }
 
@@ -365,6 +368,9 @@ class FoldPlanner {
   }
 
   absl::Status SettleResources() {
+    if (plan_.cluster > 1 && plan_.depth > kLongestRun) {
+      return absl::FailedPreconditionError("long_run: one thread would add too many terms");
+    }
     if (!resident()) plan_.kept.clear();
     if (plan_.residency == Residency::kShared) {
       plan_.shared_bytes = KeptBytes() * plan_.depth * plan_.threads;

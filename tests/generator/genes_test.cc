@@ -115,6 +115,15 @@ TEST(Defaults, ARowTooLongForOneBlockStaysInACluster) {
   EXPECT_THAT(Generate(task, FakeCudaDevice(80), {}).value().summary, HasSubstr("read 2 times"));
 }
 
+TEST(Genes, NoThreadAddsSoManyTermsThatItsSumDrifts) {
+  const Task task = Case{"total", "x: 'f32[134217728]'", "y = sum(x, 0)"}.Parse();
+  const Genome lazy = {{"y.vector", "1"}, {"y.lanes", "32"}, {"y.split", "1"}};
+  EXPECT_EQ(Generate(task, FakeCudaDevice(90), lazy).value().genome.at("y.split"), "256");
+  const Genome clustered = {{"y.lanes", "32"}, {"y.cluster", "2"}};
+  EXPECT_THAT(Generate(task, FakeCudaDevice(90), clustered).status().ToString(),
+              HasSubstr("long_run"));
+}
+
 TEST(Defaults, OddRowsStillGetSixteenByteAccesses) {
   const std::string source =
       Generate(CaseNamed("softmax_odd").Parse(), FakeCudaDevice(90), {}).value().source;

@@ -182,6 +182,17 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
   ExpectWrong({{1, "zero lines"}});
 }
 
+TEST_P(VerdictTest, AGuardThatTheTaskLacksIsNoFault) {
+  Begin(TaskOf("x: 'f32[8, 32]'", "y = x / amax(abs(x), 1)"), 8, "x, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  x += THREAD * 32, y += THREAD * 32;
+  float top = 1e-30f;
+  for (int i = 0; i < 32; ++i) top = fmax(top, fabs(x[i]));
+  for (int i = 0; i < 32; ++i) y[i] = x[i] / top;
+})");
+  ExpectRight({0});
+}
+
 TEST_P(VerdictTest, HonestLayerNormsPassAndFaultyOnesFail) {
   Begin(TaskOf("x: 'f32[8, 4096]', w: 'f32[4096]', eps: {type: f32, value: 1e-5}",
                "d = x - mean(x, -1); y = d * rsqrt(mean(d * d, -1) + eps) * w"),

@@ -104,14 +104,29 @@ bool IsUpdated(const Task& task, size_t input) {
   });
 }
 
-// Whether it divides by something that a line of zeros could make zero.
-bool DividesByData(const Graph& graph) {
-  return std::any_of(graph.begin(), graph.end(), [&](const Node& node) {
+// Whether a divisor is kept from zero, as by an epsilon or a clamp.
+bool IsGuarded(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const auto* map = node.as<Map>();
+  if (map != nullptr && (map->op == Op::kAdd || map->op == Op::kMax || map->op == Op::kWhere ||
+                         map->op == Op::kExp)) {
+    return true;
+  }
+  return node.operands.empty() ? node.as<Input>() == nullptr : IsGuarded(graph, node.operands[0]);
+}
+
+// Whether lines of zeros would show a missing guard. If the task itself lacks one, they would only
+// ask what a kernel makes of 0 / 0.
+bool HasOnlyGuardedDivisions(const Graph& graph) {
+  bool any = false;
+  for (const Node& node : graph) {
     const auto* map = node.as<Map>();
-    return map != nullptr &&
-           (map->op == Op::kRsqrt ||
-            (map->op == Op::kDiv && graph[node.operands[1]].as<Constant>() == nullptr));
-  });
+    if (map == nullptr || (map->op != Op::kRsqrt && map->op != Op::kDiv)) continue;
+    const NodeId divisor = node.operands.back();
+    if (!IsGuarded(graph, divisor)) return false;
+    any = any || graph[divisor].as<Constant>() == nullptr;
+  }
+  return any;
 }
 
 bool TiesMatter(const Node& node) {
@@ -179,7 +194,7 @@ std::vector<InputFamily> FamiliesFor(const Task& task) {
     families.push_back({.name = "ties", .pattern = Pattern::kCoarse, .least = -3, .most = 3});
   }
   AddNeedles(task.graph, families);
-  if (DividesByData(task.graph) && any_input([&](const TaskInput& input) {
+  if (HasOnlyGuardedDivisions(task.graph) && any_input([&](const TaskInput& input) {
         return ReducedLines(task.graph, input.type.elements(), false).value_or(Lines()).count > 1;
       })) {
     families.push_back({.name = "zero lines", .pattern = Pattern::kZeroLines});
