@@ -14,7 +14,7 @@ MIN_CELLS = 3
 
 
 def main() -> int:
-    options = argument_parser(__doc__, budget="25s").parse_args()
+    options = argument_parser(__doc__, budget="15s").parse_args()
     with tempfile.TemporaryDirectory(prefix="landrace-bench-") as work:
         # A first run finds nothing in PoCL's cache of compiled kernels.
         os.environ["POCL_CACHE_DIR"] = f"{work}/pocl"
