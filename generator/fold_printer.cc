@@ -52,10 +52,8 @@ class FoldKernelPrinter {
 
   // One pass of a split stage, which leaves its partial results in scratch.
   void PrintSplitPass(const Pass& pass, const std::vector<ValueId>& also_needed) {
-    std::vector<ValueId> roots = also_needed;
-    for (const Phase& phase : pass.phases) {
-      for (ValueId root : phase.Roots(program_)) roots.push_back(root);
-    }
+    std::vector<ValueId> roots = pass.Roots(program_);
+    roots.insert(roots.end(), also_needed.begin(), also_needed.end());
     GatherResults(roots);
     std::map<ValueId, std::string> carries;
     for (ValueId scan : pass.scans())

@@ -73,6 +73,14 @@ std::vector<ValueId> Pass::scans() const {
   return all;
 }
 
+std::vector<ValueId> Pass::Roots(const Program& program) const {
+  std::vector<ValueId> all;
+  for (const Phase& phase : phases) {
+    for (ValueId root : phase.Roots(program)) all.push_back(root);
+  }
+  return all;
+}
+
 std::vector<Pass> OrderPasses(const Stage& stage, const Followers& followers) {
   const Program& program = stage.program;
   std::vector<Pass> passes;
@@ -114,12 +122,8 @@ std::vector<Pass> OrderPasses(const Stage& stage, const Followers& followers) {
 
   // A scan is not kept, so each pass that needs it runs it.
   for (Pass& pass : passes) {
-    std::vector<ValueId> roots;
-    for (const Phase& phase : pass.phases) {
-      for (ValueId root : phase.Roots(program)) roots.push_back(root);
-    }
     const auto within_pass = [&](ValueId id) { return program[id].kind != Value::Kind::kFold; };
-    for (ValueId id : program.Reachable(roots, within_pass)) {
+    for (ValueId id : program.Reachable(pass.Roots(program), within_pass)) {
       if (program[id].kind == Value::Kind::kScan) pass.phases[phase_of[id] - 1].scans.push_back(id);
     }
   }

@@ -36,6 +36,7 @@ struct Pass {
 
   std::vector<ValueId> folds() const;
   std::vector<ValueId> scans() const;
+  std::vector<ValueId> Roots(const Program& program) const;
 };
 
 // Element outputs are all written in the last phase of the last pass, after which nothing is read.

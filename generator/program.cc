@@ -56,12 +56,8 @@ ValueId Program::Add(Value value) {
 }
 
 ValueId Program::Constant(DType type, Scalar constant) {
-  const Scalar typed = std::visit(
-      [&](auto number) {
-        return IsFloat(type) ? Scalar(static_cast<double>(number))
-                             : Scalar(static_cast<int64_t>(number));
-      },
-      constant);
+  const Scalar typed =
+      IsFloat(type) ? Scalar(ScalarAs<double>(constant)) : Scalar(ScalarAs<int64_t>(constant));
   return Add({.kind = Value::Kind::kConstant, .type = type, .constant = typed});
 }
 
@@ -170,12 +166,6 @@ bool Intersect(const VariableSet& a, const VariableSet& b) {
   return std::any_of(a.begin(), a.end(), [&](int variable) { return b.contains(variable); });
 }
 
-bool IsArgCombiner(Combiner combiner) {
-  return combiner == Combiner::kArgMin || combiner == Combiner::kArgMax;
-}
-
-DType ComputeType(DType stored) {
-  return stored == DType::kF16 || stored == DType::kBF16 ? DType::kF32 : stored;
-}
+DType ComputeType(DType stored) { return IsHalfWidth(stored) ? DType::kF32 : stored; }
 
 }  // namespace landrace

@@ -116,7 +116,6 @@ Index Replace(const Index& index, const std::map<int, Index>& replacements);
 // Sorts a mask, and drops the conditions that always hold.
 std::vector<Index> SimplifyMask(std::vector<Index> mask);
 bool Intersect(const VariableSet& a, const VariableSet& b);
-bool IsArgCombiner(Combiner combiner);
 // The type in which values of a stored type are computed.
 DType ComputeType(DType stored);
 

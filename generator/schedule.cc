@@ -25,11 +25,11 @@ std::vector<Stream> FindStreams(const Stage& stage, const Storage& storage) {
     const Value& value = stage.program[id];
     if (value.kind != Value::Kind::kLoad) continue;
     const Tensor& tensor = storage.home(value.node);
-    accesses.push_back({&tensor, {value.index, tensor.type.dtype, true}});
+    accesses.push_back({&tensor, {value.index, tensor.type.dtype}});
   }
   for (const Store& store : stage.stores) {
     const Tensor& tensor = storage.tensors[store.tensor];
-    if (!store.per_row) accesses.push_back({&tensor, {store.address, tensor.type.dtype, false}});
+    if (!store.per_row) accesses.push_back({&tensor, {store.address, tensor.type.dtype}});
   }
   std::stable_sort(accesses.begin(), accesses.end(), [](const auto& a, const auto& b) {
     return a.first->type.bytes() > b.first->type.bytes();

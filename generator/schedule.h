@@ -59,7 +59,6 @@ class StageGenes {
 struct Stream {
   Index address;
   DType dtype = DType::kF32;
-  bool is_load = true;
 
   // How far the address moves when `variable` goes from 0 to 1.
   int64_t Stride(int variable) const;

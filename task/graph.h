@@ -43,6 +43,10 @@ std::string_view OpName(Op op);  // "exp", "floor_div": stable, as the protos ho
 // first NaN, counted row-major over the reduced axes.
 enum class Combiner { kSum, kProduct, kMin, kMax, kArgMin, kArgMax };
 
+constexpr bool IsArgCombiner(Combiner combiner) {
+  return combiner == Combiner::kArgMin || combiner == Combiner::kArgMax;
+}
+
 std::string_view CombinerName(Combiner combiner);  // "sum", "argmax"
 
 // One of the task's inputs. A scalar input has an empty shape.

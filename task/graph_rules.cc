@@ -15,8 +15,6 @@ void Demand(bool holds, const char* rule) {
   if (!holds) front::Fail(rule);
 }
 
-bool IsHalfWidth(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
-
 bool Suits(const Scalar& value, DType dtype) {
   if (IsFloat(dtype)) return std::holds_alternative<double>(value);
   const int64_t* integer = std::get_if<int64_t>(&value);
@@ -112,7 +110,7 @@ struct NodeRules {
   void operator()(const Reduce& reduce) const {
     Takes(1);
     FoldsNumbers();
-    Gives({reduce.combiner >= Combiner::kArgMin ? DType::kI64 : operand(0).dtype,
+    Gives({IsArgCombiner(reduce.combiner) ? DType::kI64 : operand(0).dtype,
            ShapeAfterFolding(operand(0).shape, reduce.axes)});
   }
 

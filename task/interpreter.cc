@@ -15,7 +15,7 @@ class Accumulator {
   Accumulator(Combiner combiner, DType dtype) : combiner_(combiner), dtype_(dtype) {}
 
   void Add(const Scalar& value) {
-    if (combiner_ >= Combiner::kArgMin) {
+    if (IsArgCombiner(combiner_)) {
       if (count_ == 0 || Beats(value)) std::tie(value_, winner_) = std::pair(value, count_);
     } else if (combiner_ == Combiner::kSum && IsFloat(dtype_)) {
       sum_ += std::get<double>(value);
@@ -28,7 +28,7 @@ class Accumulator {
     ++count_;
   }
 
-  Scalar result() const { return combiner_ >= Combiner::kArgMin ? Scalar(winner_) : value_; }
+  Scalar result() const { return IsArgCombiner(combiner_) ? Scalar(winner_) : value_; }
 
  private:
   bool Beats(const Scalar& value) const {

@@ -273,7 +273,7 @@ Tensor Reduced(Combiner combiner, const Tensor& x, const std::vector<int>& axes)
   if (axes.empty()) return Reshape(Reduced(combiner, Unsqueeze(x, 0), {0}), x.shape());
   const Tensor source = Foldable(combiner, x);
   Node node{Reduce{combiner, axes}, {source.dtype(), x.shape()}, {source.id}};
-  if (combiner >= Combiner::kArgMin) node.type.dtype = DType::kI64;
+  if (IsArgCombiner(combiner)) node.type.dtype = DType::kI64;
   for (int axis : axes) node.type.shape[axis] = 1;
   return AddFold(std::move(node), combiner, x);
 }

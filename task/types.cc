@@ -21,13 +21,6 @@ constexpr std::array<DTypeFacts, 7> kDTypeFacts = {
 
 std::string_view DTypeName(DType dtype) { return kDTypeFacts[static_cast<int>(dtype) - 1].name; }
 
-std::optional<DType> ParseDType(std::string_view name) {
-  for (size_t i = 0; i < kDTypeFacts.size(); ++i) {
-    if (kDTypeFacts[i].name == name) return static_cast<DType>(i + 1);
-  }
-  return std::nullopt;
-}
-
 int ByteSize(DType dtype) { return kDTypeFacts[static_cast<int>(dtype) - 1].bytes; }
 
 bool IsFloat(DType dtype) { return dtype <= DType::kBF16; }

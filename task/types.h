@@ -14,9 +14,9 @@ namespace landrace {
 enum class DType { kF64 = 1, kF32, kF16, kBF16, kI32, kI64, kBool };
 
 std::string_view DTypeName(DType dtype);  // "f32"
-std::optional<DType> ParseDType(std::string_view name);
 int ByteSize(DType dtype);
 bool IsFloat(DType dtype);
+constexpr bool IsHalfWidth(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 
 // Row-major. Every size is at least 1, and an empty shape holds one element.
 using Shape = std::vector<int64_t>;
@@ -35,6 +35,11 @@ struct TensorType {
 
 // A double for the floating types, and an integer for the others.
 using Scalar = std::variant<double, int64_t>;
+
+template <typename Number>
+Number ScalarAs(const Scalar& value) {
+  return std::visit([](auto held) { return static_cast<Number>(held); }, value);
+}
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 

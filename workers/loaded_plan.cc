@@ -61,9 +61,9 @@ std::string DescribeParameter(const proto::Parameter& parameter) {
 std::string ScalarBytes(DType dtype, const Scalar& value) {
   HostTensor tensor{.type = {.dtype = dtype}};
   if (IsFloat(dtype)) {
-    tensor.reals = {std::visit([](auto v) { return static_cast<double>(v); }, value)};
+    tensor.reals = {ScalarAs<double>(value)};
   } else {
-    tensor.integers = {std::visit([](auto v) { return static_cast<int64_t>(v); }, value)};
+    tensor.integers = {ScalarAs<int64_t>(value)};
   }
   return Encode(tensor);
 }

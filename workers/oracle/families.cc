@@ -13,11 +13,6 @@
 namespace landrace {
 namespace {
 
-template <typename Number>
-Number ScalarAs(const Scalar& value) {
-  return std::visit([](auto held) { return static_cast<Number>(held); }, value);
-}
-
 uint64_t StreamKey(size_t input, const InputFamily& family, uint64_t seed) {
   return std::mt19937_64(HashText(fmt::format("{} {} {}", seed, input, family.name)))();
 }
@@ -130,7 +125,7 @@ bool HasOnlyGuardedDivisions(const Graph& graph) {
 }
 
 bool TiesMatter(const Node& node) {
-  if (const auto* reduce = node.as<Reduce>()) return reduce->combiner >= Combiner::kArgMin;
+  if (const auto* reduce = node.as<Reduce>()) return IsArgCombiner(reduce->combiner);
   const auto* map = node.as<Map>();
   return map != nullptr &&
          (map->op == Op::kRound || (map->op >= Op::kLess && map->op <= Op::kNotEqual));

@@ -13,9 +13,9 @@ bool IsMapOf(const Node& node, std::initializer_list<Op> ops) {
 }
 
 bool RoundsToSteps(const Node& node) {
-  const bool to_half = node.type.dtype == DType::kF16 || node.type.dtype == DType::kBF16;
   return IsMapOf(node, {Op::kFloor, Op::kCeil, Op::kTrunc, Op::kRound}) ||
-         (IsMapOf(node, {Op::kCast}) && (to_half || !IsFloat(node.type.dtype)));
+         (IsMapOf(node, {Op::kCast}) &&
+          (IsHalfWidth(node.type.dtype) || !IsFloat(node.type.dtype)));
 }
 
 bool AddsError(const Node& node) {
@@ -78,7 +78,7 @@ std::optional<NodeId> Sensitivity::ComputedChoice(NodeId id) const {
   const NodeId source = node.operands[0];
   const TensorType& from = graph_[source].type;
   if (const auto* reduce = node.as<Reduce>()) {
-    const bool chooses = reduce->combiner >= Combiner::kArgMin && IsFloat(from.dtype);
+    const bool chooses = IsArgCombiner(reduce->combiner) && IsFloat(from.dtype);
     return chooses && !exact(source) ? std::optional(id) : std::nullopt;
   }
   const auto* view = node.as<View>();
