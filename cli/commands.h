@@ -27,7 +27,7 @@ struct SearchFlags {
   Flag budget, evals, seed, target, emitters, knowledge;
   Flag selection, islands, migration, axes;
   Flag listen, local_workers;
-  std::optional<bool> early_stop, gradients;
+  std::optional<bool> early_stop, gradients, sanitizer, counters;
 };
 
 // The flags of all commands. Each command accepts and reads its own.
@@ -35,7 +35,7 @@ struct Invocation {
   std::vector<std::string> task_files;
   std::string task_file, kernel_file, folder;
   std::vector<std::string> set;
-  Flag out, format, task, connect, compilers, parent;
+  Flag out, format, task, connect, compilers, parent, replay, against;
   SearchFlags search;
   ReportFlags report;
 };
@@ -44,6 +44,7 @@ Exit RunCommand(const Invocation& invocation);
 Exit ResumeCommand(const Invocation& invocation);
 Exit ShowCommand(const Invocation& invocation);
 Exit CheckCommand(const Invocation& invocation);
+Exit TuneCommand(const Invocation& invocation);
 Exit ExportCommand(const Invocation& invocation);
 Exit WorkerCommand(const Invocation& invocation);
 Exit DoctorCommand(const Invocation& invocation);

@@ -159,6 +159,8 @@ absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
     LR_RETURN_IF_ERROR(CheckEmitterNames(names));
     settings.mutable_emitters()->Assign(names.begin(), names.end());
   }
+  if (flags.sanitizer) settings.set_no_sanitizer(!*flags.sanitizer);
+  if (flags.counters) settings.set_no_counters(!*flags.counters);
   if (flags.knowledge.value_or("none") != "none") {
     return absl::InvalidArgumentError(
         "a knowledge base is not available in this version; --knowledge takes only 'none'");

@@ -47,24 +47,36 @@ void AddCandidates(CLI::App& app, Invocation& in) {
   app.add_flag("--candidates", in.report.candidates, "List every candidate");
 }
 
-void AddSearchFlags(CLI::App& app, Invocation& in) {
+void AddSanitizer(CLI::App& app, Invocation& in) {
+  AddSwitch(app, "sanitizer", in.search.sanitizer, "Confirm without compute-sanitizer");
+}
+
+// Those that `tune` shares with `run` and `resume`.
+void AddRunFlags(CLI::App& app, Invocation& in) {
   SearchFlags& flags = in.search;
   AddValue(app, "--budget", "TIME", flags.budget, "Search time for each task: 30s, 5m, 1h");
   AddValue(app, "--evals", "N", flags.evals, "Evaluations for each task");
   AddValue(app, "--seed", "N", flags.seed, "Seeds the inputs and the search");
   AddTarget(app, in);
   AddSwitch(app, "early-stop", flags.early_stop, "Go on at 98% of the device's limit");
-  AddValue(app, "--emitters", "A,B", flags.emitters, "Ways to propose candidates: schedule");
+  AddSanitizer(app, in);
+  AddSwitch(app, "counters", flags.counters, "Do not run elites under Nsight Compute");
   AddValue(app, "--knowledge", "none", flags.knowledge, "Use no knowledge base");
+  AddValue(app, "--listen", "HOST:PORT", flags.listen, "Take workers on this loopback address");
+  AddValue(app, "--local-workers", "N", flags.local_workers, "Workers to start here (1)");
+  AddCandidates(app, in);
+}
+
+void AddSearchFlags(CLI::App& app, Invocation& in) {
+  SearchFlags& flags = in.search;
+  AddRunFlags(app, in);
+  AddValue(app, "--emitters", "A,B", flags.emitters, "Ways to propose candidates (all)");
   AddValue(app, "--selection", "KIND", flags.selection,
            "Of parents: fitness (default), uniform, curiosity or islands");
   AddValue(app, "--islands", "N", flags.islands, "Number of islands (4)");
   AddValue(app, "--migration", "N", flags.migration, "Results between migrations (32); 0: never");
   AddValue(app, "--axes", "A,B", flags.axes, "Of the grid (memory,algorithm,coordination,work)");
   AddSwitch(app, "gradients", flags.gradients, "Do not steer by transition gradients");
-  AddValue(app, "--listen", "HOST:PORT", flags.listen, "Take workers on this loopback address");
-  AddValue(app, "--local-workers", "N", flags.local_workers, "Workers to start here (1)");
-  AddCandidates(app, in);
 }
 
 std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in) {
@@ -101,6 +113,18 @@ std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in
   AddTarget(check, in);
   AddSet(check, in);
   AddValue(check, "--seed", "N", in.search.seed, "Seeds the inputs");
+  AddValue(check, "--against", "KERNEL", in.against, "Compare with this kernel file");
+  AddSanitizer(check, in);
+  AddSwitch(check, "counters", in.search.counters, "Do not run it under Nsight Compute");
+
+  CLI::App& tune = add("tune", TuneCommand, "Search the params of one kernel file",
+                       "spmv.yaml mine.cu --evals 100");
+  tune.add_option("TASK", in.task_file, "A task file");
+  tune.add_option("KERNEL", in.kernel_file, "A .cu or .cl kernel file with params");
+  AddValue(tune, "--replay", "CACHE", in.replay, "Search a Kernel Tuner cache file instead");
+  AddValue(tune, "--out", "DIR", in.out, "The run's folder (a new one under runs/)");
+  AddSet(tune, in);
+  AddRunFlags(tune, in);
 
   CLI::App& exporter = add("export", ExportCommand, "Write a run's best kernel with a launcher",
                            "runs/rmsnorm --format cuda --out rmsnorm.cu");
@@ -122,11 +146,11 @@ std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in
 
 // Names that landrace's design has and this version lacks get a plainer answer than "unexpected".
 absl::Status RefuseUnavailable(const std::vector<std::string>& words) {
-  const std::set<std::string> commands = {"tune",   "report", "kb",  "serve",   "submit",
-                                          "status", "cancel", "mcp", "compare", "init"};
-  const std::set<std::string> flags = {"--llm",   "--llm-url",   "--max-usd",   "--token-file",
-                                       "--slurm", "--detach",    "--state-dir", "--from",
-                                       "--eval",  "--dashboard", "--replay"};
+  const std::set<std::string> commands = {"report", "kb",  "serve",   "submit", "status",
+                                          "cancel", "mcp", "compare", "init"};
+  const std::set<std::string> flags = {"--llm",   "--llm-url",  "--max-usd",   "--token-file",
+                                       "--slurm", "--detach",   "--state-dir", "--from",
+                                       "--eval",  "--dashboard"};
   for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
     const std::string name = words[i].substr(0, words[i].find('='));
     if (flags.contains(name) || (i == 0 && commands.contains(name))) {

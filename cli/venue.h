@@ -21,10 +21,10 @@ class Venue {
 
   // Runs the campaign to its end, or until an interruption, and then reports.
   Exit Hold(Store& store, const ReportFlags& flags);
-
- private:
+  // The same, without the report. An interruption gives Cancelled.
   absl::Status Search(Store& store);
 
+ private:
   Staffing staffing_;
   proto::Target target_;
   Dispatcher dispatcher_;

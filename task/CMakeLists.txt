@@ -1,8 +1,8 @@
 landrace_library(task
   SOURCES
     # The graph, its meaning and its cost.
-    encoding.cc footprint.cc graph.cc graph_rules.cc index.cc interpreter.cc roofline.cc
-    scalar_ops.cc task_proto.cc types.cc
+    bottleneck_names.cc encoding.cc footprint.cc graph.cc graph_rules.cc index.cc interpreter.cc roofline.cc
+    scalar_ops.cc task_proto.cc types.cc user_kernels.cc
     # Reading files.
     device_code.cc kernel_file.cc kernel_source.cc mistake.cc sizes.cc source_text.cc task_file.cc
     tokens.cc yaml_quoting.cc yaml_tree.cc

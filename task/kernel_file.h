@@ -1,7 +1,10 @@
 // Reads kernel files, and resolves them into launch plans. docs/kernel-files.md gives the format.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <string>
+#include <vector>
 
 #include "proto/device.pb.h"
 #include "proto/kernel.pb.h"

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "proto/task.pb.h"
 #include "task/graph.h"
 #include "task/types.h"
 
@@ -20,6 +22,8 @@ struct TaskInput {
   std::optional<Scalar> value;
   std::optional<std::pair<Scalar, Scalar>> range;  // Inclusive.
   std::optional<Scalar> special;                   // Checks mix it in, at shares from none to all.
+  // From `file:`: the elements, row-major and little-endian. Null for an input that checks make up.
+  std::shared_ptr<const std::string> data;
 };
 
 struct TaskOutput {
@@ -27,7 +31,7 @@ struct TaskOutput {
   // The node's shape. The node's value is rounded to this type as it is stored; the two types are
   // equal or both floating.
   TensorType type;
-  NodeId node = 0;
+  NodeId node = 0;  // Means nothing in a task with references.
   // Set when this is an input changed in place: its position in Task::inputs. The two share their
   // name, type and memory, and the graph's Input node is the value before the change.
   std::optional<int> updates;
@@ -48,6 +52,15 @@ struct Task {
   Tolerance tolerance;
   bool warm_cache = false;  // Time without flushing L2.
   std::string notes;
+
+  // At most one for each target. With any, the graph is empty, and the reference at its default
+  // params is both the truth and the baseline.
+  std::vector<proto::KernelFile> references;
+  std::vector<proto::KernelFile> starts;   // Kernels to begin from.
+  std::vector<proto::SourceFile> headers;  // From the `include` folders.
+  std::vector<std::string> options;        // Compiler flags, as the task file gives them.
+
+  bool has_graph() const { return references.empty(); }
 };
 
 }  // namespace landrace

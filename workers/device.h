@@ -52,6 +52,8 @@ class Module {
  public:
   virtual ~Module() = default;
   virtual KernelResources Resources(const std::string& kernel) const = 0;
+  // The blocks of this launch that one SM holds at once; 0 where the driver does not say.
+  virtual int BlocksPerSm(const proto::Launch&) { return 0; }
   // Queues a kernel. `arguments` stands in for launch.args().
   virtual absl::Status Launch(const proto::Launch& launch,
                               const std::vector<LaunchArgument>& arguments) = 0;
@@ -78,6 +80,8 @@ class Device {
   // Milliseconds, by the device's clock, for the work that `queue` queues. The device is held back
   // until all of it is queued, so the host's delays do not count.
   virtual absl::StatusOr<double> Time(const std::function<absl::Status()>& queue) = 0;
+  // The SMs' clock just after the last timed work; 0 where it cannot be read.
+  virtual double LastClockHz() const { return 0; }
 };
 
 // The target's best device. What is learnt on the way goes into `facts`, even on failure.

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "workers/features.h"
-#include "workers/sampling.h"
+#include "workers/timing/sampling.h"
 
 namespace landrace {
 namespace {

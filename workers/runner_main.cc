@@ -12,9 +12,9 @@
 #include <thread>
 
 #include "task/task_proto.h"
-#include "workers/ceilings.h"
 #include "workers/channel.h"
 #include "workers/evaluator.h"
+#include "workers/timing/ceilings.h"
 
 namespace landrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "workers/oracle/tolerance.h"
-#include "workers/sampling.h"
+#include "workers/timing/sampling.h"
 
 namespace landrace {
 namespace {

@@ -1,12 +1,16 @@
-#include "workers/ceilings.h"
+#include "workers/timing/ceilings.h"
 
 #include <algorithm>
 
 #include "workers/oracle/families.h"
-#include "workers/sampling.h"
+#include "workers/timing/sampling.h"
 
 namespace landrace {
 namespace {
+
+constexpr std::string_view kCeilingKernelsText =
+#include "workers/timing/ceilings.cl.inc"
+    ;
 
 constexpr int64_t kMebibyte = int64_t{1} << 20;
 
@@ -65,10 +69,36 @@ absl::Status MeasureMemory(const OwnKernels& kernels, Span to, Span from,
   return absl::OkStatus();
 }
 
+absl::Status MeasureArithmetic(const OwnKernels& kernels, Span results, proto::Ceilings& ceilings) {
+  Device& device = kernels.device();
+  const bool cpu = device.info().is_cpu();
+  const auto timed = [&](const char* kernel, int lanes, int rounds, double& rate) {
+    return RaiseRate(
+        device, kernels.threads() * lanes * rounds * 6 * 2,
+        [&] { return kernels.Run(kernel, results, rounds, 0.999F, 0.001F); }, rate);
+  };
+  double f32 = 0;
+  double f64 = 0;
+  double launches = 0;
+  LR_RETURN_IF_ERROR(timed("multiply_add", cpu ? 16 : 1, cpu ? 32768 : 8192, f32));
+  LR_RETURN_IF_ERROR(timed("multiply_add_f64", cpu ? 8 : 1, cpu ? 32768 : 2048, f64));
+  LR_RETURN_IF_ERROR(RaiseRate(
+      device, 1, [&] { return kernels.Run("copy_four", results, results, int64_t{0}); }, launches));
+  ceilings.set_f32_flops_per_second(f32);
+  ceilings.set_f64_flops_per_second(f64);
+  ceilings.set_launch_ms(1e3 / launches);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& kernels) {
-  Device& device = kernels.device();
+absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own) {
+  Device& device = own.device();
+  const proto::LaunchPlan plan =
+      DialectPlan(device.info(), std::string(kCeilingKernelsText),
+                  {"copy", "copy_four", "read_four", "multiply_add", "multiply_add_f64"});
+  LR_ASSIGN_OR_RETURN(const proto::Binary binary, CompileOwn(plan, device.info()));
+  LR_ASSIGN_OR_RETURN(const OwnKernels kernels, OwnKernels::Load(device, binary));
   const int64_t bytes = CeilingBufferBytes(device);
   LR_ASSIGN_OR_RETURN(const auto source, device.Allocate(bytes));
   LR_ASSIGN_OR_RETURN(const auto destination, device.Allocate(bytes));
@@ -76,19 +106,11 @@ absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& kernels) {
   const Span to{destination.get(), 0, bytes};
   // Constant data draws less power on a GPU, and may run faster than real data does.
   const Recipe normal{.dtype = static_cast<int64_t>(DType::kF32), .low = -10, .high = 10};
-  LR_RETURN_IF_ERROR(device.info().is_cpu()
-                         ? kernels.Run("sweep", from, bytes / 16, 1.0F)
-                         : kernels.Run("generate", from, bytes / 4, normal, normal));
+  LR_RETURN_IF_ERROR(device.info().is_cpu() ? own.Run("sweep", from, bytes / 16, 1.0F)
+                                            : own.Run("generate", from, bytes / 4, normal, normal));
   proto::Ceilings ceilings;
   LR_RETURN_IF_ERROR(MeasureMemory(kernels, to, from, ceilings));
-
-  const int rounds = device.info().is_cpu() ? 32768 : 8192;
-  const int64_t lanes = device.info().is_cpu() ? 16 : 1;
-  double flops = 0;
-  LR_RETURN_IF_ERROR(RaiseRate(
-      device, kernels.threads() * lanes * rounds * 6 * 2,
-      [&] { return kernels.Run("multiply_add", from, rounds, 0.999F, 0.001F); }, flops));
-  ceilings.set_f32_flops_per_second(flops);
+  LR_RETURN_IF_ERROR(MeasureArithmetic(kernels, from, ceilings));
   return ceilings;
 }
 

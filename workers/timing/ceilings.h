@@ -6,6 +6,6 @@
 
 namespace landrace {
 
-absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& kernels);
+absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own);
 
 }  // namespace landrace

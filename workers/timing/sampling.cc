@@ -1,4 +1,4 @@
-#include "workers/sampling.h"
+#include "workers/timing/sampling.h"
 
 #include <algorithm>
 #include <cmath>

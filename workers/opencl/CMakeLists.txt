@@ -1,0 +1,2 @@
+target_sources(landrace_device PRIVATE
+  built_program.cc compiler.cc device.cc platform.cc preprocessor.cc source_features.cc)
