@@ -5,6 +5,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <charconv>
+#include <limits>
 #include <utility>
 
 #include "archive/files.h"
@@ -13,7 +14,8 @@
 namespace landrace {
 namespace {
 
-constexpr int kLargestMessageBytes = 64 << 20;
+// Protobuf's own limit, as a task carries the data of its files.
+constexpr int kLargestMessageBytes = std::numeric_limits<int>::max();
 
 grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};

@@ -14,17 +14,21 @@
 
 namespace landrace {
 
+class Advisor;  // knowledge/advice.h
+
 // What an emitter sees of its task. It outlives the emitter, and changes only between calls.
 struct SearchView {
   const Task& task;
   const TaskState& state;  // Bound to a device.
   // A candidate's source and genome.
   std::function<absl::StatusOr<proto::Proposal>(const proto::Candidate&)> proposal_of;
+  Advisor* advisor = nullptr;  // What earlier searches learned; null without a knowledge base.
 };
 
 // One of an emitter's operators, as the bandit knows it.
 struct Arm {
   enum class Turn {
+    kAhead,       // First of all, and then `share` times for each turn of the opening.
     kOpening,     // Before all others, until it first has nothing.
     kShared,      // As the bandit draws it.
     kLastResort,  // When no other has anything.

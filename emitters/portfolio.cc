@@ -8,9 +8,10 @@ namespace landrace {
 
 void Portfolio::Add(const std::string& name, std::unique_ptr<Emitter> emitter) {
   for (const Arm& arm : emitter->Arms()) {
-    std::vector<Choice>& choices = arm.turn == Arm::Turn::kOpening  ? opening_
-                                   : arm.turn == Arm::Turn::kShared ? shared_
-                                                                    : last_resort_;
+    std::vector<Choice>& choices = arm.turn == Arm::Turn::kAhead     ? ahead_
+                                   : arm.turn == Arm::Turn::kOpening ? opening_
+                                   : arm.turn == Arm::Turn::kShared  ? shared_
+                                                                     : last_resort_;
     choices.push_back({name, emitter.get(), arm});
   }
   emitters_.push_back(std::move(emitter));
@@ -23,13 +24,15 @@ Emission Portfolio::Ask(const Choice& choice, Rng& rng) const {
   proposal->set_id(state_.candidates().size() + 1);
   proposal->set_emitter(choice.emitter_name);
   proposal->set_arm(choice.arm.name);
-  proposal->set_opening(choice.arm.turn == Arm::Turn::kOpening);
+  proposal->set_opening(choice.arm.turn == Arm::Turn::kAhead ||
+                        choice.arm.turn == Arm::Turn::kOpening);
   proposal->set_emit_seconds(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return proposal;
 }
 
 Emission Portfolio::Draw(std::vector<Choice> choices, Rng& rng) const {
+  std::erase_if(choices, [](const Choice& choice) { return choice.emitter->UsedUp(); });
   std::vector<double> weights;
   weights.reserve(choices.size());
   for (const Choice& choice : choices) {
@@ -47,10 +50,16 @@ Emission Portfolio::Draw(std::vector<Choice> choices, Rng& rng) const {
 }
 
 Emission Portfolio::NextOpening(Rng& rng) {
-  while (!opening_.empty()) {
-    LR_ASSIGN_OR_RETURN(auto proposal, Ask(opening_.front(), rng));
-    if (proposal) return proposal;
-    opening_.erase(opening_.begin());
+  while (!opening_over()) {
+    const bool ahead = !ahead_.empty() && (turns_ahead_ >= 1 || opening_.empty());
+    std::vector<Choice>& choices = ahead ? ahead_ : opening_;
+    LR_ASSIGN_OR_RETURN(auto proposal, Ask(choices.front(), rng));
+    if (!proposal) {
+      choices.erase(choices.begin());
+      continue;
+    }
+    if (!ahead_.empty()) turns_ahead_ += ahead ? -1 : ahead_.front().arm.share;
+    return proposal;
   }
   return std::nullopt;
 }

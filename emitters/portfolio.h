@@ -20,7 +20,7 @@ class Portfolio {
   // The same, but only from the opening.
   Emission NextOpening(Rng& rng);
 
-  bool opening_over() const { return opening_.empty(); }
+  bool opening_over() const { return ahead_.empty() && opening_.empty(); }
   bool UsedUp() const;
 
  private:
@@ -35,6 +35,8 @@ class Portfolio {
 
   const TaskState& state_;
   std::vector<std::unique_ptr<Emitter>> emitters_;
+  std::vector<Choice> ahead_;
+  double turns_ahead_ = 1;  // Before the opening's next.
   std::vector<Choice> opening_;
   std::vector<Choice> shared_;
   std::vector<Choice> last_resort_;

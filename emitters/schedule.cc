@@ -47,7 +47,7 @@ class ScheduleEmitter final : public Emitter {
 
   std::vector<Arm> Arms() const override;
   Emission Propose(const std::string& arm, Rng& rng) override;
-  bool UsedUp() const override { return walk_.done(); }
+  bool UsedUp() const override { return !space_.generate || walk_.done(); }
 
  private:
   struct Operator {
@@ -303,6 +303,7 @@ std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const Sear
 
 std::unique_ptr<Emitter> MakeScheduleEmitter(const SearchView& view) {
   ScheduleSpace space;
+  if (!view.task.has_graph()) return MakeScheduleEmitterOver(std::move(space), view);
   space.generate = [&view](const Genome& genome, std::vector<Gene>* genes_read) {
     return Generate(view.task, view.state.binding().device(), genome, genes_read);
   };

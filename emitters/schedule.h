@@ -10,7 +10,8 @@
 
 namespace landrace {
 
-// A generator for one task and device, with the contract of generator/generator.h.
+// A generator for one task and device, with the contract of generator/generator.h. A task
+// without a graph has an empty one.
 struct ScheduleSpace {
   std::function<absl::StatusOr<Generated>(const Genome&, std::vector<Gene>* genes_read)> generate;
   std::vector<Genome> seeds;
