@@ -4,6 +4,9 @@
 #include <sys/time.h>
 
 #include <algorithm>
+#include <future>
+
+#include "task/task_proto.h"
 
 namespace landrace {
 namespace {
@@ -40,6 +43,26 @@ void AddRemarks(const std::vector<OutputJudgement>& judgements, std::vector<std:
 }
 
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<Trial>> Trial::Load(const proto::RunnerRequest::Load& request,
+                                                   Device& device,
+                                                   std::optional<OwnKernels>& kernels) {
+  LR_ASSIGN_OR_RETURN(const Task task, FromProto(request.task()));
+  const proto::Device& info = device.info();
+  auto compiling = std::async(std::launch::async,
+                              [&] { return CompileOwn(OraclePlan(task, info, false), info); });
+  if (!kernels) {
+    LR_ASSIGN_OR_RETURN(const proto::Binary binary, CompileOwn(OwnKernelsPlan(info), info));
+    LR_ASSIGN_OR_RETURN(kernels, OwnKernels::Load(device, binary));
+  }
+  LR_ASSIGN_OR_RETURN(const proto::Binary oracle, compiling.get());
+  return Create(task, request.seed(), *kernels, oracle);
+}
+
+void Trial::Reseed(uint64_t seed) {
+  if (seed != seed_) resident_in_place_ = false;
+  seed_ = seed;
+}
 
 absl::StatusOr<std::unique_ptr<Trial>> Trial::Create(const Task& task, uint64_t seed,
                                                      const OwnKernels& kernels,

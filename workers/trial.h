@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ class Trial {
  public:
   // Leaves the resident inputs on the device: the first family, signed as a rule, whose expected
   // values tell right from wrong. `kernels` must outlive it.
+  // If `kernels` is empty, they are compiled while the oracle is, and left there.
+  static absl::StatusOr<std::unique_ptr<Trial>> Load(const proto::RunnerRequest::Load& request,
+                                                     Device& device,
+                                                     std::optional<OwnKernels>& kernels);
   static absl::StatusOr<std::unique_ptr<Trial>> Create(const Task& task, uint64_t seed,
                                                        const OwnKernels& kernels,
                                                        const proto::Binary& oracle);
@@ -33,7 +38,13 @@ class Trial {
   // FailedPrecondition if too few families give a verdict.
   absl::Status CheckAllFamilies(const Contender& contender, uint64_t seed,
                                 std::vector<std::string>& notes);
+  // After CheckAllFamilies: the expected outputs were the same on every family, but for rounding.
+  bool constant() const { return constant_; }
 
+  // From now on the resident inputs are those of this seed, in the same family. The next run makes
+  // them, and the oracle runs only for a check. CheckSampled must not come between this and Sample.
+  void Reseed(uint64_t seed);
+  uint64_t first_seed() const { return first_seed_; }  // That of the request.
   // One timed run on the resident inputs, in milliseconds.
   absl::StatusOr<double> Sample(const Contender& contender);
   // Checks what the last sample left, which must be this contender's.
@@ -42,7 +53,8 @@ class Trial {
  private:
   using Judgements = std::vector<OutputJudgement>;
 
-  Trial(const OwnKernels& kernels, uint64_t seed) : kernels_(kernels), seed_(seed) {}
+  Trial(const OwnKernels& kernels, uint64_t seed)
+      : kernels_(kernels), first_seed_(seed), seed_(seed) {}
   absl::Status ChooseResident();
   absl::Status MakeResident();
   absl::StatusOr<Bindings> Prepare(const Contender& contender, uint8_t poison);
@@ -50,6 +62,7 @@ class Trial {
   absl::StatusOr<Judgements> JudgeLastRun(const Contender& contender);
 
   const OwnKernels& kernels_;
+  uint64_t first_seed_;
   uint64_t seed_;
   std::unique_ptr<Buffer> flush_;  // Null with a warm cache.
   int64_t flush_bytes_ = 0;
@@ -58,6 +71,7 @@ class Trial {
   InputFamily resident_;
   bool resident_tells_ = false;
   bool resident_in_place_ = false;
+  bool constant_ = false;
 };
 
 }  // namespace landrace
