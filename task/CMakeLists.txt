@@ -4,8 +4,11 @@ landrace_library(task
     bottleneck_names.cc encoding.cc footprint.cc graph.cc graph_rules.cc index.cc interpreter.cc roofline.cc
     scalar_ops.cc task_proto.cc types.cc user_kernels.cc
     # Reading files.
-    device_code.cc kernel_file.cc kernel_source.cc mistake.cc sizes.cc source_text.cc task_file.cc
-    tokens.cc yaml_quoting.cc yaml_tree.cc
+    compiler_options.cc headers.cc input_files.cc mistake.cc npy.cc sizes.cc source_text.cc
+    task_file.cc tokens.cc user_code.cc yaml_quoting.cc yaml_tree.cc
+    # Kernel files.
+    device_code.cc kernel_file.cc kernel_header.cc kernel_params.cc kernel_source.cc
+    param_defaults.cc param_lists.cc plan_reader.cc
     # Lowering `compute` to a graph.
     call.cc compute.cc expression.cc graph_builder.cc subscript.cc tensor.cc value.cc views.cc
     operators/activations.cc operators/creation.cc operators/losses.cc operators/norms.cc

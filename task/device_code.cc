@@ -82,4 +82,22 @@ std::string CodeOf(std::string_view text) {
   return code;
 }
 
+std::string_view DirectiveOf(std::string_view code) {
+  const size_t hash = code.find_first_not_of(" \t");
+  if (hash == std::string_view::npos || code[hash] != '#') return "";
+  return LeadingWord(code.substr(std::min(code.find_first_not_of(" \t", hash + 1), code.size())));
+}
+
+std::string_view IncludedFile(std::string_view line) {
+  for (int words = 0; !line.empty() && words < 2;) {
+    if (line[0] == '"' || line[0] == '<') {
+      const size_t end = line.find_first_of(line[0] == '"' ? "\"\n" : ">\n", 1);
+      return end == std::string_view::npos || line[end] == '\n' ? "" : line.substr(0, end + 1);
+    }
+    words += IsWordCharacter(line[0]) ? 1 : 0;
+    line.remove_prefix(std::max(NonCodeLength(line), WordLength(line)));
+  }
+  return "";
+}
+
 }  // namespace landrace::device_code

@@ -24,4 +24,11 @@ std::vector<std::string_view> Comments(std::string_view text);
 // comments and continuations go too, so that each line left is a logical one.
 std::string CodeOf(std::string_view text);
 
+// The word after the # of a logical line of CodeOf; empty if the line is not a directive.
+std::string_view DirectiveOf(std::string_view code);
+
+// The file in the text of an #include line, with its quotes or angle brackets. Empty if it has
+// none, as when a macro names the file.
+std::string_view IncludedFile(std::string_view line);
+
 }  // namespace landrace::device_code

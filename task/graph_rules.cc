@@ -6,6 +6,8 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "task/compiler_options.h"
+#include "task/headers.h"
 #include "task/mistake.h"
 
 namespace landrace::rules {
@@ -158,19 +160,26 @@ void CheckInput(const TaskInput& input) {
   Demand(!input.value || (input.type.shape.empty() && Suits(*input.value, dtype)),
          "an input's value does not suit its type");
   Demand(!input.special || Suits(*input.special, dtype), "a special value does not suit its type");
+  Demand(!input.data || (!input.value && std::ssize(*input.data) == input.type.bytes()),
+         "an input's data does not suit its type");
   if (!input.range) return;
   const auto& [low, high] = *input.range;
   Demand(Suits(low, dtype) && Suits(high, dtype) && low <= high, "an input's range is malformed");
 }
 
-void CheckOutput(const Task& task, const TaskOutput& output) {
+void CheckOutputNode(const Task& task, const TaskOutput& output) {
   Demand(output.node >= 0 && output.node < std::ssize(task.graph), "an output names no node");
   const TensorType& value = task.graph[output.node].type;
   const DType dtype = output.type.dtype;
-  Demand(IsKnown(dtype) && output.type.shape == value.shape &&
-             Fits(value.shape, kMaxStoredElements) &&
+  Demand(output.type.shape == value.shape &&
              (dtype == value.dtype || (IsFloat(dtype) && IsFloat(value.dtype))),
          "an output's type does not suit its node");
+}
+
+void CheckOutput(const Task& task, const TaskOutput& output) {
+  Demand(IsKnown(output.type.dtype) && Fits(output.type.shape, kMaxStoredElements),
+         "an output is malformed");
+  if (task.has_graph()) CheckOutputNode(task, output);
   if (!output.updates) return;
   Demand(*output.updates >= 0 && *output.updates < std::ssize(task.inputs),
          "an update names no input");
@@ -201,6 +210,25 @@ void CheckAllAreUsed(const Task& task) {
     Demand(used[id] || task.graph[id].as<Input>() != nullptr, "a node feeds no output");
     for (NodeId operand : task.graph[id].operands) used[operand] = true;
   }
+}
+
+void CheckUserCode(const Task& task) {
+  Demand(task.has_graph() || task.graph.empty(), "it has both a graph and a reference");
+  const auto check_headers = [](const auto& headers) {
+    for (const proto::SourceFile& header : headers) {
+      Demand(IsHeaderName(header.name()), "a header's name is not a plain relative path");
+    }
+  };
+  check_headers(task.headers);
+  for (const auto* files : {&task.references, &task.starts}) {
+    for (const proto::KernelFile& file : *files) check_headers(file.headers());
+  }
+  std::set<bool> targets;
+  for (const proto::KernelFile& reference : task.references) {
+    Demand(targets.insert(reference.file().name().ends_with(".cl")).second,
+           "it has two references for one target");
+  }
+  for (const std::string& option : task.options) front::CheckCompilerOption(option);
 }
 
 std::string ScalarKey(const Scalar& value) {
@@ -295,7 +323,8 @@ absl::Status Validate(const Task& task) {
     CheckNodes(task);
     for (const TaskOutput& output : task.outputs) CheckOutput(task, output);
     CheckNames(task);
-    CheckAllAreUsed(task);
+    CheckUserCode(task);
+    if (task.has_graph()) CheckAllAreUsed(task);
   } catch (const front::Mistake& mistake) {
     return absl::InvalidArgumentError(fmt::format("malformed task: {}", mistake.what()));
   }

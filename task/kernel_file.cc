@@ -1,315 +1,53 @@
 #include "task/kernel_file.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-#include <array>
-#include <set>
-
-#include "task/graph_rules.h"
-#include "task/kernel_source.h"
-#include "task/mistake.h"
-#include "task/sizes.h"
+#include "task/compiler_options.h"
+#include "task/headers.h"
+#include "task/kernel_header.h"
+#include "task/plan_reader.h"
 #include "task/source_text.h"
-#include "task/task_proto.h"
-#include "task/tokens.h"
 
 namespace landrace {
 namespace front {
 namespace {
 
-using Triple = std::array<int64_t, 3>;
-
-// For a header that is well formed, but cannot run with these params on this device.
-template <typename... Args>
-[[noreturn]] void Refuse(int line, fmt::string_view format, const Args&... args) {
-  Throw(line, format, fmt::make_format_args(args...), absl::StatusCode::kFailedPrecondition);
+// Adds the params to `sizes` too, as a param's values may use the params before it.
+Sizes ChooseParams(const Yaml& section, const proto::Kernel& kernel, const Task& task,
+                   const KernelSource& source, Sizes& sizes) {
+  Sizes params;
+  for (const Yaml& param : section.AsMap()) {
+    CheckParamName(param, task, source);
+    std::optional<int64_t> given;
+    if (kernel.params().count(param.key) != 0) given = kernel.params().at(param.key);
+    const int64_t value = ChooseParamValue(param, sizes, given);
+    sizes[param.key] = params[param.key] = value;
+  }
+  for (const auto& given : kernel.params()) {
+    if (!params.contains(given.first)) Fail(Unknown("param", given.first, KeysOf(params)));
+  }
+  return params;
 }
 
-class PlanReader {
- public:
-  PlanReader(const proto::Kernel& kernel, const Task& task, const proto::Device& device)
-      : kernel_(kernel),
-        task_(task),
-        device_(device),
-        opencl_(device.target() == proto::TARGET_OPENCL),
-        text_(NormalizeSource(kernel.source())),
-        source_(text_),
-        sizes_(task.dims) {}
+proto::LaunchPlan Resolve(const proto::Kernel& kernel, const Task& task,
+                          const proto::Device& device) {
+  CheckKernelTarget(kernel, device);
+  const Yaml header = ReadKernelHeader(NormalizeSource(kernel.source()));
+  const KernelSource source(kernel, task);
+  const bool declare_dims =
+      header.Find("constants") == nullptr || Section(header, "constants").AsBool();
+  Sizes sizes = task.dims;
+  Sizes constants = declare_dims ? sizes : Sizes();
+  sizes["SM_COUNT"] = constants["SM_COUNT"] = device.sm_count();
+  const Sizes params = ChooseParams(Section(header, "params"), kernel, task, source, sizes);
+  for (const Yaml* rule : Section(header, "require").AsList()) CheckRequirement(*rule, sizes);
 
-  proto::LaunchPlan Read(const std::string& file_name) {
-    CheckTarget();
-    const KernelSource::Header found = source_.FindHeader();
-    Yaml header = ParseYaml(found.yaml, found.line);
-    header.line = found.line;
-    CheckFormat(header);
-    header.AllowKeys({"params", "require", "scratch", "zero", "launch", "constants", "format"},
-                     {"tensor_maps"});
-    const Yaml absent;
-    const auto entry = [&](std::string_view key) -> const Yaml& {
-      return header.Find(key) != nullptr ? *header.Find(key) : absent;
-    };
-    sizes_["SM_COUNT"] = device_.sm_count();
-    const bool declare_dims = header.Find("constants") == nullptr || entry("constants").AsBool();
-    const Sizes constants = declare_dims ? sizes_ : Sizes{{"SM_COUNT", device_.sm_count()}};
-    ReadParams(entry("params"));
-    for (const Yaml* rule : entry("require").AsList()) CheckRequirement(*rule);
-    for (const TaskInput& input : task_.inputs) {
-      roles_[input.name] = input.value ? Role::kScalar : Role::kInput;
-    }
-    for (const TaskOutput& output : task_.outputs) roles_.emplace(output.name, Role::kWritten);
-    for (const Yaml& scratch : entry("scratch").AsMap()) ReadScratch(scratch);
-    for (const Yaml* name : entry("zero").AsList()) ReadZero(*name);
-    ReadLaunches(header.Get("launch", "the header"));
-    plan_.set_target(device_.target());
-    plan_.set_translation_unit(source_.TranslationUnit(opencl_, file_name, constants, params_));
-    return std::move(plan_);
-  }
-
- private:
-  enum class Role { kScalar, kInput, kWritten };
-
-  void CheckTarget() const {
-    if (kernel_.target() == device_.target()) return;
-    if (kernel_.target() == proto::TARGET_UNSPECIFIED) Fail("the kernel has no target");
-    Fail("this is {} kernel, but the device runs {}",
-         kernel_.target() == proto::TARGET_CUDA ? "a CUDA" : "an OpenCL",
-         opencl_ ? "OpenCL" : "CUDA");
-  }
-
-  void ReadParams(const Yaml& params) {
-    for (const Yaml& param : params.AsMap()) {
-      CheckIdentifier(param.key, "param", param.key_line);
-      if (task_.dims.contains(param.key)) {
-        FailAt(param.key_line, "the param '{}' has the name of one of the task's dims", param.key);
-      }
-      if (source_.Redefines(param.key)) {
-        FailAt(param.key_line,
-               "the code has its own #define of the param '{}'; remove it, or put it under #ifndef",
-               param.key);
-      }
-      std::vector<int64_t> values;
-      for (const Yaml* value : param.AsList()) values.push_back(EvaluateInteger(*value, sizes_));
-      if (values.empty()) FailAt(param.line, "the param '{}' needs at least one value", param.key);
-      const auto given = kernel_.params().find(param.key);
-      const int64_t value = given != kernel_.params().end() ? given->second : values[0];
-      if (std::find(values.begin(), values.end(), value) == values.end()) {
-        FailAt(param.line, "{} is not one of the values of the param '{}'", value, param.key);
-      }
-      sizes_[param.key] = params_[param.key] = (*plan_.mutable_params())[param.key] = value;
-    }
-    for (const auto& given : kernel_.params()) {
-      if (!params_.contains(given.first)) Fail(Unknown("param", given.first, KeysOf(params_)));
-    }
-  }
-
-  void CheckRequirement(const Yaml& rule) const {
-    if (EvaluateInteger(rule, sizes_) != 0) return;
-    std::string values;
-    Sizes unseen = sizes_;
-    for (Tokens tokens(rule.text, rule.line); tokens.Peek().kind != Token::Kind::kEnd;) {
-      if (const auto used = unseen.extract(tokens.Next().text)) {
-        values +=
-            fmt::format("{}{} = {}", values.empty() ? " with " : ", ", used.key(), used.mapped());
-      }
-    }
-    Refuse(rule.line, "the requirement {} does not hold{}", Quoted(rule.text), values);
-  }
-
-  void ReadScratch(const Yaml& entry) {
-    CheckIdentifier(entry.key, "scratch", entry.key_line);
-    if (!roles_.emplace(entry.key, Role::kWritten).second) {
-      FailAt(entry.key_line, "the scratch '{}' has the name of an input or output", entry.key);
-    }
-    const TensorType type = ParseTensorType(entry, sizes_);
-    const int64_t limit = device_.max_allocation_bytes();
-    if (limit > 0 && type.bytes() > limit) {
-      Refuse(entry.line, "the scratch '{}' needs {} bytes, but the device allows {}", entry.key,
-             type.bytes(), limit);
-    }
-    proto::Scratch& scratch = *plan_.add_scratch();
-    scratch.set_name(entry.key);
-    *scratch.mutable_type() = ToProto(type);
-  }
-
-  Role RoleOf(const Yaml& name) const {
-    const auto found = roles_.find(name.AsText());
-    if (found == roles_.end()) FailAt(name.line, Unknown("tensor", name.text, KeysOf(roles_)));
-    return found->second;
-  }
-
-  void ReadZero(const Yaml& name) {
-    if (RoleOf(name) != Role::kWritten) {
-      FailAt(name.line, "'{}' is an input; only outputs and scratch can be zeroed", name.text);
-    }
-    if (touched_.insert(name.text).second) plan_.add_zero(name.text);
-  }
-
-  void ReadLaunches(const Yaml& launches) {
-    if (launches.kind == Yaml::Kind::kMap) {
-      ReadLaunch(launches);
-    } else {
-      for (const Yaml* launch : launches.AsList()) ReadLaunch(*launch);
-    }
-    if (plan_.launches().empty()) FailAt(launches.key_line, "'launch' lists no kernel");
-    for (const TaskOutput& output : task_.outputs) {
-      if (!touched_.contains(output.name)) {
-        FailAt(launches.key_line, "the output '{}' is not passed to any launch", output.name);
-      }
-    }
-  }
-
-  void ReadLaunch(const Yaml& entry) {
-    entry.AllowKeys({"kernel", "grid", "block", "args", "shared", "cluster", "cooperative"});
-    proto::Launch& launch = *plan_.add_launches();
-    launch.set_line(entry.line);
-    launch.set_kernel(ReadKernelName(entry.Get("kernel", "a launch")));
-    for (const Yaml* argument : entry.Get("args", "a launch").AsList()) {
-      ReadArgument(*argument, *launch.add_args());
-    }
-    const int64_t most_blocks = opencl_ ? INT32_MAX : 65535;
-    const Triple grid =
-        ReadTriple(entry.Get("grid", "a launch"), {INT32_MAX, most_blocks, most_blocks});
-    for (int64_t size : grid) launch.add_grid()->set_size(size);
-    ReadBlock(entry.Get("block", "a launch"), launch);
-    if (const Yaml* shared = entry.Find("shared")) ReadShared(*shared, launch);
-    if (const Yaml* cluster = entry.Find("cluster")) ReadCluster(*cluster, grid, launch);
-    if (const Yaml* cooperative = entry.Find("cooperative");
-        cooperative != nullptr && cooperative->AsBool()) {
-      CheckCudaOnly(*cooperative);
-      launch.set_cooperative(true);
-    }
-  }
-
-  // Puts in the values of dims and params, so that the name stands on its own.
-  std::string ReadKernelName(const Yaml& entry) const {
-    std::string name;
-    std::string function;
-    bool in_arguments = false;
-    for (Tokens tokens(entry.AsText(), entry.line); tokens.Peek().kind != Token::Kind::kEnd;) {
-      const Token& token = tokens.Next();
-      const bool is_word = token.kind == Token::Kind::kName || token.kind == Token::Kind::kNumber;
-      in_arguments |= token.Is("<");
-      const bool allowed =
-          in_arguments
-              ? is_word || (token.kind == Token::Kind::kSymbol &&
-                            token.text.find_first_not_of("<>(),:+-*/%=!&|?") == std::string::npos)
-              : token.kind == Token::Kind::kName || token.Is(":");
-      if (!allowed) FailAt(entry.line, "{} is not the name of a kernel", Quoted(entry.text));
-      if (is_word && !in_arguments) function = token.text;
-      if (is_word && !name.empty() && IsWordEnd(name.back())) name += ' ';
-      const auto size = sizes_.find(token.text);
-      name += in_arguments && size != sizes_.end() ? std::to_string(size->second) : token.text;
-      if (token.Is(",")) name += ' ';
-    }
-    const bool plain = rules::IsIdentifier(name);
-    if (function.empty() || (opencl_ && !plain) || name.find(' ') < name.find('<') ||
-        name.find("//") != std::string::npos || name.find("/*") != std::string::npos) {
-      FailAt(entry.line, "{} is not the name of {} kernel", Quoted(entry.text),
-             opencl_ ? "an OpenCL" : "a");
-    }
-    if (!source_.MayDefine(function) && !source_.KernelNames().empty()) {
-      FailAt(entry.line, Unknown("kernel", function, source_.KernelNames()));
-    }
-    return name;
-  }
-
-  static bool IsWordEnd(char c) { return rules::IsIdentifier(std::string{'_', c}); }
-
-  void ReadArgument(const Yaml& entry, proto::Argument& argument) {
-    const std::string_view text = entry.AsText();
-    const size_t open = text.find('(');
-    if (open != std::string_view::npos && text.ends_with(')')) {
-      const DType dtype = ParseElementType(Trimmed(text.substr(0, open)), entry.line);
-      const std::string_view inside = text.substr(open + 1, text.size() - open - 2);
-      argument.mutable_literal()->set_dtype(static_cast<proto::DType>(dtype));
-      *argument.mutable_literal()->mutable_value() =
-          ToProto(EvaluateScalar(inside, entry.line, dtype, sizes_));
-    } else if (!roles_.contains(entry.text) &&
-               (sizes_.contains(entry.text) || !rules::IsIdentifier(text))) {
-      FailAt(entry.line, "the argument {} needs a type: write {}", Quoted(text),
-             Quoted(fmt::format("{}({})", text.find('.') == std::string_view::npos ? "i32" : "f32",
-                                text)));
-    } else if (RoleOf(entry) == Role::kScalar) {
-      argument.set_scalar_input(entry.text);
-    } else {
-      argument.set_tensor(entry.text);
-      touched_.insert(entry.text);
-    }
-  }
-
-  Triple ReadTriple(const Yaml& entry, const Triple& limits) const {
-    const std::vector<const Yaml*> items = entry.AsList();
-    if (items.empty() || items.size() > 3) {
-      FailAt(entry.line, "'{}' takes one to three sizes, but has {}", entry.key, items.size());
-    }
-    Triple triple = {1, 1, 1};
-    for (size_t axis = 0; axis < items.size(); ++axis) {
-      triple[axis] = EvaluateInteger(*items[axis], sizes_);
-      if (triple[axis] < 1 || triple[axis] > limits[axis]) {
-        Refuse(entry.line, "{}.{} is {}, but the device allows 1 to {}", entry.key, "xyz"[axis],
-               triple[axis], limits[axis]);
-      }
-    }
-    return triple;
-  }
-
-  void ReadBlock(const Yaml& entry, proto::Launch& launch) const {
-    const int64_t limit = std::min(device_.max_threads_per_block(), 1 << 20);
-    const Triple block = ReadTriple(entry, {limit, limit, opencl_ ? limit : 64});
-    const int64_t threads = block[0] * block[1] * block[2];
-    if (threads > limit) {
-      Refuse(entry.line, "the block has {} threads, but the device allows {}", threads, limit);
-    }
-    for (int64_t size : block) launch.add_block(static_cast<int32_t>(size));
-  }
-
-  void ReadShared(const Yaml& entry, proto::Launch& launch) const {
-    const int64_t bytes = EvaluateInteger(entry, sizes_);
-    if (bytes != 0) CheckCudaOnly(entry);
-    if (bytes < 0 || bytes > device_.max_shared_per_block()) {
-      Refuse(entry.line, "the launch asks for {} bytes of shared memory, but the device allows {}",
-             bytes, device_.max_shared_per_block());
-    }
-    launch.set_shared_bytes(bytes);
-  }
-
-  void ReadCluster(const Yaml& entry, const Triple& grid, proto::Launch& launch) const {
-    const Triple cluster = ReadTriple(entry, {65535, 65535, 65535});
-    const int64_t blocks = cluster[0] * cluster[1] * cluster[2];
-    if (blocks == 1) return;
-    CheckCudaOnly(entry);
-    if (blocks > device_.max_cluster_size()) {
-      Refuse(entry.line, "the cluster has {} blocks, but the device allows {}", blocks,
-             device_.max_cluster_size());
-    }
-    for (size_t axis = 0; axis < 3; ++axis) {
-      if (grid[axis] % cluster[axis] != 0) {
-        Refuse(entry.line, "grid.{0} is {1}, which is not a multiple of cluster.{0}, {2}",
-               "xyz"[axis], grid[axis], cluster[axis]);
-      }
-      launch.add_cluster(static_cast<int32_t>(cluster[axis]));
-    }
-  }
-
-  void CheckCudaOnly(const Yaml& entry) const {
-    if (!opencl_) return;
-    FailAt(entry.key_line, "'{}' is for CUDA only{}", entry.key,
-           entry.key == "shared" ? "; in OpenCL, declare a __local array in the kernel" : "");
-  }
-
-  const proto::Kernel& kernel_;
-  const Task& task_;
-  const proto::Device& device_;
-  bool opencl_;
-  std::string text_;
-  KernelSource source_;
-  Sizes sizes_;  // Dims, SM_COUNT and params.
-  Sizes params_;
-  std::map<std::string, Role> roles_;
-  std::set<std::string> touched_;  // Tensors that are zeroed or passed to a launch.
-  proto::LaunchPlan plan_;
-};
+  proto::LaunchPlan plan = ReadLaunchPlan(header, source, task, device, sizes);
+  plan.set_target(device.target());
+  plan.mutable_params()->insert(params.begin(), params.end());
+  plan.set_file_name(NameForMessages(kernel));
+  plan.set_translation_unit(source.TranslationUnit(device.target() == proto::TARGET_OPENCL,
+                                                   plan.file_name(), constants, params));
+  return plan;
+}
 
 }  // namespace
 }  // namespace front
@@ -323,6 +61,9 @@ absl::StatusOr<proto::Kernel> LoadKernel(const std::filesystem::path& file) {
     }
     kernel.set_target(file.extension() == ".cu" ? proto::TARGET_CUDA : proto::TARGET_OPENCL);
     kernel.set_source(front::ReadSource(file));
+    for (proto::SourceFile& header : front::ReadIncludedHeaders(file, kernel.source())) {
+      *kernel.add_headers() = std::move(header);
+    }
   } catch (const front::Mistake& mistake) {
     return mistake.ToStatus(kernel.file_name());
   }
@@ -331,13 +72,10 @@ absl::StatusOr<proto::Kernel> LoadKernel(const std::filesystem::path& file) {
 
 absl::StatusOr<proto::LaunchPlan> ResolveKernel(const proto::Kernel& kernel, const Task& task,
                                                 const proto::Device& device) {
-  std::string file_name = kernel.file_name();
-  if (file_name.empty())
-    file_name = kernel.target() == proto::TARGET_OPENCL ? "kernel.cl" : "kernel.cu";
   try {
-    return front::PlanReader(kernel, task, device).Read(file_name);
+    return front::Resolve(kernel, task, device);
   } catch (const front::Mistake& mistake) {
-    return mistake.ToStatus(file_name);
+    return mistake.ToStatus(front::NameForMessages(kernel));
   }
 }
 

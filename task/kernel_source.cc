@@ -29,33 +29,6 @@ bool IsListed(std::string_view list, std::string_view word) {
   return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
 }
 
-// The YAML in a comment that starts with the word "landrace", from that word's line on.
-std::optional<std::string_view> HeaderBody(std::string_view comment) {
-  if (!comment.starts_with("/*")) return std::nullopt;
-  comment.remove_prefix(std::min(comment.find_first_not_of("/*! \t\n"), comment.size()));
-  if (LeadingWord(comment) != "landrace") return std::nullopt;
-  comment.remove_prefix(LeadingWord(comment).size());
-  const std::string_view rest = Trimmed(comment.substr(0, comment.find('\n')));
-  const bool starts_yaml =
-      rest.starts_with('#') || rest.starts_with('{') ||
-      (!LeadingWord(rest).empty() && rest.substr(LeadingWord(rest).size()).starts_with(':'));
-  return rest.empty() || rest == "*/" || starts_yaml ? std::optional(comment) : std::nullopt;
-}
-
-// Drops the column of stars from a comment that has one.
-std::string WithoutStars(std::string_view body) {
-  const std::vector<std::string_view> lines = SplitAt(body, '\n');
-  std::string result(Trimmed(lines[0]));
-  const bool starred = std::all_of(lines.begin() + 1, lines.end(), [](std::string_view line) {
-    return Trimmed(line).empty() || Trimmed(line)[0] == '*';
-  });
-  for (size_t i = 1; i < lines.size(); ++i) {
-    result += '\n';
-    result += starred ? lines[i].substr(lines[i].find('*') + 1) : lines[i];
-  }
-  return result;
-}
-
 std::string IntegerLiteral(int64_t value, bool opencl) {
   const std::string_view suffix = value > INT32_MIN && value <= INT32_MAX ? ""
                                   : opencl                                ? "L"
@@ -84,32 +57,14 @@ std::string FileNameLiteral(std::string name) {
 
 }  // namespace
 
-KernelSource::KernelSource(std::string_view text) : text_(text), code_(device_code::CodeOf(text)) {
+KernelSource::KernelSource(const proto::Kernel& kernel, const Task&)
+    : text_(NormalizeSource(kernel.source())), code_(device_code::CodeOf(text_)) {
   for (std::string_view rest = code_; !rest.empty();) {
     const bool pair = rest.starts_with("::") || rest.starts_with("->") || rest.starts_with("##");
     const size_t length = pair ? 2 : device_code::WordLength(rest);
     if (!absl::ascii_isspace(rest[0])) words_.emplace_back(rest.substr(0, length));
     rest.remove_prefix(length);
   }
-}
-
-KernelSource::Header KernelSource::FindHeader() const {
-  Header header;
-  for (std::string_view comment : device_code::Comments(text_)) {
-    std::optional<std::string_view> body = HeaderBody(comment);
-    if (!body) continue;
-    const int line = 1 + CountLineBreaks(text_.substr(0, body->data() - text_.data()));
-    if (header.line != 0) FailAt(line, "a second header; the first is on line {}", header.line);
-    if (!body->ends_with("*/")) FailAt(line, "the header has no closing */");
-    body->remove_suffix(2);
-    header = {WithoutStars(*body), line};
-  }
-  if (header.line == 0) {
-    FailAt(1,
-           "the file has no header: a comment that starts with a line '/* landrace', and says "
-           "under 'launch:' how to run the kernels");
-  }
-  return header;
 }
 
 bool KernelSource::MayDefine(std::string_view name) const {

@@ -6,22 +6,15 @@
 #include <string_view>
 #include <vector>
 
+#include "proto/kernel.pb.h"
 #include "task/sizes.h"
+#include "task/task.h"
 
 namespace landrace::front {
 
 class KernelSource {
  public:
-  struct Header {
-    std::string yaml;
-    int line = 0;
-  };
-
-  // `text` has been through NormalizeSource, and outlives this.
-  explicit KernelSource(std::string_view text);
-
-  // Throws a Mistake unless there is exactly one.
-  Header FindHeader() const;
+  KernelSource(const proto::Kernel& kernel, const Task& task);
 
   // Whether the name appears outside comments and strings, or a macro might paste it together.
   bool MayDefine(std::string_view name) const;
@@ -51,7 +44,7 @@ class KernelSource {
   Uses UsesOf(std::string_view name) const;
   std::string WithGuards(const Guard& includes, const Guard& conditions) const;
 
-  std::string_view text_;
+  std::string text_;
   std::string code_;                // The text with comments and literals blanked.
   std::vector<std::string> words_;  // The tokens of `code_`.
 };

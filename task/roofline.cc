@@ -97,7 +97,7 @@ class Demands {
     if (spread != nullptr) source = &graph_[source->operands[0]];
     if (source->as<Input>() == nullptr) return 1;
     const TaskInput& input = task_.inputs[source->as<Input>()->position];
-    if (!input.range || input.special) return 1;
+    if (!input.range || input.special || input.data) return 1;
     const int64_t low = std::get<int64_t>(input.range->first);
     const int64_t high = std::get<int64_t>(input.range->second);
     if (low < 0 || high >= view.gather_extents[0] || low == high) return 1;
@@ -127,8 +127,15 @@ class Demands {
 }  // namespace
 
 Cost CompulsoryCost(const Task& task) {
-  const Demands demands(task);
   Cost cost;
+  for (const TaskOutput& output : task.outputs) cost.written_bytes += output.type.bytes();
+  if (!task.has_graph()) {
+    for (const TaskInput& input : task.inputs) {
+      if (!input.value) cost.read_bytes += input.type.bytes();
+    }
+    return cost;
+  }
+  const Demands demands(task);
   for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
     const Node& node = task.graph[id];
     const auto* input = node.as<Input>();
@@ -139,7 +146,6 @@ Cost CompulsoryCost(const Task& task) {
       cost.flops += 2 * static_cast<double>(terms * demands.Count(id));
     }
   }
-  for (const TaskOutput& output : task.outputs) cost.written_bytes += output.type.bytes();
   return cost;
 }
 

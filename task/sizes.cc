@@ -23,10 +23,9 @@ int PrecedenceInC(const Token& token) {
       " || or ", " && and ",    " | ",     " ^ ",   " & ",
       " == != ", " < <= > >= ", " << >> ", " + - ", " * / // % "};
   if (token.kind == Token::Kind::kString) return 0;
+  const std::string spaced = ' ' + token.text + ' ';
   for (size_t level = 0; level < kLevels.size(); ++level) {
-    if (kLevels[level].find(' ' + token.text + ' ') != std::string_view::npos) {
-      return static_cast<int>(level) + 1;
-    }
+    if (kLevels[level].find(spaced) != std::string_view::npos) return static_cast<int>(level) + 1;
   }
   return 0;
 }

@@ -6,9 +6,12 @@
 #include "absl/strings/ascii.h"
 #include "task/compute.h"
 #include "task/graph_rules.h"
+#include "task/input_files.h"
+#include "task/kernel_header.h"
 #include "task/mistake.h"
 #include "task/scalar_ops.h"
 #include "task/source_text.h"
+#include "task/user_code.h"
 #include "task/views.h"
 
 namespace landrace {
@@ -73,12 +76,18 @@ void ReadInputValues(const Yaml& entry, const Sizes& dims, TaskInput& input) {
   }
 }
 
-TaskInput ReadInput(const Yaml& entry, const Sizes& dims) {
+TaskInput ReadInput(const Yaml& entry, const Sizes& dims, InputFiles& files) {
   CheckIdentifier(entry.key, "input", entry.key_line);
   if (dims.contains(entry.key))
     FailAt(entry.key_line, "'{}' is both a dim and an input", entry.key);
   const bool long_form = entry.kind == Yaml::Kind::kMap;
-  if (long_form) entry.AllowKeys({"type", "range", "special", "value"}, {"file", "strides"});
+  if (long_form) entry.AllowKeys({"type", "range", "special", "value", "file"}, {"strides"});
+  if (long_form && entry.Find("file") != nullptr) {
+    TaskInput input = files.Read(entry, dims);
+    ReadInputValues(entry, dims, input);
+    AtLine(entry.key_line, [&] { FitRangeToData(input); });
+    return input;
+  }
   const Yaml& type = long_form ? entry.Get("type", "an input") : entry;
   TaskInput input{.name = entry.key, .type = ParseTensorType(type, dims)};
   if (long_form) ReadInputValues(entry, dims, input);
@@ -134,6 +143,45 @@ void RunComputeSection(const Yaml& section, GraphBuilder& graph, Scope& scope) {
   }
 }
 
+std::optional<int> InputPosition(const Task& task, const std::string& name) {
+  for (int position = 0; position < std::ssize(task.inputs); ++position) {
+    if (task.inputs[position].name == name) return position;
+  }
+  return std::nullopt;
+}
+
+void CheckListedOnce(const Task& task, const std::string& name) {
+  for (const TaskOutput& output : task.outputs) {
+    if (output.name == name) Fail("'{}' is listed twice", name);
+  }
+}
+
+void CheckOutputName(const Task& task, const std::string& name) {
+  if (InputPosition(task, name)) {
+    Fail(
+        "'{}' is an input; to change it in place list it under 'updates', or else give the "
+        "result another name",
+        name);
+  }
+  if (task.dims.contains(name)) Fail("'{}' is both a dim and an output", name);
+  CheckListedOnce(task, name);
+}
+
+// The position of an input that is listed under `updates`.
+int UpdatedInput(const Task& task, const std::string& name) {
+  const std::optional<int> position = InputPosition(task, name);
+  if (!position) {
+    std::vector<std::string> names;
+    for (const TaskInput& input : task.inputs) names.push_back(input.name);
+    Fail(Unknown("input", name, names));
+  }
+  if (task.inputs[*position].value) {
+    Fail("the scalar '{}' is passed by value, so it cannot be updated", name);
+  }
+  CheckListedOnce(task, name);
+  return *position;
+}
+
 class OutputReader {
  public:
   OutputReader(Task& task, GraphBuilder& graph, const Scope& scope)
@@ -160,13 +208,6 @@ class OutputReader {
   }
 
  private:
-  std::optional<int> InputPosition(const std::string& name) const {
-    for (int position = 0; position < std::ssize(task_.inputs); ++position) {
-      if (task_.inputs[position].name == name) return position;
-    }
-    return std::nullopt;
-  }
-
   Tensor Result(const std::string& name) const {
     const auto found = scope_.find(name);
     if (found == scope_.end()) {
@@ -177,9 +218,6 @@ class OutputReader {
       Fail("compute never assigns it: {}", Unknown("output", name, assigned));
     }
     if (found->second.line == 0) Fail("compute never assigns '{}'", name);
-    for (const TaskOutput& output : task_.outputs) {
-      if (output.name == name) Fail("'{}' is listed twice", name);
-    }
     const Tensor x =
         AtLine(found->second.line, [&] { return found->second.value.AsTensor(graph_); });
     if (!rules::Fits(x.shape(), rules::kMaxStoredElements)) {
@@ -189,13 +227,7 @@ class OutputReader {
   }
 
   void AddOutput(const std::string& name) {
-    if (InputPosition(name)) {
-      Fail(
-          "'{}' is an input; to change it in place list it under 'updates', or else give the "
-          "result another name",
-          name);
-    }
-    if (task_.dims.contains(name)) Fail("'{}' is both a dim and an output", name);
+    CheckOutputName(task_, name);
     const Tensor x = Result(name);
     task_.outputs.push_back({name, {OutputType(x), x.shape()}, x.id});
   }
@@ -219,14 +251,8 @@ class OutputReader {
   }
 
   void AddUpdate(const std::string& name) {
-    const std::optional<int> position = InputPosition(name);
-    if (!position) {
-      std::vector<std::string> names;
-      for (const TaskInput& input : task_.inputs) names.push_back(input.name);
-      Fail(Unknown("input", name, names));
-    }
-    const TaskInput& input = task_.inputs[*position];
-    if (input.value) Fail("the scalar '{}' is passed by value, so it cannot be updated", name);
+    const int position = UpdatedInput(task_, name);
+    const TaskInput& input = task_.inputs[position];
     Tensor x = Result(name);
     const DType dtype = input.type.dtype;
     const bool converts =
@@ -264,14 +290,49 @@ void ReadGraph(const Yaml& root, Task& task) {
   graph.Finish(task);
 }
 
+// The outputs of a task with a reference, which has no graph to give their types.
+void ReadDeclaredOutputs(const Yaml& root, Task& task) {
+  if (const Yaml* compute = root.Find("compute")) {
+    FailAt(compute->key_line,
+           "a task has 'compute' or 'reference', not both; to keep 'compute' as the truth and "
+           "begin from your kernel, list it under 'start'");
+  }
+  if (ReadSwitch(root.Find("precision"), "f32", "tf32")) {
+    FailAt(root.Find("precision")->line,
+           "'precision' applies to the products of 'compute'; with 'reference', set 'tolerance'");
+  }
+  const Yaml& outputs = Section(root, "outputs");
+  CheckCount(outputs);
+  if (outputs.kind != Yaml::Kind::kMap && !outputs.AsList().empty()) {
+    FailAt(outputs.line, "with 'reference', 'outputs' maps names to types, as in {y: f32[n]}");
+  }
+  for (const Yaml& entry : outputs.items) {
+    CheckIdentifier(entry.key, "output", entry.key_line);
+    AtLine(entry.key_line, [&] { CheckOutputName(task, entry.key); });
+    if (entry.kind == Yaml::Kind::kMap) entry.AllowKeys({"type"}, {"strides"});
+    const Yaml& type = entry.kind == Yaml::Kind::kMap ? entry.Get("type", "an output") : entry;
+    task.outputs.push_back({entry.key, ParseTensorType(type, task.dims)});
+    if (type.text.find('[') == std::string::npos) {
+      FailAt(type.line, "'{0}' needs a shape, as in {1}[n] or {1}[1]", entry.key, type.text);
+    }
+  }
+  for (const Yaml* name : Section(root, "updates").AsList()) {
+    const int position = AtLine(name->line, [&] { return UpdatedInput(task, name->AsText()); });
+    task.outputs.push_back({name->text, task.inputs[position].type, 0, position});
+  }
+  if (task.outputs.empty()) {
+    FailAt(root.line, "a task needs 'outputs', as in {y: f32[n]}, or 'updates'");
+  }
+}
+
 Task ReadTask(const Yaml& root, const std::string& file_name, const DimOverrides& overrides) {
   if (root.kind == Yaml::Kind::kNull) {
     FailAt(1, "the file is empty; a task needs 'inputs', 'compute' and 'outputs'");
   }
   CheckFormat(root);
   root.AllowKeys({"name", "dims", "inputs", "compute", "outputs", "updates", "precision",
-                  "tolerance", "notes", "cache", "format"},
-                 {"reference", "include", "options", "start"});
+                  "tolerance", "notes", "cache", "format", "reference", "include", "options",
+                  "start"});
   Task task;
   const Yaml* name = root.Find("name");
   task.name = name != nullptr ? std::string(Trimmed(name->AsText()))
@@ -280,11 +341,20 @@ Task ReadTask(const Yaml& root, const std::string& file_name, const DimOverrides
   task.dims = ReadDims(root.Find("dims") != nullptr ? *root.Find("dims") : Yaml(), overrides);
   const Yaml& inputs = root.Get("inputs", "a task");
   CheckCount(inputs);
-  for (const Yaml& input : inputs.AsMap()) task.inputs.push_back(ReadInput(input, task.dims));
+  const std::filesystem::path folder = std::filesystem::path(file_name).parent_path();
+  InputFiles files(folder);
+  for (const Yaml& input : inputs.AsMap()) {
+    task.inputs.push_back(ReadInput(input, task.dims, files));
+  }
   if (const Yaml* tolerance = root.Find("tolerance")) task.tolerance = ReadTolerance(*tolerance);
   if (const Yaml* notes = root.Find("notes")) task.notes = ReadNotes(*notes);
   task.warm_cache = ReadSwitch(root.Find("cache"), "cold", "warm");
-  ReadGraph(root, task);
+  if (root.Find("reference") != nullptr) {
+    ReadDeclaredOutputs(root, task);
+  } else {
+    ReadGraph(root, task);
+  }
+  ReadUserCode(root, folder, task);
   return task;
 }
 

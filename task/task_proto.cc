@@ -60,6 +60,7 @@ void WriteInput(const TaskInput& input, proto::TaskInput& out) {
   *out.mutable_type() = ToProto(input.type);
   if (input.value) *out.mutable_value() = ToProto(*input.value);
   if (input.special) *out.mutable_special() = ToProto(*input.special);
+  if (input.data) out.set_data(*input.data);
   if (input.range) {
     *out.mutable_range()->mutable_low() = ToProto(input.range->first);
     *out.mutable_range()->mutable_high() = ToProto(input.range->second);
@@ -142,6 +143,7 @@ TaskInput InputFromProto(const proto::TaskInput& input) {
   TaskInput read{.name = input.name(), .type = FromProto(input.type())};
   if (input.has_value()) read.value = FromProto(input.value());
   if (input.has_special()) read.special = FromProto(input.special());
+  if (input.has_data()) read.data = std::make_shared<const std::string>(input.data());
   if (input.has_range()) {
     read.range = {FromProto(input.range().low()), FromProto(input.range().high())};
   }
@@ -194,6 +196,10 @@ proto::Task ToProto(const Task& task) {
   if (task.tolerance.element) out.mutable_tolerance()->set_element(*task.tolerance.element);
   out.set_warm_cache(task.warm_cache);
   out.set_notes(task.notes);
+  out.mutable_references()->Add(task.references.begin(), task.references.end());
+  out.mutable_starts()->Add(task.starts.begin(), task.starts.end());
+  out.mutable_headers()->Add(task.headers.begin(), task.headers.end());
+  out.mutable_options()->Add(task.options.begin(), task.options.end());
   return out;
 }
 
@@ -217,6 +223,10 @@ absl::StatusOr<Task> FromProto(const proto::Task& task) {
   }
   if (task.tolerance().has_l2()) read.tolerance.l2 = task.tolerance().l2();
   if (task.tolerance().has_element()) read.tolerance.element = task.tolerance().element();
+  read.references.assign(task.references().begin(), task.references().end());
+  read.starts.assign(task.starts().begin(), task.starts().end());
+  read.headers.assign(task.headers().begin(), task.headers().end());
+  read.options.assign(task.options().begin(), task.options().end());
   try {
     for (const proto::Node& node : task.graph()) {
       Node& added = read.graph.emplace_back();

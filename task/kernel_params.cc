@@ -1,0 +1,198 @@
+#include "task/kernel_params.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <random>
+#include <set>
+
+#include "task/device_code.h"
+#include "task/kernel_header.h"
+#include "task/param_lists.h"
+#include "task/plan_reader.h"
+#include "task/source_text.h"
+
+namespace landrace {
+namespace front {
+namespace {
+
+void CollectWords(const Yaml& node, std::set<std::string>& words) {
+  for (std::string_view rest = node.text; !rest.empty();) {
+    const std::string_view word = device_code::LeadingWord(rest);
+    words.emplace(word);
+    rest.remove_prefix(std::max<size_t>(word.size(), 1));
+  }
+  for (const Yaml& item : node.items) CollectWords(item, words);
+}
+
+// Each of ResolveKernel's checks reads only a few of the params, so its answers are remembered by
+// those params' values, and most points of a space are decided by look-ups alone.
+class LegalPoints {
+ public:
+  LegalPoints(const proto::Kernel& kernel, Task task, proto::Device device)
+      : task_(std::move(task)),
+        device_(std::move(device)),
+        header_(ReadKernelHeader(NormalizeSource(kernel.source()))),
+        source_(kernel, task_),
+        defaults_(task_.dims) {
+    defaults_["SM_COUNT"] = device_.sm_count();
+    for (const Yaml& param : Section(header_, "params").AsMap()) AddParam(param);
+    for (const Yaml* rule : Section(header_, "require").AsList()) {
+      AddCheck(ParamsIn({rule}),
+               [rule](const Sizes& sizes) { return EvaluateInteger(*rule, sizes) != 0; });
+    }
+    AddCheck(ParamsIn({&Section(header_, "scratch"), &Section(header_, "launch")}),
+             [this](const Sizes& sizes) {
+               ReadLaunchPlan(header_, source_, task_, device_, sizes);
+               return true;
+             });
+    for (const Check& check : checks_) ThrowIfAlwaysMistaken(check);
+  }
+
+  const std::vector<KernelParam>& params() const { return params_; }
+
+  bool Allows(const std::vector<int64_t>& values) const {
+    if (values.size() != params_.size()) return false;
+    std::vector<size_t> positions(values.size());
+    for (size_t k = 0; k < values.size(); ++k) {
+      const std::vector<int64_t>& listed = params_[k].values;
+      positions[k] = std::find(listed.begin(), listed.end(), values[k]) - listed.begin();
+      if (positions[k] == listed.size()) return false;
+    }
+    return std::all_of(checks_.begin(), checks_.end(),
+                       [&](const Check& check) { return Passes(check, positions); });
+  }
+
+ private:
+  enum class Answer : char { kUnknown, kYes, kNo };
+  static constexpr size_t kMaxAnswers = size_t{1} << 22;
+
+  struct Check {
+    std::vector<size_t> params;
+    std::function<bool(const Sizes&)> holds;           // Or throws.
+    mutable std::vector<std::atomic<Answer>> answers;  // Empty if there would be too many.
+  };
+
+  std::vector<size_t> ParamsIn(const std::vector<const Yaml*>& nodes) const {
+    std::set<std::string> words;
+    for (const Yaml* node : nodes) CollectWords(*node, words);
+    std::vector<size_t> used;
+    for (size_t k = 0; k < params_.size(); ++k) {
+      if (words.contains(params_[k].name)) used.push_back(k);
+    }
+    return used;
+  }
+
+  // Stops counting past kMaxAnswers.
+  size_t Combinations(const std::vector<size_t>& used) const {
+    size_t count = 1;
+    for (size_t k : used) count = std::min(count * params_[k].values.size(), kMaxAnswers + 1);
+    return count;
+  }
+
+  Sizes SizesAt(const std::vector<size_t>& used, size_t combination) const {
+    Sizes sizes = defaults_;
+    for (size_t k : used) {
+      sizes[params_[k].name] = params_[k].values[combination % params_[k].values.size()];
+      combination /= params_[k].values.size();
+    }
+    return sizes;
+  }
+
+  void AddParam(const Yaml& entry) {
+    CheckParamName(entry, task_, source_);
+    KernelParam param = {entry.key, ParamValues(entry, defaults_)};
+    std::vector<size_t> used = ParamsIn({&entry});
+    if (!used.empty()) AddDependentValues(entry, used, param.values);
+    defaults_[entry.key] = param.values[0];
+    params_.push_back(std::move(param));
+    if (used.empty()) return;
+    used.push_back(params_.size() - 1);
+    AddCheck(used, [&entry](const Sizes& sizes) {
+      ChooseParamValue(entry, sizes, sizes.at(entry.key));
+      return true;
+    });
+  }
+
+  // A list such as [BLOCK, 2 * BLOCK] has other values wherever BLOCK has.
+  void AddDependentValues(const Yaml& entry, const std::vector<size_t>& used,
+                          std::vector<int64_t>& values) const {
+    std::set<int64_t> seen(values.begin(), values.end());
+    for (size_t k = 1; k < std::min<size_t>(Combinations(used), 4096); ++k) {
+      try {
+        for (int64_t value : ParamValues(entry, SizesAt(used, k))) {
+          if (seen.insert(value).second) values.push_back(value);
+        }
+      } catch (const Mistake&) {
+        continue;  // The check of this param refuses the combination.
+      }
+    }
+  }
+
+  void AddCheck(const std::vector<size_t>& used, std::function<bool(const Sizes&)> holds) {
+    const size_t count = Combinations(used);
+    checks_.push_back({used, std::move(holds),
+                       std::vector<std::atomic<Answer>>(count > kMaxAnswers ? 0 : count)});
+  }
+
+  // A division by zero spoils some points, but a misspelt name spoils all that get as far as it.
+  void ThrowIfAlwaysMistaken(const Check& check) const {
+    std::optional<Mistake> first;
+    std::mt19937_64 random(1);
+    for (int probe = 0; probe < 64; ++probe) {
+      try {
+        check.holds(SizesAt(check.params, probe == 0 ? 0 : random()));
+        return;
+      } catch (const Mistake& mistake) {
+        if (!first && mistake.code == absl::StatusCode::kInvalidArgument) first = mistake;
+      }
+    }
+    if (first) FailAt(first->line, first->what());
+  }
+
+  bool Passes(const Check& check, const std::vector<size_t>& positions) const {
+    if (check.answers.empty()) return Evaluate(check, positions);
+    size_t slot = 0;
+    for (size_t k : check.params) slot = slot * params_[k].values.size() + positions[k];
+    std::atomic<Answer>& answer = check.answers[slot];
+    if (answer == Answer::kUnknown)
+      answer = Evaluate(check, positions) ? Answer::kYes : Answer::kNo;
+    return answer == Answer::kYes;
+  }
+
+  bool Evaluate(const Check& check, const std::vector<size_t>& positions) const {
+    Sizes sizes = defaults_;
+    for (size_t k : check.params) sizes[params_[k].name] = params_[k].values[positions[k]];
+    try {
+      return check.holds(sizes);
+    } catch (const Mistake&) {
+      return false;
+    }
+  }
+
+  Task task_;
+  proto::Device device_;
+  Yaml header_;
+  KernelSource source_;
+  Sizes defaults_;  // Dims, SM_COUNT and params.
+  std::vector<KernelParam> params_;
+  std::vector<Check> checks_;
+};
+
+}  // namespace
+}  // namespace front
+
+absl::StatusOr<KernelParams> ReadKernelParams(const proto::Kernel& kernel, const Task& task,
+                                              const proto::Device& device) {
+  try {
+    front::CheckKernelTarget(kernel, device);
+    const auto points = std::make_shared<const front::LegalPoints>(kernel, task, device);
+    return KernelParams{points->params(), [points](const std::vector<int64_t>& values) {
+                          return points->Allows(values);
+                        }};
+  } catch (const front::Mistake& mistake) {
+    return mistake.ToStatus(front::NameForMessages(kernel));
+  }
+}
+
+}  // namespace landrace
