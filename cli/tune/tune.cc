@@ -1,9 +1,132 @@
+#include <fmt/format.h>
+
+#include <utility>
+
 #include "cli/commands.h"
+#include "cli/flag_values.h"
+#include "cli/json.h"
+#include "cli/new_run.h"
+#include "cli/signals.h"
+#include "cli/tune/reports.h"
+#include "cli/words.h"
+#include "emitters/tuning/param_space.h"
+#include "task/kernel_file.h"
+#include "task/task_file.h"
+#include "task/task_proto.h"
+#include "task/user_kernels.h"
+#include "workers/local.h"
 
 namespace landrace {
+namespace tuning {
+namespace {
 
-Exit TuneCommand(const Invocation&) {
-  return absl::InvalidArgumentError("tune is not available in this version");
+constexpr const char* kDefaultReplayEvals = "100";
+
+absl::Status RefuseDeviceFlags(const Invocation& in) {
+  if (!in.task_file.empty()) {
+    return absl::InvalidArgumentError("give either TASK and KERNEL, or --replay CACHE; not both");
+  }
+  const SearchFlags& flags = in.search;
+  const std::vector<std::pair<std::string, bool>> given = {
+      {"--out", in.out.has_value()},
+      {"--set", !in.set.empty()},
+      {"--budget", flags.budget.has_value()},
+      {"--target", flags.target.has_value()},
+      {"--knowledge", flags.knowledge.value_or("none") != "none"},
+      {"--listen", flags.listen.has_value()},
+      {"--local-workers", flags.local_workers.has_value()},
+      {flags.early_stop == true ? "--early-stop" : "--no-early-stop", flags.early_stop.has_value()},
+      {flags.sanitizer == true ? "--sanitizer" : "--no-sanitizer", flags.sanitizer.has_value()},
+      {flags.counters == true ? "--counters" : "--no-counters", flags.counters.has_value()}};
+  for (const auto& [name, is_given] : given) {
+    if (!is_given) continue;
+    return absl::InvalidArgumentError(fmt::format(
+        "{} does not go with --replay, which runs no kernel and takes --evals and --seed", name));
+  }
+  return absl::OkStatus();
+}
+
+Exit TuneRecordedSpace(const Invocation& in) {
+  ExitOnInterrupt(in.report.json ? ErrorJson("interrupted", kExitInterrupted) : "");
+  LR_RETURN_IF_ERROR(RefuseDeviceFlags(in));
+  LR_ASSIGN_OR_RETURN(
+      const int64_t evals,
+      ReadInteger("--evals", in.search.evals.value_or(kDefaultReplayEvals), 1, 1000000000));
+  LR_ASSIGN_OR_RETURN(const uint64_t seed, ReadSeed(in.search.seed));
+  LR_ASSIGN_OR_RETURN(const RecordedSpace recorded, LoadCache(in.replay.value_or("")));
+  const Replay replay = ReplaySearch(recorded, evals, seed);
+  Print(ReplayReport(recorded, replay, in.report));
+  if (replay.best) return kExitDone;
+  Tell("landrace: every configuration that was tried had failed");
+  return kExitFailed;
+}
+
+bool HasLegalPoint(const Space& space) {
+  if (space.allows(Point(space.parameters.size()))) return true;
+  Rng rng(1);
+  SpaceScan scan(space, rng);
+  while (!scan.lap_over() && !Interrupted()) {
+    if (scan.Step() != nullptr) return true;
+  }
+  return false;
+}
+
+absl::Status RefuseUntunable(const proto::Kernel& kernel, const Task& task) {
+  LR_ASSIGN_OR_RETURN(const proto::Device device, FindDevice(kernel.target()));
+  LR_ASSIGN_OR_RETURN(const KernelParams declared, ReadKernelParams(kernel, task, device));
+  if (declared.params.empty()) {
+    return absl::InvalidArgumentError(
+        fmt::format("{} has no params to tune; list some in its header, as in "
+                    "`params: {{BLOCK: [256, 128, 512]}}`, or time it with `landrace check`",
+                    kernel.file_name()));
+  }
+  if (HasLegalPoint(SpaceOf(declared))) return absl::OkStatus();
+  if (Interrupted()) return absl::CancelledError("interrupted");
+  return absl::InvalidArgumentError(fmt::format(
+      "{}: found no values of the params that meet `require` and fit {}. At the defaults: {}",
+      kernel.file_name(), device.name(),
+      std::string(ResolveKernel(kernel, task, device).status().message())));
+}
+
+absl::StatusOr<proto::Settings> SettingsForTuning(const SearchFlags& flags,
+                                                  const proto::Kernel& kernel) {
+  LR_ASSIGN_OR_RETURN(proto::Settings settings, SettingsForRun(flags));
+  if (settings.target() != proto::TARGET_UNSPECIFIED && settings.target() != kernel.target()) {
+    return absl::InvalidArgumentError(fmt::format("{} is a kernel for {}, and --target is {}",
+                                                  kernel.file_name(), TargetWord(kernel.target()),
+                                                  TargetWord(settings.target())));
+  }
+  settings.set_target(kernel.target());
+  settings.clear_emitters();
+  settings.add_emitters("tune");
+  settings.set_one_kernel(true);
+  return settings;
+}
+
+Exit TuneKernelFile(const Invocation& in) {
+  WindUpOnInterrupt();
+  if (in.task_file.empty() || in.kernel_file.empty()) {
+    return absl::InvalidArgumentError(
+        "tune takes TASK and KERNEL, or --replay CACHE (see `landrace tune --help`)");
+  }
+  LR_ASSIGN_OR_RETURN(const Staffing staffing, ReadStaffing(in.search));
+  LR_ASSIGN_OR_RETURN(const DimOverrides overrides, ReadDimOverrides(in.set));
+  LR_ASSIGN_OR_RETURN(Task task, LoadTask(in.task_file, overrides));
+  LR_ASSIGN_OR_RETURN(const proto::Kernel kernel, LoadKernel(in.kernel_file));
+  LR_ASSIGN_OR_RETURN(const proto::Settings settings, SettingsForTuning(in.search, kernel));
+  // With remote workers only, the device is not known yet.
+  if (staffing.local_workers > 0) LR_RETURN_IF_ERROR(RefuseUntunable(kernel, task));
+  task.starts = {AsKernelFile(kernel)};
+  LR_ASSIGN_OR_RETURN(const NewRun run, OpenNewRun(in.out, settings, staffing, {ToProto(task)}));
+  return run.venue->Hold(*run.store, in.report);
+}
+
+}  // namespace
+}  // namespace tuning
+
+Exit TuneCommand(const Invocation& invocation) {
+  return invocation.replay ? tuning::TuneRecordedSpace(invocation)
+                           : tuning::TuneKernelFile(invocation);
 }
 
 }  // namespace landrace
