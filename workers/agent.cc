@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <set>
 #include <thread>
 
@@ -40,7 +41,8 @@ int UsableCores() {
 class CoordinatorLink {
  public:
   explicit CoordinatorLink(const AgentOptions& options) : options_(options) {
-    constexpr int kLargestMessage = 64 << 20;
+    // The most that a proto can hold: a task carries its .npy inputs.
+    constexpr int kLargestMessage = std::numeric_limits<int>::max();
     grpc::ChannelArguments arguments;
     arguments.SetMaxReceiveMessageSize(kLargestMessage);
     arguments.SetMaxSendMessageSize(kLargestMessage);
@@ -55,10 +57,10 @@ class CoordinatorLink {
   template <typename Request, typename Reply>
   absl::StatusOr<Reply> Call(grpc::Status (CoordinatorStub::*method)(grpc::ClientContext*,
                                                                      const Request&, Reply*),
-                             const Request& request) {
+                             const Request& request, int seconds = 15) {
     for (const auto start = AgentClock::now();; std::this_thread::sleep_for(milliseconds(50))) {
       grpc::ClientContext context;
-      context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(15));
+      context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(seconds));
       if (!Track(context, true)) return absl::CancelledError("stopped");
       Reply reply;
       const grpc::Status status = (*stub_.*method)(&context, request, &reply);
@@ -194,11 +196,12 @@ class Agent {
 
   absl::StatusOr<std::shared_ptr<const Workload>> FetchWorkload(const std::string& key) {
     constexpr size_t kMostWorkloads = 64;
+    constexpr int kFetchSeconds = 300;
     if (workloads_.contains(key)) return workloads_.at(key);
     proto::GetWorkloadRequest request;
     request.set_workload(key);
     LR_ASSIGN_OR_RETURN(const proto::Workload reply,
-                        link_.Call(&CoordinatorStub::GetWorkload, request));
+                        link_.Call(&CoordinatorStub::GetWorkload, request, kFetchSeconds));
     Workload workload{.key = key, .seed = reply.seed()};
     LR_ASSIGN_OR_RETURN(workload.task, FromProto(reply.task()));
     if (reply.has_anchor()) workload.anchor = reply.anchor();

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <limits>
 #include <string>
 
 namespace landrace {
@@ -36,7 +37,7 @@ bool SendMessage(int socket, const google::protobuf::MessageLite& message) {
 }
 
 bool ReceiveMessage(int socket, google::protobuf::MessageLite& message) {
-  constexpr uint32_t kLargest = uint32_t{1} << 30;
+  constexpr uint32_t kLargest = std::numeric_limits<int>::max();
   uint32_t size = 0;
   if (!ReceiveBytes(socket, reinterpret_cast<char*>(&size), sizeof(size)) || size > kLargest) {
     return false;

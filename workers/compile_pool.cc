@@ -40,6 +40,8 @@ absl::StatusOr<proto::Binary> CompilePool::RunCompiler(const proto::LaunchPlan& 
                                                        const ShouldStop& stop) {
   std::string key = plan.translation_unit();
   for (const proto::Launch& launch : plan.launches()) key += '\0' + launch.kernel();
+  for (const std::string& option : plan.options()) key += '\1' + option;
+  key += '\2' + plan.file_name();
   std::unique_lock lock(mutex_);
   if (cache_.contains(key)) return cache_.at(key);
   if (idle_.empty()) {

@@ -29,18 +29,37 @@ absl::StatusOr<proto::Device> FindDevice(proto::Target target) {
   return station->device();
 }
 
-absl::StatusOr<proto::Result> CheckKernel(const Task& task, const proto::Kernel& kernel,
-                                          uint64_t seed) {
+absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel& kernel,
+                                          const CheckOptions& options) {
   LR_ASSIGN_OR_RETURN(const auto station, Station::Open(kernel.target(), {}, nullptr));
-  const Workload workload{.task = task, .seed = seed};
+  const Workload workload{.task = task, .anchor = options.baseline, .seed = options.seed};
   auto compiling =
       std::async(std::launch::async, [&] { return station->Compile(task, kernel, nullptr); });
   LR_RETURN_IF_ERROR(station->Load(workload));
   LR_ASSIGN_OR_RETURN(const Compiled compiled, compiling.get());
   proto::Request request;
   request.set_purpose(proto::PURPOSE_CONFIRM);
-  request.set_seed(seed);
-  return station->Evaluate(workload, compiled, request);
+  request.set_seed(options.seed);
+  request.set_no_sanitizer(!options.sanitizer);
+  CheckedKernel checked{.device = station->device()};
+  LR_ASSIGN_OR_RETURN(checked.result, station->Evaluate(workload, compiled, request));
+  if (checked.result.verdict() != proto::VERDICT_CORRECT) return checked;
+  if (options.counters) {
+    request.set_purpose(proto::PURPOSE_PROFILE);
+    LR_ASSIGN_OR_RETURN(const auto profiled, station->Evaluate(workload, compiled, request));
+    if (profiled.profile().has_counters()) {
+      *checked.result.mutable_profile()->mutable_counters() = profiled.profile().counters();
+    }
+    checked.result.mutable_notes()->MergeFrom(profiled.notes());
+  }
+  LR_ASSIGN_OR_RETURN(*checked.device.mutable_ceilings(), station->MeasureCeilings());
+  return checked;
+}
+
+absl::StatusOr<proto::Result> CheckKernel(const Task& task, const proto::Kernel& kernel,
+                                          uint64_t seed) {
+  LR_ASSIGN_OR_RETURN(const auto checked, CheckKernel(task, kernel, CheckOptions{.seed = seed}));
+  return checked.result;
 }
 
 }  // namespace landrace

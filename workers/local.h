@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,8 +29,22 @@ std::vector<TargetReport> DiagnoseTargets();
 // NotFound says what was tried, and why each failed.
 absl::StatusOr<proto::Device> FindDevice(proto::Target target);
 
+struct CheckOptions {
+  uint64_t seed = 0;
+  std::optional<proto::Kernel> baseline;  // Timed in turn with the kernel.
+  bool sanitizer = true;
+  bool counters = false;  // Where they cannot be read, a note says why.
+};
+
+struct CheckedKernel {
+  proto::Result result;
+  proto::Device device;  // With its ceilings if the kernel is correct.
+};
+
 // Evaluates one kernel with PURPOSE_CONFIRM and no coordinator. Whatever the kernel does is a
-// verdict; an error means that the device or the task is at fault.
+// verdict; an error means that the device, the task or the baseline is at fault.
+absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel& kernel,
+                                          const CheckOptions& options);
 absl::StatusOr<proto::Result> CheckKernel(const Task& task, const proto::Kernel& kernel,
                                           uint64_t seed);
 

@@ -8,10 +8,8 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <future>
 #include <thread>
 
-#include "task/task_proto.h"
 #include "workers/channel.h"
 #include "workers/evaluator.h"
 #include "workers/timing/ceilings.h"
@@ -92,15 +90,9 @@ class Runner {
   }
 
   absl::Status Load(const proto::RunnerRequest::Load& request) {
-    LR_ASSIGN_OR_RETURN(const Task task, FromProto(request.task()));
     LR_RETURN_IF_ERROR(Open(request.target(), nullptr));
-    const proto::Device& info = device_->info();
-    auto compiling = std::async(std::launch::async,
-                                [&] { return CompileOwn(OraclePlan(task, info, false), info); });
     evaluator_.reset();
-    LR_RETURN_IF_ERROR(LoadOwnKernels());
-    LR_ASSIGN_OR_RETURN(const proto::Binary oracle, compiling.get());
-    LR_ASSIGN_OR_RETURN(auto trial, Trial::Create(task, request.seed(), *kernels_, oracle));
+    LR_ASSIGN_OR_RETURN(auto trial, Trial::Load(request, *device_, kernels_));
     evaluator_.emplace(*device_, std::move(trial));
     return absl::OkStatus();
   }

@@ -7,6 +7,7 @@
 #include <future>
 
 #include "task/task_proto.h"
+#include "task/user_kernels.h"
 
 namespace landrace {
 namespace {
@@ -99,6 +100,20 @@ absl::Status Station::LoadAnchor(const Workload& workload, const Compiled& compi
   return absl::OkStatus();
 }
 
+absl::StatusOr<proto::Executable> Station::CompileReference(const Task& task) {
+  const std::optional<proto::Kernel> reference = ReferenceFor(task, device_.target());
+  if (!reference) {
+    const bool cuda = device_.target() == proto::TARGET_CUDA;
+    return absl::FailedPreconditionError(
+        fmt::format("the task has no reference for {}, which would be a {} file",
+                    cuda ? "CUDA" : "OpenCL", cuda ? ".cu" : ".cl"));
+  }
+  LR_ASSIGN_OR_RETURN(Compiled compiled, Compile(task, *reference, stop_));
+  if (!compiled.failure) return std::move(compiled.executable);
+  return absl::FailedPreconditionError("the reference kernel failed: " +
+                                       compiled.failure->reason());
+}
+
 absl::Status Station::Load(const Workload& workload) {
   if (process_.Alive() && loaded_ == workload.key) return absl::OkStatus();
   loaded_.reset();
@@ -111,6 +126,12 @@ absl::Status Station::Load(const Workload& workload) {
   request.mutable_load()->set_target(device_.target());
   request.mutable_load()->set_seed(workload.seed);
   *request.mutable_load()->mutable_task() = ToProto(workload.task);
+  if (!workload.task.has_graph()) {
+    LR_ASSIGN_OR_RETURN(*request.mutable_load()->mutable_reference(),
+                        CompileReference(workload.task));
+    request.mutable_load()->set_reference_deadline_seconds(
+        deadlines_.run_seconds > 0 ? deadlines_.run_seconds : 135);
+  }
   LR_RETURN_IF_ERROR(process_.Call(request, kEvaluatorSeconds, stop_).status());
   if (workload.anchor) {
     LR_ASSIGN_OR_RETURN(const Compiled compiled, anchor.get());
@@ -123,6 +144,12 @@ absl::Status Station::Load(const Workload& workload) {
 absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const Compiled& compiled,
                                                 const proto::Request& request) {
   if (compiled.failure) return *compiled.failure;
+  if (request.purpose() == proto::PURPOSE_PROFILE) {
+    proto::Result result;
+    result.set_verdict(proto::VERDICT_CORRECT);
+    result.add_notes("no hardware counters: they are read on CUDA only");
+    return result;
+  }
   LR_RETURN_IF_ERROR(Load(workload));
   const auto start = std::chrono::steady_clock::now();
   const double run_seconds = RunDeadline(workload);
@@ -140,6 +167,7 @@ absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const 
     step.mutable_measure()->set_seed(request.seed());
     LR_ASSIGN_OR_RETURN(result, Run(step, run_seconds));
   }
+  result.set_confirmed(request.purpose() == proto::PURPOSE_CONFIRM);
   result.set_compile_seconds(compiled.seconds);
   result.set_device_seconds(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -49,6 +49,7 @@ class Station {
 
  private:
   Station(Deadlines deadlines, ShouldStop stop) : deadlines_(deadlines), stop_(std::move(stop)) {}
+  absl::StatusOr<proto::Executable> CompileReference(const Task& task);
   absl::Status LoadAnchor(const Workload& workload, const Compiled& compiled);
   double RunDeadline(const Workload& workload) const;
   absl::StatusOr<proto::Result> Run(const proto::RunnerRequest& request, double run_seconds);
