@@ -1,4 +1,7 @@
+# Apart, so that the runner links no RocksDB.
+landrace_library(descriptors SOURCES descriptors.cc DEPENDS landrace_proto)
+
 landrace_library(archive
-  SOURCES archive.cc bandit.cc content_hash.cc descriptors.cc event_log.cc files.cc fitness.cc
-          gradients.cc grid.cc run_state.cc selection.cc store.cc task_state.cc
-  DEPENDS landrace_proto_store PkgConfig::ROCKSDB)
+  SOURCES archive.cc bandit.cc content_hash.cc event_log.cc files.cc fitness.cc gradients.cc grid.cc
+          profile.cc run_state.cc selection.cc store.cc task_state.cc
+  DEPENDS landrace_descriptors landrace_proto_store landrace_task PkgConfig::ROCKSDB)

@@ -7,6 +7,16 @@ namespace landrace {
 
 bool IsTime(const proto::Timing& timing) { return std::isfinite(timing.ms()) && timing.ms() > 0; }
 
+proto::Measurement MeasurementOf(const proto::Result& result, uint64_t number) {
+  proto::Measurement measurement;
+  *measurement.mutable_timing() = result.timing();
+  *measurement.mutable_anchor() = result.anchor();
+  if (result.has_comparison()) *measurement.mutable_comparison() = result.comparison();
+  measurement.set_confirmed(result.confirmed());
+  measurement.set_event(number);
+  return measurement;
+}
+
 double Fitness(const proto::Measurement& measurement) {
   if (!IsTime(measurement.timing()) || !IsTime(measurement.anchor())) return 0;
   const double fitness = measurement.anchor().ms() / measurement.timing().ms();
@@ -25,6 +35,7 @@ bool IsAhead(double fitness, double noise, double other_fitness, double other_no
 }
 
 bool IsFasterThanAnchor(const proto::Measurement& measurement) {
+  if (measurement.has_comparison()) return measurement.comparison().faster();
   return Fitness(measurement) > 1 && measurement.timing().high_ms() < measurement.anchor().low_ms();
 }
 

@@ -8,6 +8,9 @@ namespace landrace {
 // Finite and above zero.
 bool IsTime(const proto::Timing& timing);
 
+// `number` is that of the result's event, if it has one.
+proto::Measurement MeasurementOf(const proto::Result& result, uint64_t number = 0);
+
 // The anchor's time over the kernel's, or 0 unless both are times.
 double Fitness(const proto::Measurement& measurement);
 
@@ -17,7 +20,7 @@ double Noise(const proto::Timing& timing);
 // Whether the challenger's lead is more than the noise of the two together.
 bool IsAhead(double fitness, double noise, double other_fitness, double other_noise);
 
-// Whether the kernel's whole interval lies below the anchor's.
+// By its paired samples. Without any, the kernel's whole interval must lie below the anchor's.
 bool IsFasterThanAnchor(const proto::Measurement& measurement);
 
 }  // namespace landrace

@@ -8,7 +8,7 @@ namespace landrace {
 namespace {
 
 // Raise it whenever the same log would fold into another state.
-constexpr int kFoldVersion = 1;
+constexpr int kFoldVersion = 2;
 
 }  // namespace
 

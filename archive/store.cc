@@ -72,6 +72,28 @@ absl::Status WriteDraft(const std::filesystem::path& draft,
   return log->Sync();
 }
 
+// The inputs' data can be a gigabyte, and the log has it already.
+proto::Snapshot WithoutData(proto::Snapshot snapshot) {
+  for (proto::TaskRecord& task : *snapshot.mutable_tasks()) {
+    for (proto::TaskInput& input : *task.mutable_definition()->mutable_task()->mutable_inputs()) {
+      if (input.has_data()) input.set_data("");
+    }
+  }
+  return snapshot;
+}
+
+absl::StatusOr<RunState> LoadWithData(const EventLog& log, proto::Snapshot snapshot) {
+  uint64_t number = 0;
+  for (proto::TaskRecord& task : *snapshot.mutable_tasks()) {
+    proto::Event event;
+    while (!event.has_task_added()) {
+      LR_ASSIGN_OR_RETURN(event, log.Get(++number));
+    }
+    *task.mutable_definition() = std::move(*event.mutable_task_added());
+  }
+  return RunState::Load(std::move(snapshot));
+}
+
 absl::StatusOr<RunState> FoldRest(const EventLog& log, RunState state) {
   LR_RETURN_IF_ERROR(
       log.Scan(state.events() + 1, [&](const proto::Event& event) { return state.Apply(event); }));
@@ -160,7 +182,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   LR_ASSIGN_OR_RETURN(store->log_, EventLog::Open(folder / kStoreFolder, access));
   RunState start;
   if (std::optional<proto::Snapshot> snapshot = store->log_->GetSnapshot()) {
-    start = RunState::Load(*std::move(snapshot)).value_or(RunState());
+    start = LoadWithData(*store->log_, *std::move(snapshot)).value_or(RunState());
   }
   store->snapshot_events_ = start.events();
   LR_ASSIGN_OR_RETURN(store->state_, FoldRest(*store->log_, std::move(start)));
@@ -182,7 +204,7 @@ absl::Status Store::Commit() {
   // The gaps grow with the log, so all snapshots together cost a few times the last one.
   if (committed_ - snapshot_events_ >= std::max<uint64_t>(256, snapshot_events_ / 4)) {
     snapshot_events_ = committed_;
-    write_status_ = log_->PutSnapshot(state_.Save());
+    write_status_ = log_->PutSnapshot(WithoutData(state_.Save()));
   }
   write_status_.Update(log_->Sync());
   return write_status_;
@@ -195,6 +217,7 @@ absl::StatusOr<proto::Proposal> Store::ProposalOf(const proto::Candidate& candid
 
 absl::StatusOr<proto::Result> Store::ResultAt(uint64_t event) const {
   LR_ASSIGN_OR_RETURN(const proto::Event logged, log_->Get(event));
+  if (logged.has_counters()) return logged.counters().result();
   return logged.has_result() ? logged.result().result() : logged.remeasurement().result();
 }
 

@@ -36,7 +36,7 @@ class Store {
   absl::Status Commit();
 
   absl::StatusOr<proto::Proposal> ProposalOf(const proto::Candidate& candidate) const;
-  // Of a result or a re-measurement.
+  // Of a result, a re-measurement or counters.
   absl::StatusOr<proto::Result> ResultAt(uint64_t event) const;
   // The state from the events alone, without the snapshot.
   absl::StatusOr<RunState> Replay() const;

@@ -11,14 +11,6 @@
 namespace landrace {
 namespace {
 
-proto::Measurement MeasurementOf(const proto::Result& result, uint64_t number) {
-  proto::Measurement measurement;
-  *measurement.mutable_timing() = result.timing();
-  *measurement.mutable_anchor() = result.anchor();
-  measurement.set_event(number);
-  return measurement;
-}
-
 double SaneSeconds(double seconds) { return std::isfinite(seconds) ? std::max(seconds, 0.0) : 0; }
 
 // What a result is worth to the bandit. A new record counts in full, and a better cell counts for
@@ -67,7 +59,7 @@ absl::Status TaskState::Check(const proto::Event& event) const {
   bool fits = true;
   switch (event.kind_case()) {
     case proto::Event::kBinding:
-      fits = !bound();
+      fits = evaluations() == 0;
       break;
     case proto::Event::kProposal:
       fits = bound() && event.proposal().id() == candidates().size() + 1;
@@ -80,6 +72,9 @@ absl::Status TaskState::Check(const proto::Event& event) const {
       fits = Find(event.remeasurement().id()) != nullptr &&
              !unanswered_.contains(event.remeasurement().id()) &&
              event.remeasurement().result().verdict() != proto::VERDICT_UNSPECIFIED;
+      break;
+    case proto::Event::kCounters:
+      fits = Find(event.counters().id()) != nullptr;
       break;
     case proto::Event::kFinish:
       if (event.finish().winner() != 0) {
@@ -105,6 +100,7 @@ absl::Status TaskState::Apply(uint64_t number, const proto::Event& event) {
   if (event.has_proposal()) AddProposal(number, event.proposal());
   if (event.has_result()) AddResult(number, event.result());
   if (event.has_remeasurement()) AddRemeasurement(number, event.remeasurement());
+  if (event.has_counters()) AddCounters(number, event.counters());
   if (event.has_stop()) record_.set_stop_reason(event.stop().reason());
   if (event.has_finish()) *record_.mutable_finish() = event.finish();
   if (event.has_reopen()) Reopen();
@@ -143,6 +139,7 @@ void TaskState::AddResult(uint64_t number, const proto::Outcome& outcome) {
     candidate.set_verdict(proto::VERDICT_CORRECT);
     candidate.set_verdict_event(number);
     candidate.set_all_families(result.all_families());
+    *candidate.mutable_profile() = result.profile();
     *candidate.mutable_search() = MeasurementOf(result, number);
     if (!archive_.CellOf(candidate)) candidate.clear_search();
     Index(candidate);
@@ -168,6 +165,17 @@ void TaskState::AddRemeasurement(uint64_t number, const proto::Outcome& outcome)
   } else if (candidate.has_search()) {
     candidate.set_all_families(true);
     *candidate.mutable_confirmation() = measurement;
+  }
+}
+
+void TaskState::AddCounters(uint64_t number, const proto::Outcome& outcome) {
+  proto::Candidate& candidate = At(outcome.id());
+  candidate.set_counters_event(number);
+  record_.set_counters_asked(counters_asked() + 1);
+  if (outcome.result().profile().has_counters()) {
+    *candidate.mutable_profile() = outcome.result().profile();
+  } else {
+    record_.set_counters_refusal_event(number);
   }
 }
 
@@ -202,7 +210,11 @@ void TaskState::Strike(proto::Candidate& candidate) {
 void TaskState::Reopen() {
   record_.clear_stop_reason();
   record_.clear_finish();
-  for (proto::Candidate& candidate : *record_.mutable_candidates()) candidate.clear_confirmation();
+  record_.clear_counters_refusal_event();
+  for (proto::Candidate& candidate : *record_.mutable_candidates()) {
+    candidate.clear_confirmation();
+    if (!candidate.profile().has_counters()) candidate.clear_counters_event();
+  }
 }
 
 absl::Status TaskState::Reconfigure(const proto::ArchiveSettings& settings) {

@@ -15,7 +15,7 @@
 
 namespace landrace {
 
-// The first candidate of a task is its anchor.
+// The first candidate of a task is its anchor, unless it failed as that.
 constexpr int64_t kAnchorId = 1;
 
 class TaskState {
@@ -37,6 +37,9 @@ class TaskState {
   proto::StopReason stop_reason() const { return record_.stop_reason(); }
   bool finished() const { return record_.has_finish(); }
   const proto::Finish& finish() const { return record_.finish(); }
+  int counters_asked() const { return record_.counters_asked(); }
+  // Of the result that says why there are no counters, or 0.
+  uint64_t counters_refusal_event() const { return record_.counters_refusal_event(); }
   const Archive& archive() const { return archive_; }
   const Bandit& bandit() const { return bandit_; }
 
@@ -62,6 +65,7 @@ class TaskState {
   void AddProposal(uint64_t number, const proto::Proposal& proposal);
   void AddResult(uint64_t number, const proto::Outcome& outcome);
   void AddRemeasurement(uint64_t number, const proto::Outcome& outcome);
+  void AddCounters(uint64_t number, const proto::Outcome& outcome);
   void Fail(proto::Candidate& candidate, proto::Verdict verdict, uint64_t number);
   void Strike(proto::Candidate& candidate);
   void Reopen();

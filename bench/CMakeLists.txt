@@ -1,0 +1,2 @@
+landrace_program(verdicts_bench
+  SOURCES verdicts.cc DEPENDS landrace_workers absl::strings nlohmann_json::nlohmann_json)

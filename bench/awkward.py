@@ -45,7 +45,8 @@ def main() -> int:
             file.write_text(yaml.safe_dump({"outputs": ["y"]} | tasks[name], sort_keys=False))
             landrace = Landrace(options.landrace, work / f"{name}.log")
             try:
-                task = landrace.search(file, work / name, "--budget", options.budget)
+                flags = ["--budget", options.budget, "--no-sanitizer"]
+                task = landrace.search(file, work / name, *flags)
             except RuntimeError as error:
                 print(f"{name}: {error}", flush=True)
                 continue

@@ -111,6 +111,8 @@ class Sweep:
         landrace = Landrace(self.options.landrace, self.kept / f"{name}.log", self.options.timeout)
         options = ["--target", "cuda", "--budget", self.options.budget, "--candidates"]
         task = landrace.search(task_file, folder, *options)
+        if task["best"]["constant_task"]:
+            raise RuntimeError("the task is constant, and belongs in no average")
         (self.kept / f"{name}.json").write_text(json.dumps(task))
         shutil.copy(task["best"]["file"], self.kept / f"{name}.cu")
         copied = "compulsory_bytes evaluations cells search_seconds wall_seconds stop_reason"

@@ -22,12 +22,11 @@ def main() -> int:
         task = Landrace(options.landrace).search(ROOT / TASK_FILE, Path(work) / "run", *flags)
 
     best, baseline = task["best"], task["baseline"]
-    # From the far ends of the two times' 95% intervals.
-    low, high = baseline["low_ms"] / best["high_ms"], baseline["high_ms"] / best["low_ms"]
+    low, high = best["speedup_low"], best["speedup_high"]
     targets = {
         f"under {MAX_WALL_SECONDS} s": task["wall_seconds"] < MAX_WALL_SECONDS,
         f"at least {MIN_CELLS} cells": task["cells"] >= MIN_CELLS,
-        f"measurably faster than the {baseline['name']}": low > 1,
+        f"measurably faster than the {baseline['name']}": best["faster_than_baseline"],
     }
     kept = "wall_seconds search_seconds stop_reason evaluations cells baseline"
     record = {

@@ -42,9 +42,11 @@ class Landrace:
         return done.stdout.decode()
 
     def search(self, task_file: Path, folder: Path, *options: str) -> dict[str, Any]:
-        """The task's entry in the run's JSON, with the whole command's time as `wall_seconds`."""
+        """A cold search: the task's entry in the run's JSON, with the whole command's time as
+        `wall_seconds`."""
         start = time.monotonic()
-        output = self.call("run", task_file, "--out", folder, "--json", *options)
+        cold = ["--knowledge", "none", "--no-counters"]
+        output = self.call("run", task_file, "--out", folder, "--json", *cold, *options)
         task: dict[str, Any] = json.loads(output)["tasks"][0]
         return task | {"wall_seconds": time.monotonic() - start}
 

@@ -1,12 +1,16 @@
 #include <fmt/format.h>
 
+#include "archive/fitness.h"
+#include "archive/profile.h"
 #include "cli/commands.h"
 #include "cli/flag_values.h"
 #include "cli/json.h"
 #include "cli/signals.h"
 #include "cli/words.h"
+#include "coordinator/baseline.h"
 #include "task/kernel_file.h"
 #include "task/task_file.h"
+#include "task/user_kernels.h"
 #include "workers/local.h"
 
 namespace landrace {
@@ -19,18 +23,47 @@ absl::Status RefuseMistakenHeader(const proto::Kernel& kernel, const Task& task)
   return absl::IsInvalidArgument(status) ? status : absl::OkStatus();
 }
 
-std::string CheckText(const Task& task, const proto::Result& result) {
-  std::string text = VerdictWord(result.verdict());
-  if (result.verdict() == proto::VERDICT_CORRECT) {
-    text += fmt::format(": {}\n", TimingText(result.timing()));
-    const Descriptors descriptors;
-    if (const std::optional<Cell> cell = descriptors.CellOf(result.features())) {
-      text += fmt::format("cell: {}\n", CellText(descriptors, *cell));
-    }
-  } else {
-    text += fmt::format(": {}\n", result.reason());
+absl::StatusOr<proto::Kernel> LoadFor(const Task& task, const std::string& file,
+                                      proto::Target target, std::string_view why) {
+  LR_ASSIGN_OR_RETURN(proto::Kernel kernel, LoadKernel(file));
+  if (target != proto::TARGET_UNSPECIFIED && target != kernel.target()) {
+    return absl::InvalidArgumentError(fmt::format("{} is a kernel for {}, and {} {}", file,
+                                                  TargetWord(kernel.target()), why,
+                                                  TargetWord(target)));
   }
-  for (const std::string& note : result.notes()) text += fmt::format("note: {}\n", note);
+  if (!task.has_graph() && !ReferenceFor(task, kernel.target())) {
+    return absl::InvalidArgumentError(
+        fmt::format("{} is a kernel for {}, and the task has no reference for that", file,
+                    TargetWord(kernel.target())));
+  }
+  LR_RETURN_IF_ERROR(RefuseMistakenHeader(kernel, task));
+  return kernel;
+}
+
+std::string CorrectText(const proto::Result& result, const std::string& baseline) {
+  std::string text = TimingText(result.timing()) + "\n";
+  if (!baseline.empty()) {
+    text += fmt::format("speed-up: {}\n",
+                        SpeedupText(MeasurementOf(result), result.comparison().faster(), baseline));
+  }
+  const Descriptors descriptors;
+  if (const std::optional<Cell> cell = descriptors.CellOf(result.features())) {
+    text += fmt::format("cell: {}\n", CellText(descriptors, *cell));
+  }
+  const proto::Profile& profile = result.profile();
+  text += fmt::format("rates: {}\nresources: {}\nbound by {}\n", RatesText(profile),
+                      ResourcesText(result.features(), profile), BottleneckText(profile));
+  if (profile.has_counters())
+    text += fmt::format("counters: {}\n", CountersText(profile.counters()));
+  if (!result.sanitizer().empty()) text += fmt::format("sanitizer: {}\n", result.sanitizer());
+  return text;
+}
+
+std::string CheckText(const Task& task, const proto::Result& result, const std::string& baseline) {
+  const bool correct = result.verdict() == proto::VERDICT_CORRECT;
+  std::string text = fmt::format("{}: {}", VerdictWord(result.verdict()),
+                                 correct ? CorrectText(result, baseline) : result.reason() + "\n");
+  for (const std::string& note : NotesOf(result)) text += fmt::format("note: {}\n", note);
   const std::string tolerance = ToleranceText(task.tolerance);
   return tolerance.empty() ? text : fmt::format("{}note: {}\n", text, tolerance);
 }
@@ -44,15 +77,26 @@ Exit CheckCommand(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(const uint64_t seed, ReadSeed(invocation.search.seed));
   LR_ASSIGN_OR_RETURN(const DimOverrides overrides, ReadDimOverrides(invocation.set));
   LR_ASSIGN_OR_RETURN(const Task task, LoadTask(invocation.task_file, overrides));
-  LR_ASSIGN_OR_RETURN(const proto::Kernel kernel, LoadKernel(invocation.kernel_file));
-  if (target != proto::TARGET_UNSPECIFIED && target != kernel.target()) {
-    return absl::InvalidArgumentError(fmt::format("{} is a kernel for {}, and --target is {}",
-                                                  invocation.kernel_file,
-                                                  TargetWord(kernel.target()), TargetWord(target)));
+  LR_ASSIGN_OR_RETURN(const proto::Kernel kernel,
+                      LoadFor(task, invocation.kernel_file, target, "--target is"));
+  CheckOptions options{
+      .seed = seed,
+      .baseline = ReferenceFor(task, kernel.target()),
+      .sanitizer = invocation.search.sanitizer.value_or(true),
+      .counters = invocation.search.counters.value_or(kernel.target() == proto::TARGET_CUDA)};
+  if (invocation.against) {
+    LR_ASSIGN_OR_RETURN(options.baseline,
+                        LoadFor(task, *invocation.against, kernel.target(), "the other is for"));
   }
-  LR_RETURN_IF_ERROR(RefuseMistakenHeader(kernel, task));
-  LR_ASSIGN_OR_RETURN(const proto::Result result, CheckKernel(task, kernel, seed));
-  Print(json ? CheckJson(task, result, seed) : Printable(CheckText(task, result)));
+  const std::string baseline =
+      options.baseline
+          ? BaselineName(invocation.against ? "kernel" : "reference", *options.baseline)
+          : "";
+  LR_ASSIGN_OR_RETURN(CheckedKernel checked, CheckKernel(task, kernel, options));
+  proto::Result& result = checked.result;
+  Profiler(task, checked.device).Complete(result);
+  Print(json ? CheckJson(task, result, baseline, seed)
+             : Printable(CheckText(task, result, baseline)));
   return result.verdict() == proto::VERDICT_CORRECT ? kExitDone : kExitFailed;
 }
 

@@ -4,6 +4,7 @@
 
 #include "archive/fitness.h"
 #include "cli/words.h"
+#include "task/bottleneck_names.h"
 #include "task/roofline.h"
 
 namespace landrace {
@@ -55,18 +56,74 @@ void PutTiming(const proto::Timing& timing, Json& json) {
   json["high_ms"] = OrNull(IsTime(timing), timing.high_ms());
 }
 
+void PutSpeedup(const proto::Measurement& measurement, bool faster, Json& json) {
+  json["speedup"] = OrNull(Fitness(measurement) > 0, Fitness(measurement));
+  json["speedup_low"] = OrNull(measurement.has_comparison(), measurement.comparison().low());
+  json["speedup_high"] = OrNull(measurement.has_comparison(), measurement.comparison().high());
+  json["faster_than_baseline"] = OrNull(Fitness(measurement) > 0, faster);
+}
+
+void PutFlags(const proto::Result& result, Json& json) {
+  json["sanitizer"] = OrNull(!result.sanitizer().empty(), result.sanitizer());
+  json["too_fast"] = result.too_fast();
+  json["constant_task"] = result.constant_task();
+}
+
+Json CountersJson(const proto::Counters& counters) {
+  return {{"dram_share", counters.dram_share()},
+          {"sm_share", counters.sm_share()},
+          {"achieved_occupancy", counters.achieved_occupancy()},
+          {"dram_bytes", counters.dram_bytes()},
+          {"l2_hit_share", counters.l2_hit_share()},
+          {"coalesced_share", counters.coalesced_share()},
+          {"bank_conflict_share", counters.bank_conflict_share()},
+          {"active_lane_share", counters.active_lane_share()},
+          {"local_share", counters.local_share()},
+          {"flops", counters.flops()},
+          {"top_stall", counters.top_stall()}};
+}
+
+Json ProfileJson(const proto::Features& features, const proto::Profile& profile) {
+  if (profile.bottleneck() == proto::BOTTLENECK_UNSPECIFIED) return {};
+  Json json;
+  json["bottleneck"] = BottleneckName(profile.bottleneck());
+  json["evidence"] = profile.evidence();
+  json["launches"] = features.launches();
+  json["registers"] = OrNull(features.registers() > 0, features.registers());
+  json["spill_bytes"] = OrNull(features.registers() > 0, features.spill_bytes());
+  json["shared_bytes"] = features.shared_bytes();
+  json["occupancy"] = OrNull(profile.has_occupancy(), profile.occupancy());
+  json["waves"] = OrNull(profile.has_waves(), profile.waves());
+  json["bytes_per_second"] = profile.bytes_per_second();
+  json["bandwidth_share"] = profile.bandwidth_share();
+  json["flops_per_second"] = OrNull(profile.has_flops_per_second(), profile.flops_per_second());
+  json["compute_share"] = OrNull(profile.has_compute_share(), profile.compute_share());
+  json["counters"] = profile.has_counters() ? CountersJson(profile.counters()) : Json();
+  return json;
+}
+
+Json ProfileJson(const proto::Candidate& candidate) {
+  return candidate.has_search() ? ProfileJson(candidate.features(), candidate.profile()) : Json();
+}
+
+Json ParamsJson(const proto::Kernel& kernel) {
+  return std::map<std::string, int64_t>(kernel.params().begin(), kernel.params().end());
+}
+
 Json BestJson(const TaskState& state, const BestKernel& best, double limit_ms) {
   Json json;
   json["id"] = best.candidate->id();
   PutTiming(best.measurement.timing(), json);
-  json["speedup"] = Fitness(best.measurement);
-  json["faster_than_baseline"] = best.faster;
+  PutSpeedup(best.measurement, best.faster, json);
   json["roofline_share"] = OrNull(limit_ms > 0, limit_ms / best.measurement.timing().ms());
   json["confirmed"] = best.confirmed;
   json["file"] = best.file ? Json(FullPath(*best.file)) : Json();
   json["schedule"] = best.proposal.schedule();
   json["genome"] = GenomeJson(best.proposal);
   json["cell"] = CellJson(state, *best.candidate);
+  json["params"] = ParamsJson(best.proposal.kernel());
+  json["profile"] = ProfileJson(best.candidate->features(), best.profile);
+  PutFlags(best.result, json);
   json["notes"] = best.notes;
   return json;
 }
@@ -79,6 +136,7 @@ Json ElitesJson(const TaskState& state) {
     json["cell"] = CellJson(state.archive().descriptors(), elite.cell());
     json["ms"] = state.Find(elite.id())->search().timing().ms();
     json["speedup"] = elite.fitness();
+    json["profile"] = ProfileJson(*state.Find(elite.id()));
   }
   return list;
 }
@@ -101,6 +159,8 @@ absl::StatusOr<Json> CandidateJson(const Store& store, const TaskState& state,
   json["cell"] = CellJson(state, candidate);
   json["schedule"] = proposal.schedule();
   json["genome"] = GenomeJson(proposal);
+  json["params"] = ParamsJson(proposal.kernel());
+  json["profile"] = ProfileJson(candidate);
   json["compile_seconds"] = candidate.compile_seconds();
   json["device_seconds"] = candidate.device_seconds();
   return json;
@@ -112,6 +172,8 @@ void PutLimits(const TaskState& state, const TaskSummary& summary, Json& json) {
   rates["copy_bytes_per_second"] = ceilings.copy_bytes_per_second();
   rates["read_bytes_per_second"] = ceilings.read_bytes_per_second();
   rates["f32_flops_per_second"] = ceilings.f32_flops_per_second();
+  rates["f64_flops_per_second"] =
+      OrNull(ceilings.f64_flops_per_second() > 0, ceilings.f64_flops_per_second());
   json["compulsory_bytes"] = CompulsoryCost(summary.task).bytes();
   json["ceilings"] = OrNull(state.bound(), rates);
   json["roofline_ms"] = OrNull(summary.limit_ms > 0, summary.limit_ms);
@@ -145,6 +207,8 @@ absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state) {
   json["cells"] = state.archive().Elites().size();
   json["axes"] = AxesJson(state.archive().descriptors());
   json["elites"] = ElitesJson(state);
+  json["notes"] = summary.notes;
+  if (!summary.why_no_counters.empty()) json["notes"].push_back(summary.why_no_counters);
   return json;
 }
 
@@ -180,7 +244,8 @@ absl::StatusOr<std::string> RunJson(const Store& store, bool candidates) {
   return Dump(json);
 }
 
-std::string CheckJson(const Task& task, const proto::Result& result, uint64_t seed) {
+std::string CheckJson(const Task& task, const proto::Result& result, const std::string& baseline,
+                      uint64_t seed) {
   const bool correct = result.verdict() == proto::VERDICT_CORRECT;
   const Descriptors descriptors;
   Json json;
@@ -190,7 +255,12 @@ std::string CheckJson(const Task& task, const proto::Result& result, uint64_t se
   PutTiming(correct ? result.timing() : proto::Timing(), json);
   json["cell"] = correct ? CellJson(descriptors, descriptors.CellOf(result.features())) : Json();
   json["axes"] = AxesJson(descriptors);
-  json["notes"] = std::vector<std::string>(result.notes().begin(), result.notes().end());
+  json["baseline"] = OrNull(!baseline.empty(), Json{{"name", baseline}});
+  if (!baseline.empty()) PutTiming(result.anchor(), json["baseline"]);
+  PutSpeedup(MeasurementOf(result), result.comparison().faster(), json);
+  json["profile"] = correct ? ProfileJson(result.features(), result.profile()) : Json();
+  PutFlags(result, json);
+  json["notes"] = NotesOf(result);
   json["tolerance"] = ToleranceJson(task.tolerance);
   json["seed"] = seed;
   return Dump(json);

@@ -14,7 +14,9 @@ namespace landrace {
 
 // Each ends with a line end.
 absl::StatusOr<std::string> RunJson(const Store& store, bool candidates);
-std::string CheckJson(const Task& task, const proto::Result& result, uint64_t seed);
+// `baseline` names the kernel that the result was compared with, if any.
+std::string CheckJson(const Task& task, const proto::Result& result, const std::string& baseline,
+                      uint64_t seed);
 std::string ExportJson(const Task& task, const BestKernel& best, const std::filesystem::path& file);
 std::string DoctorJson(const std::vector<TargetReport>& reports);
 std::string ExitJson(int exit_status);

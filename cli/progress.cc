@@ -9,6 +9,7 @@
 
 #include "archive/fitness.h"
 #include "cli/words.h"
+#include "coordinator/finals.h"
 
 namespace landrace {
 namespace {
@@ -40,7 +41,9 @@ std::string ProgressDisplay::Phase(const Progress& progress) const {
   }
   if (task.finished()) return name + (task.finish().winner() == 0 ? ": failed" : ": done");
   if (progress.workers == 0) return name + ": waiting for a worker";
-  if (task.stopped()) return name + ": measuring the finalists again";
+  if (task.stopped()) {
+    return name + (Winner(task) == nullptr ? ": confirming the winner" : ": reading counters");
+  }
   return name + (task.evaluations() == 0 ? ": setting up" : ": searching");
 }
 

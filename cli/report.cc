@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "archive/fitness.h"
 #include "cli/json.h"
 #include "cli/summary.h"
 #include "cli/words.h"
-#include "task/roofline.h"
+#include "task/bottleneck_names.h"
 
 namespace landrace {
 namespace {
@@ -44,7 +45,7 @@ std::string WhyStopped(const Store& store, const TaskState& state) {
     case proto::STOP_REASON_EVALS:
       return "the number of evaluations is reached";
     case proto::STOP_REASON_SPACE_USED_UP:
-      return "every schedule has been tried";
+      return "every schedule and every value of the params has been tried";
     default:
       return "the best kernel reached 98% of the device's measured limit";
   }
@@ -56,17 +57,19 @@ std::string BestFields(const TaskState& state, const TaskSummary& summary, const
       Field("kernel", best.file ? best.file->string() : "not on file; `landrace resume` writes it");
   text += Field("schedule", best.proposal.schedule());
   text += Field("time", TimingText(timing) + (best.confirmed ? "" : ", not yet measured again"));
-  text += Field("speed-up", fmt::format("{} ({})", SpeedupText(best, state.binding().baseline()),
-                                        TimeText(best.measurement.anchor().ms())));
+  text += Field("speed-up", SpeedupText(best, state.binding().baseline()));
   if (summary.limit_ms > 0) {
-    const auto bytes = static_cast<double>(CompulsoryCost(summary.task).bytes());
-    text +=
-        Field("limit", fmt::format("{:.0f}% of the device's measured limit ({}), at {:.1f} GB/s",
-                                   100 * summary.limit_ms / timing.ms(), TimeText(summary.limit_ms),
-                                   bytes / timing.ms() / 1e6));
+    text += Field("limit",
+                  fmt::format("{:.0f}% of the device's measured limit ({})",
+                              100 * summary.limit_ms / timing.ms(), TimeText(summary.limit_ms)));
   } else if (summary.task.warm_cache) {
     text += Field("limit", "none measured for a task that stays in the cache");
   }
+  text += Field("rates", RatesText(best.profile));
+  text += Field("resources", ResourcesText(best.candidate->features(), best.profile));
+  text += Field("bound by", BottleneckText(best.profile));
+  if (best.profile.has_counters()) text += Field("counters", CountersText(best.profile.counters()));
+  if (!best.result.sanitizer().empty()) text += Field("sanitizer", best.result.sanitizer());
   for (const std::string& note : best.notes) text += Field("note", note);
   return text;
 }
@@ -83,11 +86,12 @@ std::string SearchField(const TaskState& state, const TaskSummary& summary) {
 
 std::string EliteTable(const TaskState& state) {
   const Descriptors& descriptors = state.archive().descriptors();
-  std::vector<Row> rows = {{"elite", "time", "speed-up"}};
+  std::vector<Row> rows = {{"elite", "time", "speed-up", "bound by"}};
   for (const Axis& axis : descriptors.axes()) rows[0].emplace_back(axis.name);
   for (const proto::Elite& elite : state.archive().Elites()) {
     Row row = {std::to_string(elite.id()), TimeText(state.Find(elite.id())->search().timing().ms()),
-               fmt::format("{:.2f}x", elite.fitness())};
+               fmt::format("{:.2f}x", elite.fitness()),
+               BottleneckName(state.Find(elite.id())->profile().bottleneck())};
     for (int axis = 0; axis < descriptors.rank(); ++axis) {
       row.emplace_back(descriptors.axes()[axis].levels.at(descriptors.Level(elite.cell(), axis)));
     }
@@ -112,7 +116,9 @@ absl::StatusOr<std::string> CandidateTable(const Store& store, const TaskState& 
   return Table(rows);
 }
 
-absl::StatusOr<std::string> TaskText(const Store& store, const TaskState& state) {
+// `said` holds what is worth saying only once in a run.
+absl::StatusOr<std::string> TaskText(const Store& store, const TaskState& state,
+                                     std::set<std::string>& said) {
   LR_ASSIGN_OR_RETURN(const TaskSummary summary, Summarize(store, state));
   const proto::Device& device = state.binding().device();
   std::string text = summary.task.name;
@@ -121,6 +127,10 @@ absl::StatusOr<std::string> TaskText(const Store& store, const TaskState& state)
   if (summary.best) text += BestFields(state, summary, *summary.best);
   const std::string tolerance = ToleranceText(summary.task.tolerance);
   if (!tolerance.empty()) text += Field("note", tolerance);
+  for (const std::string& note : summary.notes) text += Field("note", note);
+  if (!summary.why_no_counters.empty() && said.insert(summary.why_no_counters).second) {
+    text += Field("note", summary.why_no_counters);
+  }
   return text + SearchField(state, summary) + Field("stopped", WhyStopped(store, state));
 }
 
@@ -133,8 +143,9 @@ absl::Status PrintReport(const Store& store, const ReportFlags& flags, bool elit
     return absl::OkStatus();
   }
   std::string text;
+  std::set<std::string> said;
   for (const TaskState& state : store.state().tasks()) {
-    LR_ASSIGN_OR_RETURN(const std::string head, TaskText(store, state));
+    LR_ASSIGN_OR_RETURN(const std::string head, TaskText(store, state, said));
     text += (text.empty() ? "" : "\n") + head;
     if (elites) text += EliteTable(state);
     if (!flags.candidates) continue;

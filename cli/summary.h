@@ -17,7 +17,9 @@ struct BestKernel {
   proto::Proposal proposal;
   proto::Measurement measurement;  // A new one where `confirmed`, and otherwise the search's.
   bool confirmed = false;
-  bool faster = false;  // Than the baseline, by more than their intervals.
+  bool faster = false;     // Than the baseline, by more than the noise.
+  proto::Result result;    // That of the measurement.
+  proto::Profile profile;  // At the measurement's time, with any counters.
   std::vector<std::string> notes;
   std::optional<std::filesystem::path> file;  // If it holds this kernel.
 };
@@ -28,11 +30,12 @@ struct TaskSummary {
   double limit_ms = 0;  // 0 where there is none.
   std::map<proto::Verdict, int64_t> verdicts;
   int64_t distinct_binaries = 0;
+  std::vector<std::string> notes;  // On the baseline.
+  std::string why_no_counters;
 };
 
 absl::StatusOr<TaskSummary> Summarize(const Store& store, const TaskState& state);
 
-// "3.20x faster than the plain program", or that it is no faster.
 std::string SpeedupText(const BestKernel& best, const std::string& baseline);
 
 }  // namespace landrace

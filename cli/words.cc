@@ -8,6 +8,9 @@
 #include <cstdio>
 #include <vector>
 
+#include "archive/fitness.h"
+#include "task/bottleneck_names.h"
+
 namespace landrace {
 namespace {
 
@@ -57,6 +60,76 @@ std::string CellText(const Descriptors& descriptors, Cell cell) {
         fmt::format("{}: {}", axis.name, axis.levels.at(descriptors.Level(cell, index))));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string SpeedupText(const proto::Measurement& measurement, bool faster,
+                        const std::string& baseline) {
+  const double speedup = Fitness(measurement);
+  const int digits = std::abs(speedup - 1) < 0.1 ? 3 : 2;
+  std::string figures = TimeText(measurement.anchor().ms());
+  if (measurement.has_comparison()) {
+    figures += fmt::format("; 95% interval {:.{}f}x to {:.{}f}x", measurement.comparison().low(),
+                           digits, measurement.comparison().high(), digits);
+  }
+  if (faster)
+    return fmt::format("{:.{}f}x faster than the {} ({})", speedup, digits, baseline, figures);
+  return fmt::format("no faster than the baseline: {:.{}f}x the speed of the {} ({})", speedup,
+                     digits, baseline, figures);
+}
+
+std::string ResourcesText(const proto::Features& features, const proto::Profile& profile) {
+  std::string text =
+      fmt::format("{} launch{}", features.launches(), features.launches() == 1 ? "" : "es");
+  if (features.registers() > 0) {
+    text +=
+        fmt::format(", {} registers, {} B spilled", features.registers(), features.spill_bytes());
+  }
+  text += fmt::format(", {} B shared", features.shared_bytes());
+  if (profile.has_occupancy())
+    text += fmt::format(", {:.0f}% occupancy", 100 * profile.occupancy());
+  return text;
+}
+
+std::string RatesText(const proto::Profile& profile) {
+  std::string text = fmt::format("{:.1f} GB/s ({:.0f}% of the ceiling)",
+                                 profile.bytes_per_second() / 1e9, 100 * profile.bandwidth_share());
+  if (!profile.has_compute_share()) return text;
+  return fmt::format("{}, {:.1f} GFLOP/s ({:.0f}%)", text, profile.flops_per_second() / 1e9,
+                     100 * profile.compute_share());
+}
+
+std::string BottleneckText(const proto::Profile& profile) {
+  return fmt::format("{}: {}", BottleneckName(profile.bottleneck()), profile.evidence());
+}
+
+std::string CountersText(const proto::Counters& counters) {
+  return fmt::format(
+      "DRAM {:.0f}%, SM {:.0f}%, occupancy {:.0f}%, L2 hits {:.0f}%, coalesced {:.0f}%, bank "
+      "conflicts {:.0f}%, active lanes {:.0f}%, most stalls on {}",
+      100 * counters.dram_share(), 100 * counters.sm_share(), 100 * counters.achieved_occupancy(),
+      100 * counters.l2_hit_share(), 100 * counters.coalesced_share(),
+      100 * counters.bank_conflict_share(), 100 * counters.active_lane_share(),
+      counters.top_stall().empty() ? "nothing" : counters.top_stall());
+}
+
+std::vector<std::string> NotesOf(const proto::Result& result) {
+  std::vector<std::string> notes;
+  if (result.constant_task()) {
+    notes.emplace_back(
+        "the task is constant: its outputs do not depend on its inputs, so a speed-up says little "
+        "and belongs in no average");
+  }
+  if (result.too_fast()) {
+    notes.emplace_back(
+        "alarm: the device's memory cannot move the task's bytes in this time, so the kernel skips "
+        "some of them; make sure that it may");
+  }
+  if (result.timing().throttled() > 0) {
+    notes.push_back(fmt::format("{} samples were taken again, as the device's clock had dropped",
+                                result.timing().throttled()));
+  }
+  notes.insert(notes.end(), result.notes().begin(), result.notes().end());
+  return notes;
 }
 
 std::string ToleranceText(const Tolerance& tolerance) {

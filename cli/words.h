@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "archive/descriptors.h"
 #include "proto/store.pb.h"
@@ -19,6 +20,15 @@ std::string SelectionWord(proto::Selection selection);
 std::string TimeText(double ms);                      // "0.04512 ms"
 std::string TimingText(const proto::Timing& timing);  // With its interval.
 std::string CellText(const Descriptors& descriptors, Cell cell);
+// "1.25x faster than the NAME (95% interval 1.24 to 1.26)", or that it is no faster.
+std::string SpeedupText(const proto::Measurement& measurement, bool faster,
+                        const std::string& baseline);
+std::string ResourcesText(const proto::Features& features, const proto::Profile& profile);
+std::string RatesText(const proto::Profile& profile);
+std::string BottleneckText(const proto::Profile& profile);  // With its evidence.
+std::string CountersText(const proto::Counters& counters);
+// Its own notes, after any warning that its speed may mean little.
+std::vector<std::string> NotesOf(const proto::Result& result);
 // Empty unless the task replaces the default bounds.
 std::string ToleranceText(const Tolerance& tolerance);
 

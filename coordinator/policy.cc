@@ -17,6 +17,7 @@ bool BudgetIsSpent(const proto::Settings& settings, double search_seconds) {
 }
 
 double LimitMs(const Task& task, const proto::Device& device) {
+  if (!task.has_graph()) return 0;
   const Cost cost = CompulsoryCost(task);
   if (task.warm_cache && cost.bytes() <= device.l2_bytes()) return 0;
   const double ms = RooflineMs(cost, device.ceilings());
@@ -60,31 +61,6 @@ int UsefulDepth(const TaskState& state) {
   const double compiling =
       compile_seconds / static_cast<double>(device_seconds.size()) / std::max(*quick, 1e-3);
   return static_cast<int>(std::min(std::ceil(kSlack * (compiling + 1)), 1024.0));
-}
-
-std::vector<const proto::Candidate*> Finalists(const TaskState& state) {
-  constexpr int kFinalists = 3;
-  constexpr double kWithinReach = 0.05;  // Beyond the noise.
-  std::vector<const proto::Candidate*> finalists = state.Fittest(kFinalists);
-  if (finalists.empty()) return finalists;
-  const proto::Measurement& top = finalists[0]->search();
-  std::erase_if(finalists, [&](const proto::Candidate* finalist) {
-    const proto::Measurement& own = finalist->search();
-    return IsAhead(Fitness(top), Noise(top.timing()) + kWithinReach, Fitness(own),
-                   Noise(own.timing()) + kWithinReach);
-  });
-  return finalists;
-}
-
-const proto::Candidate* Winner(const TaskState& state) {
-  const proto::Candidate* winner = nullptr;
-  for (const proto::Candidate& candidate : state.candidates()) {
-    if (!candidate.has_confirmation()) continue;
-    if (winner == nullptr || Fitness(candidate.confirmation()) > Fitness(winner->confirmation())) {
-      winner = &candidate;
-    }
-  }
-  return winner;
 }
 
 }  // namespace landrace

@@ -1,7 +1,5 @@
-// When a search stops, how far ahead it proposes, and who wins. Pure.
+// When a search stops, and how far ahead it proposes. Pure.
 #pragma once
-
-#include <vector>
 
 #include "archive/task_state.h"
 #include "proto/store.pb.h"
@@ -13,7 +11,8 @@ bool EvalsAreSpent(const proto::Settings& settings, const TaskState& state);
 bool BudgetIsSpent(const proto::Settings& settings, double search_seconds);
 
 // The least time that the device's measured ceilings allow, or 0 where they set no limit: they are
-// unknown, or the task stays in the cache and is timed there.
+// unknown, the task stays in the cache and is timed there, or its reference may read only a part of
+// its inputs.
 double LimitMs(const Task& task, const proto::Device& device);
 
 // The leader is within 2% of `limit_ms`, and no slower than the baseline.
@@ -25,11 +24,5 @@ bool ShouldReopen(const proto::Settings& settings, const TaskState& state, doubl
 // How many candidates one worker needs in flight to keep its device busy. Any more would only be
 // chosen with less knowledge.
 int UsefulDepth(const TaskState& state);
-
-// The few fittest, which are measured again. One that then fails gives way to the next.
-std::vector<const proto::Candidate*> Finalists(const TaskState& state);
-
-// The candidate whose new measurement is best, or null.
-const proto::Candidate* Winner(const TaskState& state);
 
 }  // namespace landrace

@@ -6,11 +6,10 @@
 #include <utility>
 
 #include "archive/content_hash.h"
-#include "archive/files.h"
 #include "archive/fitness.h"
+#include "coordinator/finals.h"
 #include "coordinator/policy.h"
 #include "emitters/registry.h"
-#include "emitters/schedule.h"
 
 namespace landrace {
 namespace {
@@ -22,14 +21,15 @@ uint64_t DerivedSeed(const proto::Settings& settings, std::string_view use, uint
 
 }  // namespace
 
-TaskSearch::TaskSearch(Store& store, Dispatcher& dispatcher, int index, Task task)
+TaskSearch::TaskSearch(Store& store, Dispatcher& dispatcher, int index, Task task, Advisor* advisor)
     : store_(store),
       dispatcher_(dispatcher),
       index_(index),
       task_(std::move(task)),
       state_(store.state().tasks()[index]),
       view_{task_, state_,
-            [&store](const proto::Candidate& candidate) { return store.ProposalOf(candidate); }},
+            [&store](const proto::Candidate& candidate) { return store.ProposalOf(candidate); },
+            advisor},
       rng_(DerivedSeed(settings(), "emitters", state_.candidates().size())),
       seconds_(state_.search_seconds()) {}
 
@@ -56,22 +56,40 @@ absl::Status TaskSearch::Record(const Mail& mail) {
 
   for (const Answer& answer : mail.answers) {
     if (answer.job.task != index_ || state_.finished()) continue;
-    if (answer.report.has_workload_error()) {
-      LR_RETURN_IF_ERROR(Fail(answer.report.workload_error()));
-      continue;
-    }
+    // The other answers are about the same workload, and say the same.
+    if (answer.report.has_workload_error()) return GiveUpBaseline(answer.report.workload_error());
     last_tick_ = now;
-    const bool confirms = answer.job.purpose == proto::PURPOSE_CONFIRM;
-    if (confirms) confirming_.erase(answer.job.candidate);
-    if (!confirms && !state_.unanswered().contains(answer.job.candidate)) continue;
-    proto::Event event;
-    proto::Outcome& outcome = confirms ? *event.mutable_remeasurement() : *event.mutable_result();
-    outcome.set_id(answer.job.candidate);
-    outcome.set_card(answer.card);
-    *outcome.mutable_result() = answer.report.result();
-    LR_RETURN_IF_ERROR(Log(std::move(event)));
+    LR_RETURN_IF_ERROR(LogAnswer(answer));
   }
   return absl::OkStatus();
+}
+
+absl::Status TaskSearch::LogAnswer(const Answer& answer) {
+  proto::Outcome outcome;
+  outcome.set_id(answer.job.candidate);
+  outcome.set_card(answer.card);
+  proto::Result& result = *outcome.mutable_result() = answer.report.result();
+  result.set_confirmed(answer.job.purpose == proto::PURPOSE_CONFIRM);
+  profiler_->Complete(result);
+  proto::Event event;
+  if (answer.job.purpose == proto::PURPOSE_SEARCH) {
+    if (!state_.unanswered().contains(outcome.id())) return absl::OkStatus();
+    *event.mutable_result() = std::move(outcome);
+  } else if (answer.job.purpose == proto::PURPOSE_PROFILE) {
+    awaiting_counters_ = false;
+    const proto::Candidate& candidate = *state_.Find(outcome.id());
+    if (result.profile().has_counters() && candidate.has_search()) {
+      proto::Profile profile = candidate.profile();
+      *profile.mutable_counters() = result.profile().counters();
+      profiler_->Complete(candidate.features(), candidate.search().timing().ms(), profile);
+      *result.mutable_profile() = std::move(profile);
+    }
+    *event.mutable_counters() = std::move(outcome);
+  } else {
+    if (result.verdict() != proto::VERDICT_CORRECT) ++failed_finalists_;
+    *event.mutable_remeasurement() = std::move(outcome);
+  }
+  return Log(std::move(event));
 }
 
 absl::Status TaskSearch::Advance(const Mail& mail) {
@@ -84,33 +102,37 @@ absl::Status TaskSearch::Advance(const Mail& mail) {
   if (ShouldReopen(settings(), state_, limit_ms_)) LR_RETURN_IF_ERROR(Reopen());
   if (!state_.stopped()) {
     const proto::StopReason reason = ReasonToStop();
-    if (reason == proto::STOP_REASON_UNSPECIFIED) return Feed(std::max(mail.serving, 1));
+    if (reason == proto::STOP_REASON_UNSPECIFIED) {
+      LR_RETURN_IF_ERROR(OfferCounters().status());
+      return Feed(std::max(mail.serving, 1));
+    }
     LR_RETURN_IF_ERROR(Stop(reason));
   }
-  return Confirm();
+  return Conclude();
 }
 
-absl::Status TaskSearch::Bind(const proto::Device& device) {
-  absl::StatusOr<proto::Proposal> plain = ProposePlainProgram(task_, device);
-  if (!plain.ok()) {
-    return Fail(fmt::format("the generator cannot write it for {}: {}", device.name(),
-                            std::string(plain.status().message())));
-  }
+absl::Status TaskSearch::Bind(const proto::Device& device, const GivenKernel& baseline,
+                              std::string note) {
   proto::Event event;
-  if (!state_.bound()) {
-    *event.mutable_binding()->mutable_device() = device;
-    *event.mutable_binding()->mutable_anchor() = plain->kernel();
-    event.mutable_binding()->set_baseline("plain program");
-    LR_RETURN_IF_ERROR(Log(event));
-  }
-  *event.mutable_proposal() = *std::move(plain);
+  *event.mutable_binding()->mutable_device() = device;
+  *event.mutable_binding()->mutable_anchor() = baseline.proposal.kernel();
+  event.mutable_binding()->set_baseline(baseline.name);
+  event.mutable_binding()->set_note(std::move(note));
   return Log(std::move(event));
 }
 
-absl::Status TaskSearch::Start(const proto::Device& device) {
-  if (state_.candidates().empty()) LR_RETURN_IF_ERROR(Bind(device));
-  if (state_.finished()) return absl::OkStatus();
-  limit_ms_ = LimitMs(task_, state_.binding().device());
+absl::Status TaskSearch::PublishWorkload() {
+  for (const GivenKernel& given : given_) {
+    // Past the first result they are all there, though a newer generator may write other text.
+    if (state_.evaluations() > 0 || !Competes(given, state_.binding(), settings()) ||
+        state_.HasProposed(given.proposal.kernel())) {
+      continue;
+    }
+    proto::Event event;
+    *event.mutable_proposal() = given.proposal;
+    event.mutable_proposal()->set_id(state_.candidates().size() + 1);
+    LR_RETURN_IF_ERROR(Log(std::move(event)));
+  }
   to_reissue_.assign(state_.unanswered().begin(), state_.unanswered().end());
 
   proto::Workload workload;
@@ -118,6 +140,35 @@ absl::Status TaskSearch::Start(const proto::Device& device) {
   *workload.mutable_anchor() = state_.binding().anchor();
   workload.set_seed(DerivedSeed(settings(), "inputs", index_));
   workload_ = dispatcher_.Publish(workload);
+  return absl::OkStatus();
+}
+
+// A start kernel need not be right, so the next given kernel takes its place as the baseline.
+absl::Status TaskSearch::GiveUpBaseline(const std::string& cause) {
+  const proto::Binding binding = state_.binding();
+  const auto failed = std::find_if(given_.begin(), given_.end(), [&](const GivenKernel& given) {
+    return SourceHash(given.proposal.kernel()) == SourceHash(binding.anchor());
+  });
+  const auto next = std::find_if(failed, given_.end(), [&](const GivenKernel& given) {
+    return SourceHash(given.proposal.kernel()) != SourceHash(binding.anchor());
+  });
+  if (state_.evaluations() > 0 || next == given_.end() || failed->proposal.emitter() != "start") {
+    return Fail(cause);
+  }
+  dispatcher_.CancelAll();
+  LR_RETURN_IF_ERROR(Bind(binding.device(), *next,
+                          fmt::format("the {} is not the baseline: {}", failed->name, cause)));
+  return PublishWorkload();
+}
+
+absl::Status TaskSearch::Start(const proto::Device& device) {
+  auto given = GivenKernels(task_, state_.bound() ? state_.binding().device() : device, settings());
+  if (!given.ok()) return Fail(std::string(given.status().message()));
+  given_ = *std::move(given);
+  if (!state_.bound()) LR_RETURN_IF_ERROR(Bind(device, given_[0], ""));
+  LR_RETURN_IF_ERROR(PublishWorkload());
+  limit_ms_ = LimitMs(task_, state_.binding().device());
+  profiler_.emplace(task_, state_.binding().device());
 
   portfolio_.emplace(state_);
   for (const std::string& name : settings().emitters()) {
@@ -146,6 +197,7 @@ proto::StopReason TaskSearch::ReasonToStop() const {
 
 absl::Status TaskSearch::Stop(proto::StopReason reason) {
   dispatcher_.CancelAll();
+  awaiting_counters_ = false;
   proto::Event event;
   event.mutable_stop()->set_reason(reason);
   return Log(std::move(event));
@@ -153,7 +205,7 @@ absl::Status TaskSearch::Stop(proto::StopReason reason) {
 
 absl::Status TaskSearch::Reopen() {
   dispatcher_.CancelAll();
-  confirming_.clear();
+  awaiting_counters_ = false;
   to_reissue_.assign(state_.unanswered().begin(), state_.unanswered().end());
   proto::Event event;
   event.mutable_reopen();
@@ -172,7 +224,7 @@ absl::Status TaskSearch::Feed(int workers) {
 
 absl::StatusOr<bool> TaskSearch::OfferNext(int workers) {
   std::erase_if(to_reissue_, [&](int64_t id) { return !state_.unanswered().contains(id); });
-  const int in_flight = dispatcher_.Outstanding();
+  const int in_flight = dispatcher_.Outstanding() - (awaiting_counters_ ? 1 : 0);
   if (settings().evaluations() > 0 &&
       state_.evaluations() + in_flight >= settings().evaluations()) {
     return false;
@@ -206,20 +258,32 @@ absl::Status TaskSearch::Offer(int64_t id, proto::Purpose purpose) {
   if (const proto::Candidate* leader = state_.Leader()) {
     request.set_leader_fitness(Fitness(leader->search()));
   }
-  // One seed for the search lets a worker keep its expected values. Finalists meet new inputs.
-  request.set_seed(purpose == proto::PURPOSE_CONFIRM
-                       ? DerivedSeed(settings(), "finalists", state_.candidates().size())
-                       : DerivedSeed(settings(), "families", index_));
+  request.set_no_sanitizer(settings().no_sanitizer());
+  // One seed for the search lets a worker keep its expected values. Each later stage has new ones.
+  request.set_seed(
+      purpose == proto::PURPOSE_SEARCH
+          ? DerivedSeed(settings(), "families", index_)
+          : DerivedSeed(settings(), proto::Purpose_Name(purpose), state_.candidates().size()));
   dispatcher_.Offer({index_, id, purpose}, workload_, std::move(request));
   return absl::OkStatus();
 }
 
-absl::Status TaskSearch::Confirm() {
-  for (const proto::Candidate* finalist : Finalists(state_)) {
-    if (finalist->has_confirmation() || !confirming_.insert(finalist->id()).second) continue;
-    LR_RETURN_IF_ERROR(Offer(finalist->id(), proto::PURPOSE_CONFIRM));
-  }
+absl::StatusOr<bool> TaskSearch::OfferCounters() {
+  const proto::Candidate* elite =
+      awaiting_counters_ ? nullptr : NextForCounters(settings(), state_, seconds_);
+  if (elite == nullptr) return false;
+  awaiting_counters_ = true;
+  LR_RETURN_IF_ERROR(Offer(elite->id(), proto::PURPOSE_PROFILE));
+  return true;
+}
+
+absl::Status TaskSearch::Conclude() {
   if (dispatcher_.Outstanding() > 0) return absl::OkStatus();
+  const std::vector<Remeasurement> finals = NextFinals(state_, failed_finalists_);
+  for (const Remeasurement& next : finals) LR_RETURN_IF_ERROR(Offer(next.candidate, next.purpose));
+  if (!finals.empty()) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(const bool offered, OfferCounters());
+  if (offered) return absl::OkStatus();
   proto::Event event;
   if (const proto::Candidate* winner = Winner(state_)) {
     event.mutable_finish()->set_winner(winner->id());
@@ -233,8 +297,7 @@ std::string TaskSearch::WhyNoWinner() const {
   const absl::StatusOr<proto::Result> result =
       store_.ResultAt(state_.Find(kAnchorId)->verdict_event());
   if (!result.ok() || result->reason().empty()) return "no candidate was both correct and timed";
-  return fmt::format("no candidate was correct; the {}: {}", state_.binding().baseline(),
-                     result->reason());
+  return fmt::format("no candidate was correct; the first: {}", result->reason());
 }
 
 absl::Status TaskSearch::Fail(const std::string& cause) {
@@ -242,20 +305,6 @@ absl::Status TaskSearch::Fail(const std::string& cause) {
   proto::Event event;
   event.mutable_finish()->set_failure(cause);
   return Log(std::move(event));
-}
-
-absl::Status KeepBestFile(const Store& store, const TaskState& state) {
-  if (!state.bound()) return absl::OkStatus();
-  const std::filesystem::path file = store.BestFile(state);
-  const proto::Candidate* best = state.Best();
-  if (best == nullptr) {
-    std::error_code ignored;
-    std::filesystem::remove(file, ignored);
-    return absl::OkStatus();
-  }
-  LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, store.ProposalOf(*best));
-  if (FileContents(file) == proposal.kernel().source()) return absl::OkStatus();
-  return WriteAtomically(file, proposal.kernel().source());
 }
 
 }  // namespace landrace

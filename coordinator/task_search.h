@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <set>
 #include <string>
+#include <vector>
 
+#include "archive/profile.h"
 #include "archive/store.h"
+#include "coordinator/baseline.h"
+#include "coordinator/best_file.h"
 #include "coordinator/dispatcher.h"
 #include "emitters/portfolio.h"
 #include "task/task.h"
@@ -17,7 +20,8 @@ namespace landrace {
 // All that it decides is in the store, so a new one carries on wherever another was cut off.
 class TaskSearch {
  public:
-  TaskSearch(Store& store, Dispatcher& dispatcher, int index, Task task);
+  TaskSearch(Store& store, Dispatcher& dispatcher, int index, Task task,
+             Advisor* advisor = nullptr);
   TaskSearch(const TaskSearch&) = delete;
   TaskSearch& operator=(const TaskSearch&) = delete;
 
@@ -36,15 +40,19 @@ class TaskSearch {
 
  private:
   absl::Status Log(proto::Event event);
+  absl::Status LogAnswer(const Answer& answer);
   absl::Status Start(const proto::Device& device);
-  absl::Status Bind(const proto::Device& device);
+  absl::Status Bind(const proto::Device& device, const GivenKernel& baseline, std::string note);
+  absl::Status PublishWorkload();
+  absl::Status GiveUpBaseline(const std::string& cause);
   proto::StopReason ReasonToStop() const;
   absl::Status Stop(proto::StopReason reason);
   absl::Status Reopen();
   absl::Status Feed(int workers);
   absl::StatusOr<bool> OfferNext(int workers);
   absl::Status Offer(int64_t id, proto::Purpose purpose);
-  absl::Status Confirm();
+  absl::StatusOr<bool> OfferCounters();
+  absl::Status Conclude();
   absl::Status Fail(const std::string& cause);
   std::string WhyNoWinner() const;
   const proto::Settings& settings() const { return store_.state().settings(); }
@@ -58,17 +66,17 @@ class TaskSearch {
   Rng rng_;
 
   std::optional<Portfolio> portfolio_;  // Once started.
+  std::optional<Profiler> profiler_;
+  std::vector<GivenKernel> given_;
   std::string workload_;
   double limit_ms_ = 0;
   std::deque<int64_t> to_reissue_;  // Proposed earlier, and never answered.
-  std::set<int64_t> confirming_;
+  int failed_finalists_ = 0;
+  bool awaiting_counters_ = false;
   bool busy_ = false;
 
   double seconds_;
   std::optional<Instant> last_tick_;  // From the first result on.
 };
-
-// Makes the task's best file hold its best kernel, or removes it if there is none.
-absl::Status KeepBestFile(const Store& store, const TaskState& state);
 
 }  // namespace landrace

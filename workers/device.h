@@ -53,7 +53,7 @@ class Module {
   virtual ~Module() = default;
   virtual KernelResources Resources(const std::string& kernel) const = 0;
   // The blocks of this launch that one SM holds at once; 0 where the driver does not say.
-  virtual int BlocksPerSm(const proto::Launch&) { return 0; }
+  virtual int BlocksPerSm(const proto::Launch& /*launch*/) const { return 0; }
   // Queues a kernel. `arguments` stands in for launch.args().
   virtual absl::Status Launch(const proto::Launch& launch,
                               const std::vector<LaunchArgument>& arguments) = 0;

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "workers/features.h"
-#include "workers/timing/sampling.h"
 
 namespace landrace {
 namespace {
@@ -31,19 +30,27 @@ proto::Verdict VerdictOfFailure(const absl::Status& status) {
 
 }  // namespace
 
+// A kernel that fails on other seeds must not keep right ones from their full check.
+void Evaluator::Unseat(uint64_t binary_hash) {
+  if (leader_.binary_hash == binary_hash) leader_ = {};
+  std::erase_if(elites_, [&](const auto& cell) { return cell.second.binary_hash == binary_hash; });
+}
+
 absl::StatusOr<proto::Result> Evaluator::Conclude(const absl::Status& status,
                                                   proto::Verdict on_success) {
   proto::Result result = result_;
   *result.mutable_notes() = {notes_.begin(), notes_.end()};
-  if (!result.has_anchor() && anchor_.program != nullptr) *result.mutable_anchor() = anchor_timing_;
+  if (!result.has_anchor() && anchor_ != nullptr) *result.mutable_anchor() = anchor_timing_;
+  const int throttled = stopwatch_.TakeThrottledCount();
+  if (result.has_timing()) result.mutable_timing()->set_throttled(throttled);
   result.set_verdict(status.ok() ? on_success : VerdictOfFailure(status));
   if (status.ok()) return result;
   spent_ |= absl::IsDataLoss(status) || absl::IsAborted(status);
   if (result.verdict() == proto::VERDICT_UNSPECIFIED) return status;
-  // A leader that fails on other seeds must not keep right kernels from their full check.
-  if (result.features().binary_hash() == leader_hash_) leader_ = {};
+  Unseat(result.features().binary_hash());
   result.set_reason(std::string(status.message()));
   result.clear_timing();
+  result.clear_profile();
   result.clear_all_families();
   return result;
 }
@@ -51,11 +58,13 @@ absl::StatusOr<proto::Result> Evaluator::Conclude(const absl::Status& status,
 absl::Status Evaluator::Begin(const proto::Executable& executable, double deadline_seconds) {
   result_.Clear();
   notes_.clear();
-  candidate_ = {.deadline_seconds = deadline_seconds};
-  LR_ASSIGN_OR_RETURN(candidate_.program, LoadedPlan::Load(device_, trial_->task(),
-                                                           executable.plan(), executable.binary()));
+  candidate_.reset();
+  LR_ASSIGN_OR_RETURN(auto program, LoadedPlan::Load(device_, trial_->task(), executable.plan(),
+                                                     executable.binary()));
   *result_.mutable_features() =
-      KernelFeatures(trial_->task(), *candidate_.program, executable.binary().features());
+      KernelFeatures(trial_->task(), *program, executable.binary().features());
+  *result_.mutable_profile() = KernelOccupancy(device_.info(), *program);
+  candidate_ = std::make_shared<Contender>(Contender{std::move(program), deadline_seconds});
   return absl::OkStatus();
 }
 
@@ -64,105 +73,86 @@ absl::StatusOr<proto::Result> Evaluator::SetAnchor(const proto::RunnerRequest::A
   *result_.mutable_timing() = request.timing();
   if (status.ok() && !request.has_timing()) status = TimeAnchor();
   if (status.ok()) {
-    anchor_ = std::move(candidate_);
+    anchor_ = candidate_;
     anchor_timing_ = result_.timing();
   }
   return Conclude(status, proto::VERDICT_CORRECT);
 }
 
 absl::Status Evaluator::TimeAnchor() {
-  LR_ASSIGN_OR_RETURN(resident_passed_, trial_->CheckResident(candidate_, notes_));
+  LR_ASSIGN_OR_RETURN(resident_passed_, trial_->CheckResident(*candidate_, notes_));
   if (!resident_passed_) LR_RETURN_IF_ERROR(CheckAllFamilies(0));
-  return SampleUntilDecided(kNoRival);
+  LR_ASSIGN_OR_RETURN(*result_.mutable_timing(), stopwatch_.UntilDecided(*candidate_, kNoRival));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<proto::Result> Evaluator::Screen(const proto::RunnerRequest::Screen& request) {
   const auto screen = [&]() -> absl::Status {
     LR_RETURN_IF_ERROR(Begin(request.executable(), request.deadline_seconds()));
-    LR_ASSIGN_OR_RETURN(resident_passed_, trial_->CheckResident(candidate_, notes_));
+    LR_ASSIGN_OR_RETURN(resident_passed_, trial_->CheckResident(*candidate_, notes_));
     return absl::OkStatus();
   };
   return Conclude(screen(), proto::VERDICT_UNSPECIFIED);
 }
 
 absl::StatusOr<proto::Result> Evaluator::Measure(const proto::RunnerRequest::Measure& request) {
-  const bool confirm = request.purpose() == proto::PURPOSE_CONFIRM;
-  return Conclude(confirm ? Confirm(request.seed()) : Search(request), proto::VERDICT_CORRECT);
+  if (candidate_ == nullptr) return absl::InternalError("no candidate has been screened");
+  const bool final =
+      request.purpose() == proto::PURPOSE_CONFIRM || request.purpose() == proto::PURPOSE_COMPARE;
+  return Conclude(final ? Confirm(request.seed()) : Search(request), proto::VERDICT_CORRECT);
 }
 
 absl::Status Evaluator::CheckAllFamilies(uint64_t seed) {
   if (result_.all_families()) return absl::OkStatus();
-  LR_RETURN_IF_ERROR(trial_->CheckAllFamilies(candidate_, seed, notes_));
+  LR_RETURN_IF_ERROR(trial_->CheckAllFamilies(*candidate_, seed, notes_));
   result_.set_all_families(true);
+  result_.set_constant_task(trial_->constant());
   return absl::OkStatus();
 }
 
-absl::Status Evaluator::SampleUntilDecided(double rival_ms) {
-  Sampler sampler(rival_ms, BudgetMs());
-  while (!sampler.Done()) {
-    LR_ASSIGN_OR_RETURN(const double ms, trial_->Sample(candidate_));
-    sampler.Add(ms);
-  }
-  *result_.mutable_timing() = sampler.Result();
-  return trial_->CheckSampled(candidate_);
-}
-
 absl::Status Evaluator::Search(const proto::RunnerRequest::Measure& request) {
-  double rival_ms = leader_.program != nullptr ? leader_ms_ : kNoRival;
-  if (anchor_.program != nullptr && request.leader_fitness() > 0) {
-    rival_ms = std::min(rival_ms, anchor_timing_.ms() / request.leader_fitness());
+  double lead_ms = leader_.kernel != nullptr ? leader_.ms : kNoRival;
+  if (anchor_ != nullptr && request.leader_fitness() > 0) {
+    lead_ms = std::min(lead_ms, anchor_timing_.ms() / request.leader_fitness());
   }
   if (!resident_passed_) LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
-  LR_RETURN_IF_ERROR(SampleUntilDecided(rival_ms));
-  if (result_.timing().ms() >= rival_ms) return absl::OkStatus();
-  // A wide lead is no luck.
-  if (result_.timing().high_ms() > 0.8 * rival_ms) LR_RETURN_IF_ERROR(Challenge());
-  if (result_.timing().ms() >= rival_ms) return absl::OkStatus();
-  LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
-  leader_ = std::move(candidate_);
-  leader_ms_ = result_.timing().ms();
-  leader_hash_ = result_.features().binary_hash();
+  LR_ASSIGN_OR_RETURN(*result_.mutable_timing(), stopwatch_.UntilDecided(*candidate_, lead_ms));
+
+  Holder& elite = elites_[Descriptors().CellOf(result_.features()).value_or(0)];
+  if (result_.timing().ms() < lead_ms) {
+    LR_RETURN_IF_ERROR(Challenge(leader_, lead_ms));
+  } else if (result_.timing().ms() < elite.ms) {
+    LR_RETURN_IF_ERROR(Challenge(elite, elite.ms));
+  }
+  const Holder own{candidate_, result_.timing().ms(), result_.features().binary_hash()};
+  if (own.ms < lead_ms) {
+    LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
+    leader_ = own;
+  }
+  if (elite.kernel == nullptr || result_.timing().high_ms() < elite.ms) elite = own;
   return absl::OkStatus();
 }
 
 // The samples that singled a candidate out are biased by luck, so new ones replace them.
-absl::Status Evaluator::Challenge() {
-  std::vector<double> own(FixedSampleCount(result_.timing().ms(), 2 * BudgetMs(), 31));
-  std::vector<double> leader(leader_.program != nullptr ? own.size() : 0);
-  for (size_t k = 0; k < own.size(); ++k) {
-    if (!leader.empty()) {
-      LR_ASSIGN_OR_RETURN(leader[k], trial_->Sample(leader_));
-    }
-    LR_ASSIGN_OR_RETURN(own[k], trial_->Sample(candidate_));
-  }
+absl::Status Evaluator::Challenge(const Holder& holder, double record_ms) {
+  constexpr double kBeyondLuck = 0.8;
+  if (result_.timing().high_ms() < kBeyondLuck * record_ms) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(const std::vector<Round> rounds,
+                      stopwatch_.Duel(*candidate_, holder.kernel.get(), result_.timing().ms()));
   *result_.mutable_timing() =
-      leader.empty() ? MedianTiming(own) : ChallengerTiming(own, leader, leader_ms_);
-  return trial_->CheckSampled(candidate_);
+      holder.kernel != nullptr ? ChallengerTiming(rounds, holder.ms) : OwnTiming(rounds);
+  return absl::OkStatus();
 }
 
 absl::Status Evaluator::Confirm(uint64_t seed) {
   LR_RETURN_IF_ERROR(CheckAllFamilies(seed));
-  const double budget_ms = device_.info().is_cpu() ? 300 : 150;
-  const int most = device_.info().is_cpu() ? 31 : 101;
-  LR_ASSIGN_OR_RETURN(const double warm_up_ms, trial_->Sample(candidate_));
-  const int count = FixedSampleCount(warm_up_ms, budget_ms, most);
-  int anchor_count = 0;
-  if (anchor_.program != nullptr) {
-    LR_RETURN_IF_ERROR(trial_->Sample(anchor_).status());
-    anchor_count = FixedSampleCount(anchor_timing_.ms(), budget_ms, std::max(count, 7));
-  }
-  std::vector<double> own;
-  std::vector<double> anchor;
-  for (int k = 1; k <= count; ++k) {
-    // A slow anchor has fewer samples, spread evenly among the candidate's.
-    while (std::ssize(anchor) * count < int64_t{k} * anchor_count) {
-      LR_ASSIGN_OR_RETURN(anchor.emplace_back(), trial_->Sample(anchor_));
-    }
-    LR_ASSIGN_OR_RETURN(own.emplace_back(), trial_->Sample(candidate_));
-  }
-  *result_.mutable_timing() = MedianTiming(own);
-  if (!anchor.empty()) *result_.mutable_anchor() = MedianTiming(anchor);
-  return trial_->CheckSampled(candidate_);
+  LR_ASSIGN_OR_RETURN(const std::vector<Round> rounds,
+                      stopwatch_.Final(*candidate_, anchor_.get(), seed));
+  *result_.mutable_timing() = OwnTiming(rounds);
+  if (anchor_ == nullptr) return absl::OkStatus();
+  *result_.mutable_anchor() = RivalTiming(rounds);
+  *result_.mutable_comparison() = Compare(rounds, device_.info().is_cpu());
+  return absl::OkStatus();
 }
 
 }  // namespace landrace

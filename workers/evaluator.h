@@ -2,12 +2,14 @@
 // device.
 #pragma once
 
+#include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "archive/descriptors.h"
 #include "proto/runner.pb.h"
+#include "workers/timing/stopwatch.h"
 #include "workers/trial.h"
 
 namespace landrace {
@@ -16,7 +18,7 @@ namespace landrace {
 class Evaluator {
  public:
   Evaluator(Device& device, std::unique_ptr<Trial> trial)
-      : device_(device), trial_(std::move(trial)) {}
+      : device_(device), trial_(std::move(trial)), stopwatch_(device, *trial_) {}
 
   absl::StatusOr<proto::Result> SetAnchor(const proto::RunnerRequest::Anchor& request);
   // A verdict of VERDICT_UNSPECIFIED means that the candidate goes on to Measure.
@@ -27,28 +29,34 @@ class Evaluator {
   bool spent() const { return spent_; }
 
  private:
+  // A kernel that stays loaded, for those that would take its place to be timed against.
+  struct Holder {
+    std::shared_ptr<const Contender> kernel;
+    double ms = 0;
+    uint64_t binary_hash = 0;
+  };
+
   absl::Status Begin(const proto::Executable& executable, double deadline_seconds);
   absl::Status TimeAnchor();
   absl::Status Search(const proto::RunnerRequest::Measure& request);
-  absl::Status Challenge();
+  absl::Status Challenge(const Holder& holder, double record_ms);
   absl::Status Confirm(uint64_t seed);
-  absl::Status SampleUntilDecided(double rival_ms);
   absl::Status CheckAllFamilies(uint64_t seed);
+  void Unseat(uint64_t binary_hash);
   absl::StatusOr<proto::Result> Conclude(const absl::Status& status, proto::Verdict on_success);
-  double BudgetMs() const { return device_.info().is_cpu() ? 60 : 10; }
 
   Device& device_;
   std::unique_ptr<Trial> trial_;
+  Stopwatch stopwatch_;
   bool spent_ = false;
 
-  Contender anchor_;
+  std::shared_ptr<const Contender> anchor_;
   proto::Timing anchor_timing_;
-  Contender leader_;  // The fastest that has passed every family here.
-  double leader_ms_ = 0;
-  uint64_t leader_hash_ = 0;
+  Holder leader_;                  // The fastest that has passed every family here.
+  std::map<Cell, Holder> elites_;  // The fastest here in each cell of the default axes.
 
   // The candidate in hand.
-  Contender candidate_;
+  std::shared_ptr<const Contender> candidate_;
   bool resident_passed_ = false;
   proto::Result result_;
   std::vector<std::string> notes_;

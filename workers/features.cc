@@ -1,6 +1,7 @@
 #include "workers/features.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "task/roofline.h"
@@ -29,6 +30,7 @@ std::string AnonymousPlan(proto::LaunchPlan plan) {
   }
   plan.clear_translation_unit();
   plan.clear_params();
+  plan.clear_file_name();
   return plan.SerializeAsString();
 }
 
@@ -94,6 +96,27 @@ proto::Features KernelFeatures(const Task& task, const LoadedPlan& program,
   }
   features.set_binary_hash(HashText(AnonymousPlan(plan), of_code.binary_hash()));
   return features;
+}
+
+proto::Profile KernelOccupancy(const proto::Device& device, const LoadedPlan& program) {
+  const auto& launches = program.plan().launches();
+  const auto largest = std::max_element(launches.begin(), launches.end(), [](auto& a, auto& b) {
+    return ThreadCount(a) < ThreadCount(b);
+  });
+  proto::Profile profile;
+  if (largest == launches.end()) return profile;
+  const double block =
+      static_cast<double>(largest->block(0)) * largest->block(1) * largest->block(2);
+  const double per_sm = ThreadCount(*largest) / block / device.sm_count();
+  if (const int resident = program.module().BlocksPerSm(*largest); resident > 0) {
+    constexpr double kWarp = 32;
+    profile.set_occupancy(resident * std::ceil(block / kWarp) * kWarp /
+                          device.max_threads_per_sm());
+    profile.set_waves(per_sm / resident);
+  } else if (device.is_cpu() || per_sm < 1) {
+    profile.set_waves(per_sm);
+  }
+  return profile;
 }
 
 }  // namespace landrace

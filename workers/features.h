@@ -11,4 +11,7 @@ namespace landrace {
 proto::Features KernelFeatures(const Task& task, const LoadedPlan& program,
                                const proto::Features& of_code);
 
+// A profile with the occupancy and the waves of the launch that has most threads.
+proto::Profile KernelOccupancy(const proto::Device& device, const LoadedPlan& program);
+
 }  // namespace landrace

@@ -186,5 +186,20 @@ TEST_F(StoreTest, WritesThroughALinkAndLeavesNoDraft) {
   EXPECT_FALSE(WriteAtomically(folder_ / "file/below", "text").ok());
 }
 
+TEST_F(StoreTest, KeepsATasksDataOnceAndWholeThroughSnapshots) {
+  proto::Task task;
+  Rng noise(1);
+  std::string& data = *task.add_inputs()->mutable_data();
+  while (data.size() < 4'000'000) data += static_cast<char>(noise());
+  auto store = Store::Create(folder_, {}, {task}).value();
+  ASSERT_TRUE(store->Append(BindingEvent()).ok());
+  Grow(*store, 900);
+  ASSERT_TRUE(store->Commit().ok());
+  size_t bytes = 0;
+  for (const auto& [path, contents] : AllFiles(folder_)) bytes += contents.value_or("").size();
+  EXPECT_LT(bytes, 2 * data.size());
+  EXPECT_TRUE(Bytes(Store::OpenToRead(folder_).value()->state()) == Bytes(store->state()));
+}
+
 }  // namespace
 }  // namespace landrace

@@ -81,13 +81,24 @@ TEST_F(EndToEnd, RunGivesAWinnerThatShowRepeatsAndCheckAccepts) {
   EXPECT_EQ(best.at("confirmed"), true);
   EXPECT_DOUBLE_EQ(best.at("speedup").get<double>() * best.at("ms").get<double>(),
                    task.at("baseline").at("ms").get<double>());
+  EXPECT_LE(best.at("speedup_low"), best.at("speedup"));
+  EXPECT_GE(best.at("speedup_high"), best.at("speedup"));
+  for (const json& candidate : task.at("candidates")) {
+    const json& profile = candidate.at("profile");
+    EXPECT_NEAR(profile.at("bytes_per_second").get<double>() * candidate.at("ms").get<double>(),
+                8e6, 1);
+    EXPECT_NE(profile.at("bottleneck"), "");
+  }
 
   EXPECT_EQ(CallForJson({"show", folder, "--candidates"}), run);
   const std::string text = Call({"show", folder}).out;
   for (const char* part : {"best.cl", "plain program", "measured limit", "coordination"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
-  const json check = CallForJson({"check", "scale.yaml", best.at("file"), "--set", "n=1000"});
+  const json check = CallForJson(
+      {"check", "scale.yaml", best.at("file"), "--set", "n=1000", "--against", best.at("file")});
+  EXPECT_EQ(check.at("baseline").at("name"), "kernel best.cl");
+  EXPECT_LE(check.at("speedup_low"), check.at("speedup_high"));
   EXPECT_EQ(check.at("verdict"), "correct");
   EXPECT_EQ(check.at("cell"), best.at("cell"));
 
@@ -109,6 +120,17 @@ TEST_F(EndToEnd, CheckRejectsAWrongKernelAndNamesTheLineOfAMistakenHeader) {
   const Ending ending = Call({"check", "scale.yaml", "mistaken.cl"});
   EXPECT_EQ(ending.status, 2);
   EXPECT_THAT(ending.err, HasSubstr("mistaken.cl:3"));
+}
+
+TEST_F(EndToEnd, AWrongStartKernelIsReportedAndThePlainProgramBecomesTheBaseline) {
+  Write("wrong.cl", kWrongKernel);
+  Write("started.yaml", std::string(kScaleTask) + "start: [wrong.cl]\n");
+  const json task =
+      CallForJson({"run", "started.yaml", "--evals", "2", "--candidates"}).at("tasks").at(0);
+  EXPECT_EQ(task.at("baseline").at("name"), "plain program");
+  EXPECT_EQ(task.at("candidates").at(0).at("verdict"), "wrong");
+  EXPECT_EQ(task.at("best").at("id"), 2);
+  EXPECT_THAT(task.at("notes").at(0).get<std::string>(), HasSubstr("wrong.cl is not the baseline"));
 }
 
 TEST_F(EndToEnd, ResumeKeepsEveryResultAfterKillAndAfterInterrupt) {
@@ -178,7 +200,6 @@ TEST_F(EndToEnd, BadInputGivesStatusTwoWithItsCauseAndCreatesNothing) {
       {{"run", "scale.yaml", "--target", "metal"}, "--target"},
       {{"run", "scale.yaml", "--axes", "colour"}, "colour"},
       {{"run", "scale.yaml", "--emitters", "schedule,llm"}, "not available"},
-      {{"run", "scale.yaml", "--knowledge", "kb"}, "not available"},
       {{"run", "scale.yaml", "--llm=openai:model"}, "not available"},
       {{"run", "scale.yaml", "--listen", "7070"}, "HOST:PORT"},
       {{"run", "scale.yaml", "--out", "scale.yaml"}, "not a folder"},
@@ -189,7 +210,7 @@ TEST_F(EndToEnd, BadInputGivesStatusTwoWithItsCauseAndCreatesNothing) {
       {{"show", "."}, "holds no run"},
       {{"export", ".", "--format", "torch"}, "not available"},
       {{"check", "scale.yaml"}, "KERNEL"},
-      {{"tune", "scale.yaml", "k.cl"}, "not available"},
+      {{"tune", "scale.yaml", "k.cl"}, "k.cl"},
   };
   for (const auto& [words, cause] : cases) {
     EXPECT_THAT(CallForJson(words, 2).at("error").get<std::string>(), HasSubstr(cause));
@@ -214,6 +235,9 @@ TEST_F(EndToEnd, CudaRunGivesAWinnerThatChecksAndExports) {
   EXPECT_EQ(norm.at("evaluations"), 30);
   EXPECT_EQ(norm.at("verdicts").at("wrong"), 0);
   EXPECT_GT(norm.at("cells"), 1);
+  EXPECT_GT(norm.at("best").at("profile").at("occupancy"), 0);
+  EXPECT_LE(norm.at("best").at("profile").at("occupancy"), 1);
+  EXPECT_EQ(norm.at("best").at("too_fast"), false);
   EXPECT_EQ(CallForJson({"check", "norm.yaml", "out/norm/best.cu"}).at("verdict"), "correct");
   CallForJson({"export", "out", "--out", "norm.cu"}, 2);
   CallForJson({"export", "out", "--format", "cuda", "--task", "norm", "--out", "norm.cu"});

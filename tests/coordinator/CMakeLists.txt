@@ -1,3 +1,3 @@
 landrace_test(coordinator
-  SOURCES campaign_test.cc fake_worker.cc leases_test.cc
+  SOURCES baseline_test.cc campaign_test.cc fake_worker.cc finals_test.cc leases_test.cc
   DEPENDS landrace_coordinator)

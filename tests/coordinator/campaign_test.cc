@@ -1,25 +1,14 @@
 #include "coordinator/campaign.h"
 
-#include <gmock/gmock.h>
-
-#include <future>
 #include <set>
 #include <thread>
 
 #include "coordinator/policy.h"
-#include "coordinator/server.h"
-#include "task/task_file.h"
-#include "task/task_proto.h"
-#include "tests/archive/made_up_runs.h"
-#include "tests/coordinator/fake_worker.h"
+#include "tests/coordinator/campaign_testing.h"
 
 namespace landrace {
 namespace {
 
-// It moves 8 MiB, which takes the fake device 0.0084 ms.
-constexpr const char* kNormTask =
-    "name: norm\ninputs: {x: \"f32[512, 2048]\"}\n"
-    "compute: y = x * rsqrt(mean(x * x, -1))\noutputs: [y]\n";
 constexpr const char* kTinyTask =
     "name: tiny\ninputs: {x: \"f32[2]\"}\ncompute: y = -x\noutputs: [y]\n";
 
@@ -28,74 +17,6 @@ proto::Result AtTheLimit(const proto::Request& request) {
   *result.mutable_timing() = MadeUpTiming(0.0085);
   return result;
 }
-
-class CampaignTest : public testing::Test {
- protected:
-  CampaignTest() { settings_.add_emitters("schedule"); }
-  ~CampaignTest() override { Interrupt(); }
-
-  void Create(const std::vector<std::string>& texts = {kNormTask}) {
-    std::vector<proto::Task> tasks;
-    tasks.reserve(texts.size());
-    for (const std::string& text : texts) tasks.push_back(ToProto(ParseTask(text, "t").value()));
-    store_ = Store::Create(folder_->path(), settings_, tasks).value();
-  }
-
-  void Resume() {
-    store_.reset();
-    store_ = Store::OpenToWrite(folder_->path()).value();
-    ASSERT_TRUE(PrepareToResume(*store_, settings_).ok());
-  }
-
-  // Starts the campaign on a thread of its own, and gives a worker that has joined it.
-  std::unique_ptr<FakeWorker> Start(Seconds lease_timeout = Seconds(600)) {
-    server_.reset();
-    dispatcher_ = std::make_unique<Dispatcher>(RequiredDevice(store_->state()), lease_timeout);
-    server_ = Server::Start("", *dispatcher_).value();
-    interrupted_ = false;
-    campaign_ = std::async(std::launch::async, [this] {
-      LocalWorkers none({}, 0);
-      absl::Status status =
-          RunCampaign({*store_, *dispatcher_, none, interrupted_, [](const Progress&) {}});
-      dispatcher_->Close();
-      return status;
-    });
-    return NewWorker();
-  }
-
-  std::unique_ptr<FakeWorker> NewWorker() {
-    auto worker = std::make_unique<FakeWorker>(server_->address());
-    EXPECT_EQ(worker->Join(), absl::OkStatus());
-    return worker;
-  }
-
-  std::vector<proto::Request> RunToEnd(
-      const std::function<proto::Result(const proto::Request&)>& evaluate = FakeResult) {
-    std::vector<proto::Request> requests = Start()->Serve(evaluate);
-    EXPECT_EQ(campaign_.get(), absl::OkStatus());
-    return requests;
-  }
-
-  void Interrupt() {
-    interrupted_ = true;
-    if (campaign_.valid()) {
-      EXPECT_TRUE(absl::IsCancelled(campaign_.get()));
-    }
-  }
-
-  const TaskState& task(int index = 0) const { return store_->state().tasks()[index]; }
-  std::string SourceOf(int64_t id) const {
-    return store_->ProposalOf(*task().Find(id))->kernel().source();
-  }
-
-  std::unique_ptr<PrivateFolder> folder_ = PrivateFolder::Create().value();
-  proto::Settings settings_;
-  std::unique_ptr<Store> store_;
-  std::unique_ptr<Dispatcher> dispatcher_;
-  std::unique_ptr<Server> server_;
-  std::atomic<bool> interrupted_ = false;
-  std::future<absl::Status> campaign_;
-};
 
 TEST_F(CampaignTest, MakesExactlyTheEvaluationsAskedForWithSeveralWorkers) {
   settings_.set_evaluations(50);
@@ -196,28 +117,6 @@ TEST_F(CampaignTest, StartsTheBudgetAtTheFirstResultAndCancelsWhatIsLeftAtItsEnd
   Resume();
   EXPECT_TRUE(task().finished());
   EXPECT_GE(task().search_seconds(), 1e-6);
-}
-
-TEST_F(CampaignTest, TakesTheWinnerFromNewMeasurementsAndPassesOverFinalistsThatFail) {
-  settings_.set_evaluations(30);
-  Create();
-  std::set<std::string> failed;
-  RunToEnd([&](const proto::Request& request) {
-    proto::Result result = FakeResult(request);
-    if (request.purpose() != proto::PURPOSE_CONFIRM) return result;
-    if (failed.size() < 4) {
-      failed.insert(request.kernel().source());
-      return MadeUpFailure(proto::VERDICT_WRONG);
-    }
-    *result.mutable_timing() = MadeUpTiming(5);
-    return result;
-  });
-  EXPECT_EQ(task().evaluations(), 30);
-  EXPECT_EQ(task().Best()->confirmation().timing().ms(), 5);
-  EXPECT_FALSE(failed.contains(FileContents(store_->BestFile(task())).value()));
-  for (const proto::Elite& elite : task().archive().Elites()) {
-    EXPECT_FALSE(failed.contains(SourceOf(elite.id())));
-  }
 }
 
 TEST_F(CampaignTest, StopsAtTheRooflineOnlyAfterTheSeedsAndReopensWhenToldNotTo) {

@@ -60,12 +60,6 @@ TEST(SamplingTest, TheIntervalHoldsTheTrueMedianNineteenTimesInTwenty) {
   EXPECT_LE(held, 1970);
 }
 
-TEST(SamplingTest, AChallengerDoesNotLeadJustBecauseTheDeviceSpedUp) {
-  EXPECT_DOUBLE_EQ(ChallengerTiming({0.88, 0.88, 0.88}, {0.8, 0.8, 0.8}, 1).ms(), 1.1);
-  EXPECT_DOUBLE_EQ(ChallengerTiming({0.9, 0.9, 0.9}, {1, 1, 1}, 1).ms(), 0.9);
-  EXPECT_DOUBLE_EQ(ChallengerTiming({1.2, 1.2, 1.2}, {1.5, 1.5, 1.5}, 1).ms(), 1.2);
-}
-
 Errors ErrorsOf(double l2, double worst) {
   return {.error_norm = l2, .expected_norm = 1, .worst = worst, .coarse = worst};
 }

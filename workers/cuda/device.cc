@@ -3,44 +3,15 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <atomic>
 #include <map>
 
 #include "workers/cuda/compiler.h"
 #include "workers/cuda/driver.h"
+#include "workers/cuda/timer.h"
 #include "workers/workspace.h"
 
 namespace landrace {
 namespace {
-
-// Holds the stream until the host has queued a whole sample. It gives up after 0.1 s, in case the
-// host is itself waiting for the device, as it does when the launch queue is full.
-constexpr std::string_view kGateSource = R"(
-__device__ unsigned long long nanoseconds() {
-  unsigned long long now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  return now;
-}
-extern "C" __global__ void gate(const volatile int* open) {
-  const unsigned long long start = nanoseconds();
-  while (*open == 0 && nanoseconds() - start < 100000000ull) {}
-})";
-
-// The driver, with the context and stream that all work goes to.
-struct CudaSession {
-  const CudaDriver* driver = nullptr;
-  CUcontext context = nullptr;
-  CUstream stream = nullptr;
-
-  // Each call goes through here, since the current context belongs to the thread.
-  const CudaDriver* operator->() const {
-    driver->cuCtxSetCurrent(context);
-    return driver;
-  }
-  absl::Status Check(CUresult result, std::string_view action) const {
-    return driver->Check(result, action);
-  }
-};
 
 class CudaBuffer : public Buffer {
  public:
@@ -75,6 +46,16 @@ class CudaModule : public Module {
     return {.registers = Attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
             .spill_bytes = Attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
             .static_shared_bytes = Attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)};
+  }
+
+  int BlocksPerSm(const proto::Launch& launch) const override {
+    Function& function = functions_.at(launch.kernel());
+    int blocks = 0;
+    if (!OptIn(launch, function).ok()) return 0;
+    cuda_->cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &blocks, function.handle, launch.block(0) * launch.block(1) * launch.block(2),
+        launch.shared_bytes());
+    return blocks;
   }
 
   absl::Status Launch(const proto::Launch& launch,
@@ -145,7 +126,7 @@ class CudaModule : public Module {
     return value;
   }
 
-  absl::Status OptIn(const proto::Launch& launch, Function& function) {
+  absl::Status OptIn(const proto::Launch& launch, Function& function) const {
     if (launch.shared_bytes() > function.shared_bytes) {
       LR_RETURN_IF_ERROR(cuda_.Check(
           cuda_->cuFuncSetAttribute(function.handle,
@@ -168,17 +149,14 @@ class CudaModule : public Module {
 
   CudaSession cuda_;
   CUmodule module_;
-  std::map<std::string, Function> functions_;
+  mutable std::map<std::string, Function> functions_;  // Opting in changes no result.
 };
 
 class CudaDevice : public Device {
  public:
   CudaDevice(CudaSession cuda, proto::Device info) : cuda_(cuda), info_(std::move(info)) {}
   ~CudaDevice() override {
-    gate_.reset();
-    if (gate_flag_ != nullptr) cuda_->cuMemFreeHost(gate_flag_);
-    if (start_ != nullptr) cuda_->cuEventDestroy(start_);
-    if (end_ != nullptr) cuda_->cuEventDestroy(end_);
+    timer_.reset();
     cuda_->cuStreamDestroy(cuda_.stream);
   }
 
@@ -216,19 +194,19 @@ class CudaDevice : public Device {
     return cuda_.Check(
         words ? cuda_->cuMemsetD32Async(address, byte * 0x01010101U, span.bytes / 4, cuda_.stream)
               : cuda_->cuMemsetD8Async(address, byte, span.bytes, cuda_.stream),
-        kRunning);
+        kRunningOnCuda);
   }
 
   absl::Status Copy(Span to, Span from) override {
     return cuda_.Check(cuda_->cuMemcpyDtoDAsync(CudaBuffer::Address(to), CudaBuffer::Address(from),
                                                 from.bytes, cuda_.stream),
-                       kRunning);
+                       kRunningOnCuda);
   }
 
   absl::Status Write(Span to, std::string_view bytes) override {
     LR_RETURN_IF_ERROR(cuda_.Check(
         cuda_->cuMemcpyHtoDAsync(CudaBuffer::Address(to), bytes.data(), bytes.size(), cuda_.stream),
-        kRunning));
+        kRunningOnCuda));
     return Synchronize();
   }
 
@@ -236,64 +214,28 @@ class CudaDevice : public Device {
     std::string bytes(from.bytes, '\0');
     LR_RETURN_IF_ERROR(cuda_.Check(
         cuda_->cuMemcpyDtoHAsync(bytes.data(), CudaBuffer::Address(from), from.bytes, cuda_.stream),
-        kRunning));
+        kRunningOnCuda));
     LR_RETURN_IF_ERROR(Synchronize());
     return bytes;
   }
 
   absl::Status Synchronize() override {
-    return cuda_.Check(cuda_->cuStreamSynchronize(cuda_.stream), kRunning);
+    return cuda_.Check(cuda_->cuStreamSynchronize(cuda_.stream), kRunningOnCuda);
   }
 
   absl::StatusOr<double> Time(const std::function<absl::Status()>& queue) override {
-    if (gate_ == nullptr) LR_RETURN_IF_ERROR(MakeGate());
-    std::atomic_ref<int> open(*static_cast<int*>(gate_flag_));
-    open = 0;
-    absl::Status status = gate_->Launch(gate_launch_, {BytesOf(gate_address_)});
-    status.Update(cuda_.Check(cuda_->cuEventRecord(start_, cuda_.stream), kRunning));
-    if (status.ok()) status = queue();
-    status.Update(cuda_.Check(cuda_->cuEventRecord(end_, cuda_.stream), kRunning));
-    open = 1;
-    status.Update(Synchronize());
-    LR_RETURN_IF_ERROR(status);
-    float ms = 0;
-    LR_RETURN_IF_ERROR(cuda_.Check(cuda_->cuEventElapsedTime(&ms, start_, end_), kRunning));
-    return ms;
+    if (timer_ == nullptr) {
+      LR_ASSIGN_OR_RETURN(timer_, CudaTimer::Create(cuda_, *this));
+    }
+    return timer_->Time(queue);
   }
+
+  double LastClockHz() const override { return timer_ != nullptr ? timer_->last_clock_hz() : 0; }
 
  private:
-  // A kernel's fault comes to light at whichever call is next.
-  static constexpr std::string_view kRunning = "running on the device";
-
-  absl::Status MakeGate() {
-    gate_launch_.set_kernel("gate");
-    for (int axis = 0; axis < 3; ++axis) {
-      gate_launch_.add_grid()->set_size(1);
-      gate_launch_.add_block(1);
-    }
-    proto::LaunchPlan plan;
-    plan.set_translation_unit(std::string(kGateSource));
-    *plan.add_launches() = gate_launch_;
-    LR_ASSIGN_OR_RETURN(const proto::Binary binary, CompileCuda(plan, info_.compute_capability()));
-    constexpr std::string_view kAction = "setting up the timer";
-    LR_RETURN_IF_ERROR(cuda_.Check(
-        cuda_->cuMemHostAlloc(&gate_flag_, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP), kAction));
-    LR_RETURN_IF_ERROR(
-        cuda_.Check(cuda_->cuMemHostGetDevicePointer(&gate_address_, gate_flag_, 0), kAction));
-    LR_RETURN_IF_ERROR(cuda_.Check(cuda_->cuEventCreate(&start_, CU_EVENT_DEFAULT), kAction));
-    LR_RETURN_IF_ERROR(cuda_.Check(cuda_->cuEventCreate(&end_, CU_EVENT_DEFAULT), kAction));
-    LR_ASSIGN_OR_RETURN(gate_, Load(binary));
-    return absl::OkStatus();
-  }
-
   CudaSession cuda_;
   proto::Device info_;
-  std::unique_ptr<Module> gate_;
-  proto::Launch gate_launch_;
-  void* gate_flag_ = nullptr;  // Host memory that the device reads.
-  CUdeviceptr gate_address_ = 0;
-  CUevent start_ = nullptr;
-  CUevent end_ = nullptr;
+  std::unique_ptr<CudaTimer> timer_;
 };
 
 proto::Device DescribeCudaDevice(const CudaDriver& driver, CUdevice device) {
@@ -323,6 +265,10 @@ proto::Device DescribeCudaDevice(const CudaDriver& driver, CUdevice device) {
   const int cluster = major == 9 || major == 10 ? 16 : 8;
   info.set_max_cluster_size(attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0 ? cluster : 1);
   info.set_l2_bytes(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
+  info.set_max_threads_per_sm(attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR));
+  // The clock is in kHz, the bus in bits, and each cycle has two transfers.
+  info.set_peak_bytes_per_second(2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                                 attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8);
   info.set_memory_bytes(static_cast<int64_t>(memory));
   info.set_max_allocation_bytes(static_cast<int64_t>(memory));
   return info;

@@ -53,18 +53,4 @@ int FixedSampleCount(double ms, double budget_ms, int most) {
   return static_cast<int>(std::clamp<double>(budget_ms / ms, least, most));
 }
 
-proto::Timing ChallengerTiming(const std::vector<double>& challenger,
-                               const std::vector<double>& leader, double record_ms) {
-  std::vector<double> ratios(challenger.size());
-  for (size_t k = 0; k < ratios.size(); ++k) ratios[k] = challenger[k] / leader[k];
-  const double ratio = MedianTiming(ratios).ms();
-  proto::Timing timing = MedianTiming(challenger);
-  if (ratio < 1 || timing.ms() > record_ms) return timing;
-  const double scale = record_ms * ratio / timing.ms();
-  timing.set_ms(record_ms * ratio);
-  timing.set_low_ms(std::min(timing.low_ms() * scale, timing.ms()));
-  timing.set_high_ms(std::max(timing.high_ms() * scale, timing.ms()));
-  return timing;
-}
-
 }  // namespace landrace

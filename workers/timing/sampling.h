@@ -7,7 +7,9 @@
 
 namespace landrace {
 
-// The median, with a 95% interval from order statistics. Under six samples that is their range.
+constexpr int kFewestForInterval = 6;
+
+// The median, with a 95% interval from order statistics. For too few samples that is their range.
 proto::Timing MedianTiming(std::vector<double> samples);
 
 // Takes samples until more would not change what the search does with the kernel.
@@ -31,11 +33,5 @@ class Sampler {
 
 // The size of a measurement that is fixed beforehand, for a kernel that takes about `ms`.
 int FixedSampleCount(double ms, double budget_ms, int most);
-
-// The time to report for a challenger that was sampled in turn with the leader. It is the measured
-// one, unless that would pass the leader's record although the pairs do not put the challenger
-// ahead: the device has then sped up since, and the time is scaled back to the record's conditions.
-proto::Timing ChallengerTiming(const std::vector<double>& challenger,
-                               const std::vector<double>& leader, double record_ms);
 
 }  // namespace landrace

@@ -1,0 +1,62 @@
+#include "coordinator/baseline.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "emitters/schedule.h"
+#include "task/user_kernels.h"
+
+namespace landrace {
+namespace {
+
+GivenKernel UsersKernel(const proto::Kernel& kernel, const std::string& emitter,
+                        const std::string& role) {
+  GivenKernel given{.name = BaselineName(role, kernel)};
+  *given.proposal.mutable_kernel() = kernel;
+  given.proposal.set_emitter(emitter);
+  given.proposal.set_arm("given");
+  given.proposal.set_opening(true);
+  given.proposal.set_schedule(fmt::format("the {}, as it was given", given.name));
+  return given;
+}
+
+}  // namespace
+
+std::string BaselineName(const std::string& role, const proto::Kernel& kernel) {
+  return fmt::format("{} {}", role, std::filesystem::path(kernel.file_name()).filename().string());
+}
+
+absl::StatusOr<std::vector<GivenKernel>> GivenKernels(const Task& task, const proto::Device& device,
+                                                      const proto::Settings& settings) {
+  std::vector<GivenKernel> given;
+  for (const proto::Kernel& kernel : StartsFor(task, device.target())) {
+    given.push_back(UsersKernel(kernel, "start", "start kernel"));
+  }
+  if (task.has_graph()) {
+    absl::StatusOr<proto::Proposal> plain = ProposePlainProgram(task, device);
+    if (plain.ok()) given.push_back({*std::move(plain), "plain program"});
+    if (!given.empty()) return given;
+    return absl::FailedPreconditionError(fmt::format("the generator cannot write it for {}: {}",
+                                                     device.name(),
+                                                     std::string(plain.status().message())));
+  }
+  const std::optional<proto::Kernel> reference = ReferenceFor(task, device.target());
+  if (!reference) {
+    const bool cuda = device.target() == proto::TARGET_CUDA;
+    return absl::FailedPreconditionError(
+        fmt::format("it has no {} reference, which {} needs; add one, or give --target {}",
+                    cuda ? ".cu" : ".cl", device.name(), cuda ? "opencl" : "cuda"));
+  }
+  given.insert(settings.one_kernel() ? given.end() : given.begin(),
+               UsersKernel(*reference, "reference", "reference"));
+  return given;
+}
+
+bool Competes(const GivenKernel& given, const proto::Binding& binding,
+              const proto::Settings& settings) {
+  if (given.proposal.emitter() == "start") return true;
+  return !settings.one_kernel() && given.name == binding.baseline();
+}
+
+}  // namespace landrace
