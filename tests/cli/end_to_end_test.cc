@@ -176,6 +176,18 @@ TEST_F(EndToEnd, ResumeKeepsEveryResultAfterKillAndAfterInterrupt) {
   }
 }
 
+TEST_F(EndToEnd, ARunFromAnEarlierReleaseShowsEveryValueThatItDid) {
+  const fs::path stored = "tests/cli/stored_runs/format-1";
+  fs::copy(stored / "run", here() / "out", fs::copy_options::recursive);
+  const json before = json::parse(FileContents(stored / "show.json").value()).flatten();
+  for (const char* command : {"show", "resume"}) {
+    const json now = CallForJson({command, "out", "--candidates"}).flatten();
+    for (const auto& field : before.items()) {
+      EXPECT_EQ(now.value(field.key(), json("absent")), field.value()) << field.key();
+    }
+  }
+}
+
 TEST_F(EndToEnd, ASeparateWorkerServesARunAndEndsWithIt) {
   Program run(here(), {"run", "scale.yaml", "--evals", "1", "--out", "out", "--listen",
                        "127.0.0.1:0", "--local-workers", "0"});

@@ -100,6 +100,19 @@ TEST_F(CampaignTest, ResumesWithUnansweredProposalsAndNeverRepeatsASource) {
   EXPECT_EQ(sources.size(), 35);
 }
 
+TEST_F(CampaignTest, GoesOnWithARunFromAnEarlierRelease) {
+  std::filesystem::copy("tests/cli/stored_runs/format-1/run", folder_->path(),
+                        std::filesystem::copy_options::recursive);
+  store_ = Store::OpenToRead(folder_->path()).value();
+  device_ = task().binding().device();
+  settings_ = store_->state().settings();
+  settings_.set_evaluations(9);
+  Resume();
+  RunToEnd();
+  EXPECT_EQ(task().evaluations(), 9);
+  EXPECT_TRUE(task().Best()->confirmation().confirmed());
+}
+
 TEST_F(CampaignTest, StartsTheBudgetAtTheFirstResultAndCancelsWhatIsLeftAtItsEnd) {
   settings_.set_budget_seconds(1e-6);
   Create();
