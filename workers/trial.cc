@@ -1,62 +1,105 @@
 #include "workers/trial.h"
 
 #include <fmt/format.h>
-#include <sys/time.h>
 
 #include <algorithm>
 #include <future>
 
 #include "task/task_proto.h"
+#include "workers/oracle/bias.h"
+#include "workers/oracle/family_tally.h"
+#include "workers/run_deadline.h"
 
 namespace landrace {
 namespace {
 
 using Outcome = OutputJudgement::Outcome;
 
-// Ends the process with SIGALRM, unless it is destroyed in time.
-class Alarm {
- public:
-  explicit Alarm(double seconds) { Set(static_cast<int64_t>(seconds * 1e6)); }
-  Alarm(const Alarm&) = delete;
-  ~Alarm() { Set(0); }
-
- private:
-  static void Set(int64_t microseconds) {
-    const itimerval timer{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
-    setitimer(ITIMER_REAL, &timer, nullptr);
-  }
-};
+constexpr uint8_t kSamplePoison = kHugePoison;
 
 int64_t FlushBytes(const proto::Device& device) {
-  constexpr int64_t kLeast = int64_t{16}
-                             << 20;  // Some drivers report a first-level cache, or none.
+  // Some drivers report a first-level cache, or none.
+  constexpr int64_t kLeast = int64_t{16} << 20;
   constexpr int64_t kMost = int64_t{512} << 20;
   return std::clamp(2 * device.l2_bytes(), kLeast, kMost) / 16 * 16;
 }
 
-void AddRemarks(const std::vector<OutputJudgement>& judgements, std::vector<std::string>& notes) {
-  for (const OutputJudgement& judgement : judgements) {
-    const std::string& remark = judgement.remark;
-    if (!remark.empty() && std::count(notes.begin(), notes.end(), remark) == 0)
-      notes.push_back(remark);
+void AddNoteOnce(const std::string& note, std::vector<std::string>& notes) {
+  if (!note.empty() && std::count(notes.begin(), notes.end(), note) == 0) notes.push_back(note);
+}
+
+// Empty if checks make up some tensor.
+std::string NoteOnFiles(const Task& task) {
+  bool any = false;
+  bool any_float = false;
+  for (const TaskInput& input : task.inputs) {
+    any = any || input.data != nullptr;
+    any_float = any_float || (input.data != nullptr && IsFloat(input.type.dtype));
   }
+  if (!any || HasGeneratedInput(task)) return "";
+  return any_float ? "every tensor input comes from a file, so checks only scale the files' floats"
+                   : "every tensor input is a file of integers, which checks cannot vary: a kernel "
+                     "that is right only for these files passes";
+}
+
+absl::Status WithPrefix(const std::string& prefix, absl::Status status) {
+  if (!absl::IsOutOfRange(status)) return status;
+  return absl::OutOfRangeError(prefix + std::string(status.message()));
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Trial>> Trial::Load(const proto::RunnerRequest::Load& request,
                                                    Device& device,
-                                                   std::optional<OwnKernels>& kernels) {
+                                                   std::optional<OwnKernels>& kernels,
+                                                   OwnCompiler compile) {
   LR_ASSIGN_OR_RETURN(const Task task, FromProto(request.task()));
   const proto::Device& info = device.info();
+  if (!compile) compile = [&info](const proto::LaunchPlan& plan) { return CompileOwn(plan, info); };
   auto compiling = std::async(std::launch::async,
-                              [&] { return CompileOwn(OraclePlan(task, info, false), info); });
+                              [&] { return compile(OraclePlan(OracleTask(task), info, false)); });
   if (!kernels) {
-    LR_ASSIGN_OR_RETURN(const proto::Binary binary, CompileOwn(OwnKernelsPlan(info), info));
+    LR_ASSIGN_OR_RETURN(const proto::Binary binary, compile(OwnKernelsPlan(info)));
     LR_ASSIGN_OR_RETURN(kernels, OwnKernels::Load(device, binary));
   }
-  LR_ASSIGN_OR_RETURN(const proto::Binary oracle, compiling.get());
-  return Create(task, request.seed(), *kernels, oracle);
+  LR_ASSIGN_OR_RETURN(proto::Binary oracle, compiling.get());
+  std::unique_ptr<Trial> trial(new Trial(*kernels, request.seed()));
+  const absl::Status status = trial->Start(
+      task, {std::move(oracle), compile, request.reference(), request.reference_deadline_seconds()},
+      request.candidate_first());
+  if (absl::IsFailedPrecondition(status) && !task.has_graph())
+    return absl::InvalidArgumentError(status.message());
+  LR_RETURN_IF_ERROR(status);
+  return trial;
+}
+
+absl::Status Trial::Start(const Task& task, const TruthSource& source, bool candidate_first) {
+  if (!task.warm_cache) {
+    flush_bytes_ = FlushBytes(kernels_.device().info());
+    LR_ASSIGN_OR_RETURN(flush_, kernels_.device().Allocate(flush_bytes_));
+  }
+  LR_ASSIGN_OR_RETURN(checker_, Checker::Create(task, kernels_, source));
+  families_ = FamiliesFor(task);
+  // The truth is then tried on other inputs than a candidate meets, and erased before it runs.
+  if (candidate_first) Reseed(first_seed_ ^ 0x5bd1e9955bd1e995);
+  LR_ASSIGN_OR_RETURN(task_notes_, checker_->VetTruth(families_, seed_));
+  AddNoteOnce(NoteOnFiles(task), task_notes_);
+  LR_RETURN_IF_ERROR(ChooseResident());
+  Reseed(first_seed_);
+  return absl::OkStatus();
+}
+
+absl::Status Trial::ChooseResident() {
+  constexpr double kLeastFiniteShare = 1.0 / 16;
+  for (resident_ = 0; resident_ < families_.size(); ++resident_) {
+    LR_RETURN_IF_ERROR(MakeResident());
+    LR_ASSIGN_OR_RETURN(const double share, checker_->TellingShare());
+    resident_tells_ = share >= kLeastFiniteShare;
+    if (resident_tells_) return absl::OkStatus();
+    resident_in_place_ = false;
+  }
+  resident_ = 0;
+  return absl::OkStatus();
 }
 
 void Trial::Reseed(uint64_t seed) {
@@ -64,38 +107,11 @@ void Trial::Reseed(uint64_t seed) {
   seed_ = seed;
 }
 
-absl::StatusOr<std::unique_ptr<Trial>> Trial::Create(const Task& task, uint64_t seed,
-                                                     const OwnKernels& kernels,
-                                                     const proto::Binary& oracle) {
-  std::unique_ptr<Trial> trial(new Trial(kernels, seed));
-  if (!task.warm_cache) {
-    trial->flush_bytes_ = FlushBytes(kernels.device().info());
-    LR_ASSIGN_OR_RETURN(trial->flush_, kernels.device().Allocate(trial->flush_bytes_));
-  }
-  LR_ASSIGN_OR_RETURN(trial->checker_, Checker::Create(task, kernels, oracle));
-  trial->families_ = FamiliesFor(task);
-  LR_RETURN_IF_ERROR(trial->ChooseResident());
-  return trial;
-}
-
-absl::Status Trial::ChooseResident() {
-  constexpr double kLeastFiniteShare = 1.0 / 16;
-  for (const InputFamily& family : families_) {
-    resident_ = family;
-    resident_in_place_ = false;
-    LR_RETURN_IF_ERROR(MakeResident());
-    LR_ASSIGN_OR_RETURN(const double share, checker_->TellingShare());
-    resident_tells_ = share >= kLeastFiniteShare;
-    if (resident_tells_) return absl::OkStatus();
-  }
-  resident_ = families_[0];
-  resident_in_place_ = false;
-  return MakeResident();
-}
-
 absl::Status Trial::MakeResident() {
   if (resident_in_place_) return absl::OkStatus();
-  LR_RETURN_IF_ERROR(checker_->MakeInputs(resident_, seed_, /*vary_scalars=*/false));
+  // Times are taken on the files as they are, unless nothing else could follow the seed.
+  const bool vary_files = seed_ != first_seed_ && !HasGeneratedInput(task());
+  LR_RETURN_IF_ERROR(checker_->MakeInputs({families_[resident_], seed_, false, vary_files}));
   resident_in_place_ = true;
   return absl::OkStatus();
 }
@@ -103,37 +119,46 @@ absl::Status Trial::MakeResident() {
 absl::StatusOr<Bindings> Trial::Prepare(const Contender& contender, uint8_t poison) {
   auto bindings = checker_->workspace().Prepare(contender.program->plan(), poison);
   if (!absl::IsResourceExhausted(bindings.status())) return bindings;
-  checker_->oracle().ReleasePlain();
+  checker_->ReleaseSpareMemory();
   return checker_->workspace().Prepare(contender.program->plan(), poison);
 }
 
-absl::StatusOr<Trial::Judgements> Trial::RunAndJudge(const Contender& contender, uint8_t poison) {
-  LR_ASSIGN_OR_RETURN(const Bindings bindings, Prepare(contender, poison));
-  // The oracle's work must not count against the deadline.
-  LR_RETURN_IF_ERROR(kernels_.device().Synchronize());
-  {
-    const Alarm alarm(contender.deadline_seconds);
-    absl::Status status = contender.program->Queue(bindings);
-    status.Update(kernels_.device().Synchronize());
-    if (!status.ok()) {
-      // Its earlier launches have run, and may have done harm.
-      resident_in_place_ = false;
-      if (absl::IsAborted(status)) return status;
-      LR_RETURN_IF_ERROR(checker_->workspace().CheckBands(contender.program->plan()));
-      return status;
-    }
-  }
-  return JudgeLastRun(contender);
+absl::Status Trial::Flush() {
+  if (flush_ == nullptr) return absl::OkStatus();
+  return kernels_.Run("sweep", Span{flush_.get()}, flush_bytes_ / 16, 0x5a3c96e1U);
 }
 
-absl::StatusOr<Trial::Judgements> Trial::JudgeLastRun(const Contender& contender) {
+// Gives the seconds that it took, by the host's clock.
+absl::StatusOr<double> Trial::Run(const Contender& contender, uint8_t poison, bool flush) {
+  LR_ASSIGN_OR_RETURN(const Bindings bindings, Prepare(contender, poison));
+  if (flush) LR_RETURN_IF_ERROR(Flush());
+  // The evaluator's own work must not count against the deadline.
+  LR_RETURN_IF_ERROR(kernels_.device().Synchronize());
+  const int64_t start = SteadyNanoseconds();
+  absl::Status status;
+  {
+    const RunDeadline deadline(contender.deadline_seconds);
+    status = contender.program->Queue(bindings);
+    status.Update(kernels_.device().Synchronize());
+  }
+  const double seconds = static_cast<double>(SteadyNanoseconds() - start) * 1e-9;
+  if (absl::IsAborted(status)) return status;
+  // If a launch was turned down, those before it have run, and may have done harm.
+  LR_RETURN_IF_ERROR(CheckForHarm(contender));
+  LR_RETURN_IF_ERROR(status);
+  return seconds;
+}
+
+absl::Status Trial::CheckForHarm(const Contender& contender) {
   LR_RETURN_IF_ERROR(checker_->workspace().CheckBands(contender.program->plan()));
   LR_ASSIGN_OR_RETURN(const std::optional<std::string> changed, checker_->ChangedInput());
-  if (changed) {
-    resident_in_place_ = false;
-    return absl::OutOfRangeError(fmt::format(
-        "changed the input `{}`, which the task does not list under `updates`", *changed));
-  }
+  if (!changed) return absl::OkStatus();
+  resident_in_place_ = false;
+  return absl::OutOfRangeError(fmt::format(
+      "changed the input `{}`, which the task does not list under `updates`", *changed));
+}
+
+absl::StatusOr<Trial::Judgements> Trial::JudgeOutputs() {
   Judgements judgements(task().outputs.size());
   for (size_t k = 0; k < judgements.size(); ++k) {
     LR_ASSIGN_OR_RETURN(judgements[k], checker_->Judge(k));
@@ -143,64 +168,108 @@ absl::StatusOr<Trial::Judgements> Trial::JudgeLastRun(const Contender& contender
   return judgements;
 }
 
+absl::StatusOr<Trial::Judgements> Trial::RunAndJudge(const Contender& contender, uint8_t poison) {
+  LR_ASSIGN_OR_RETURN(const double seconds, Run(contender, poison));
+  auto judgements = JudgeOutputs();
+  if (!absl::IsOutOfRange(judgements.status()) || seconds > contender.deadline_seconds / 4)
+    return judgements;
+  LR_ASSIGN_OR_RETURN(const std::string hint, HintFromReruns(contender, poison));
+  return absl::OutOfRangeError(std::string(judgements.status().message()) + hint);
+}
+
+// Follows a run whose outputs were wrong.
+absl::StatusOr<std::string> Trial::HintFromReruns(const Contender& contender, uint8_t poison) {
+  LR_ASSIGN_OR_RETURN(const auto first, checker_->OutputChecksums());
+  LR_RETURN_IF_ERROR(Run(contender, poison).status());
+  LR_ASSIGN_OR_RETURN(const auto second, checker_->OutputChecksums());
+  if (second != first) return "; a second run gave other values, as a race or atomics would";
+  LR_RETURN_IF_ERROR(Run(contender, 0).status());
+  LR_ASSIGN_OR_RETURN(const auto from_zeros, checker_->OutputChecksums());
+  if (from_zeros == first) return "";
+  const absl::Status status = JudgeOutputs().status();
+  if (absl::IsOutOfRange(status)) return "";
+  LR_RETURN_IF_ERROR(status);
+  return "; it is right if outputs and scratch start as zeros, but they hold garbage unless the "
+         "header lists them under `zero`";
+}
+
 absl::StatusOr<bool> Trial::CheckResident(const Contender& contender,
                                           std::vector<std::string>& notes) {
+  for (const std::string& note : task_notes_) AddNoteOnce(note, notes);
   LR_RETURN_IF_ERROR(MakeResident());
   LR_ASSIGN_OR_RETURN(const Judgements judgements, RunAndJudge(contender, kNanPoison));
-  AddRemarks(judgements, notes);
+  for (const OutputJudgement& judgement : judgements) AddNoteOnce(judgement.remark, notes);
   return resident_tells_ && std::all_of(judgements.begin(), judgements.end(), [](const auto& one) {
            return one.outcome == Outcome::kPass;
          });
 }
 
+// Follows a run that passed. A kernel cannot tell these runs from timed samples.
+absl::Status Trial::CheckRepeats(const Contender& contender, std::vector<std::string>& notes) {
+  constexpr int kLeastRepeats = 2;
+  constexpr int64_t kBudgetNanoseconds = 20'000'000;
+  const bool on_cpu = kernels_.device().info().is_cpu();
+  const int most = on_cpu ? 8 : 32;
+  const int64_t end = SteadyNanoseconds() + kBudgetNanoseconds;
+  LR_ASSIGN_OR_RETURN(const auto first, checker_->OutputChecksums());
+  for (int k = 0; k < most && (k < kLeastRepeats || SteadyNanoseconds() < end); ++k) {
+    // Cold and warm caches let a GPU's threads arrive in other orders.
+    LR_RETURN_IF_ERROR(Run(contender, kSamplePoison, !on_cpu && k % 2 == 0).status());
+    LR_ASSIGN_OR_RETURN(const auto again, checker_->OutputChecksums());
+    if (again == first) continue;
+    LR_RETURN_IF_ERROR(
+        WithPrefix("right at first, but wrong when run again on the same inputs, as with a race: ",
+                   JudgeOutputs().status()));
+    AddNoteOnce("its results differ from run to run, within the bounds", notes);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Trial::CheckAllFamilies(const Contender& contender, uint64_t seed,
                                      std::vector<std::string>& notes) {
   resident_in_place_ = false;
-  std::vector<int> passed(task().outputs.size());
-  std::vector<int> undecided(passed.size());
-  for (const InputFamily& family : families_) {
-    // The complement keeps these apart from the resident inputs, should the seeds be the same.
-    LR_RETURN_IF_ERROR(checker_->MakeInputs(family, ~seed, /*vary_scalars=*/true));
+  // The complement keeps these apart from the resident inputs, should the seeds be the same.
+  seed = ~seed;
+  std::vector<FamilyTally> tallies;
+  for (const TaskOutput& output : task().outputs)
+    tallies.emplace_back(output, task().has_graph() ? 1e-7 : 1e-5);
+  Judgements on_first;
+  for (size_t number = 0; number < families_.size(); ++number) {
+    // One family is run as it is timed: with the task's own scalars, and the files as they are.
+    const bool as_timed = number == resident_;
+    LR_RETURN_IF_ERROR(checker_->MakeInputs({families_[number], seed, !as_timed, !as_timed}));
     // Where NaN is expected, NaN as poison would hide an element that is never written.
-    const uint8_t poison =
-        (&family - families_.data()) % 2 == 0 ? kHugePoison : kHugeNegativePoison;
+    const uint8_t poison = number % 2 == resident_ % 2 ? kSamplePoison : kHugeNegativePoison;
     LR_ASSIGN_OR_RETURN(const Judgements judgements, RunAndJudge(contender, poison));
-    AddRemarks(judgements, notes);
+    if (as_timed) LR_RETURN_IF_ERROR(CheckRepeats(contender, notes));
+    if (number == 0) on_first = judgements;
     for (size_t k = 0; k < judgements.size(); ++k) {
-      passed[k] += judgements[k].outcome == Outcome::kPass && judgements[k].finite > 0 ? 1 : 0;
-      undecided[k] += judgements[k].outcome == Outcome::kNoVerdict ? 1 : 0;
+      AddNoteOnce(judgements[k].remark, notes);
+      tallies[k].Add(judgements[k]);
     }
   }
-  for (size_t k = 0; k < passed.size(); ++k) {
-    if (passed[k] > undecided[k]) continue;
-    return absl::FailedPreconditionError(fmt::format(
-        "`{}` cannot be shown right: of {} input families it passes {}, {} are too ill-conditioned "
-        "for a verdict, and on the rest no expected value is finite; a `range` on the inputs may "
-        "help",
-        task().outputs[k].name, families_.size(), passed[k], undecided[k]));
+  constant_ = std::all_of(tallies.begin(), tallies.end(),
+                          [](const FamilyTally& tally) { return tally.constant(); });
+  for (size_t k = 0; k < tallies.size(); ++k) {
+    LR_RETURN_IF_ERROR(tallies[k].Conclude());
+    LR_RETURN_IF_ERROR(CheckBias(*checker_, k, on_first[k], families_[0], seed,
+                                 [&] { return RunAndJudge(contender, kSamplePoison); }));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<double> Trial::Sample(const Contender& contender) {
-  Device& device = kernels_.device();
-  if (!resident_in_place_) {
-    LR_RETURN_IF_ERROR(MakeResident());
-    LR_RETURN_IF_ERROR(device.Synchronize());
-  }
-  LR_ASSIGN_OR_RETURN(const Bindings bindings, Prepare(contender, kHugePoison));
-  if (flush_ != nullptr) {
-    LR_RETURN_IF_ERROR(kernels_.Run("sweep", Span{flush_.get()}, flush_bytes_ / 16, 0x5a3c96e1U));
-  }
-  const Alarm alarm(contender.deadline_seconds);
-  return device.Time([&] { return contender.program->Queue(bindings); });
+  LR_RETURN_IF_ERROR(MakeResident());
+  LR_ASSIGN_OR_RETURN(const Bindings bindings, Prepare(contender, kSamplePoison));
+  LR_RETURN_IF_ERROR(Flush());
+  const RunDeadline deadline(contender.deadline_seconds);
+  return kernels_.device().Time([&] { return contender.program->Queue(bindings); });
 }
 
 absl::Status Trial::CheckSampled(const Contender& contender) {
-  absl::Status status = JudgeLastRun(contender).status();
-  if (!absl::IsOutOfRange(status)) return status;
-  return absl::OutOfRangeError("right at first, but wrong when timed: " +
-                               std::string(status.message()));
+  absl::Status status = CheckForHarm(contender);
+  if (status.ok()) status = JudgeOutputs().status();
+  return WithPrefix("right at first, but wrong when timed: ", status);
 }
 
 }  // namespace landrace

@@ -13,7 +13,7 @@ namespace landrace {
 
 struct Contender {
   std::unique_ptr<LoadedPlan> program;
-  // A run that lasts longer ends the process with SIGALRM: nothing else stops a kernel.
+  // A run that lasts longer ends the process: nothing else stops a kernel.
   double deadline_seconds = 0;
 };
 
@@ -21,21 +21,22 @@ struct Contender {
 // of workers/device.h.
 class Trial {
  public:
-  // Leaves the resident inputs on the device: the first family, signed as a rule, whose expected
-  // values tell right from wrong. `kernels` must outlive it.
-  // If `kernels` is empty, they are compiled while the oracle is, and left there.
+  // The resident inputs are of the first family, signed as a rule, whose expected values tell right
+  // from wrong. If `kernels` is empty, they are compiled while the oracle is, and left there; they
+  // must outlive the trial. `compile` stands in for CompileOwn, now and during checks.
+  //
+  // A reference that cannot serve is InvalidArgument, or Aborted if it has harmed the device.
   static absl::StatusOr<std::unique_ptr<Trial>> Load(const proto::RunnerRequest::Load& request,
                                                      Device& device,
-                                                     std::optional<OwnKernels>& kernels);
-  static absl::StatusOr<std::unique_ptr<Trial>> Create(const Task& task, uint64_t seed,
-                                                       const OwnKernels& kernels,
-                                                       const proto::Binary& oracle);
+                                                     std::optional<OwnKernels>& kernels,
+                                                     OwnCompiler compile = nullptr);
 
   const Task& task() const { return checker_->task(); }
 
   // False if the resident inputs give no verdict, or too weak a one.
   absl::StatusOr<bool> CheckResident(const Contender& contender, std::vector<std::string>& notes);
-  // FailedPrecondition if too few families give a verdict.
+  // On each family, the contender runs before any expected value exists. It is also run many times
+  // on one, and tested for bias. FailedPrecondition if too few families give a verdict.
   absl::Status CheckAllFamilies(const Contender& contender, uint64_t seed,
                                 std::vector<std::string>& notes);
   // After CheckAllFamilies: the expected outputs were the same on every family, but for rounding.
@@ -44,7 +45,7 @@ class Trial {
   // From now on the resident inputs are those of this seed, in the same family. The next run makes
   // them, and the oracle runs only for a check. CheckSampled must not come between this and Sample.
   void Reseed(uint64_t seed);
-  uint64_t first_seed() const { return first_seed_; }  // That of the request.
+  uint64_t seed() const { return first_seed_; }  // That of the request.
   // One timed run on the resident inputs, in milliseconds.
   absl::StatusOr<double> Sample(const Contender& contender);
   // Checks what the last sample left, which must be this contender's.
@@ -55,11 +56,17 @@ class Trial {
 
   Trial(const OwnKernels& kernels, uint64_t seed)
       : kernels_(kernels), first_seed_(seed), seed_(seed) {}
+  absl::Status Start(const Task& task, const TruthSource& source, bool candidate_first);
   absl::Status ChooseResident();
   absl::Status MakeResident();
   absl::StatusOr<Bindings> Prepare(const Contender& contender, uint8_t poison);
+  absl::Status Flush();
+  absl::StatusOr<double> Run(const Contender& contender, uint8_t poison, bool flush = false);
+  absl::Status CheckForHarm(const Contender& contender);
+  absl::StatusOr<Judgements> JudgeOutputs();
   absl::StatusOr<Judgements> RunAndJudge(const Contender& contender, uint8_t poison);
-  absl::StatusOr<Judgements> JudgeLastRun(const Contender& contender);
+  absl::StatusOr<std::string> HintFromReruns(const Contender& contender, uint8_t poison);
+  absl::Status CheckRepeats(const Contender& contender, std::vector<std::string>& notes);
 
   const OwnKernels& kernels_;
   uint64_t first_seed_;
@@ -67,8 +74,9 @@ class Trial {
   std::unique_ptr<Buffer> flush_;  // Null with a warm cache.
   int64_t flush_bytes_ = 0;
   std::unique_ptr<Checker> checker_;
+  std::vector<std::string> task_notes_;
   std::vector<InputFamily> families_;
-  InputFamily resident_;
+  size_t resident_ = 0;  // In `families_`.
   bool resident_tells_ = false;
   bool resident_in_place_ = false;
   bool constant_ = false;

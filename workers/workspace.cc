@@ -36,6 +36,18 @@ absl::StatusOr<Workspace> Workspace::Allocate(Device& device, const Task& task) 
   return workspace;
 }
 
+std::vector<Span> Workspace::inputs() const {
+  std::vector<Span> spans;
+  for (const auto& buffer : inputs_) spans.push_back(buffer ? buffer->span() : Span());
+  return spans;
+}
+
+std::vector<Span> Workspace::outputs() const {
+  std::vector<Span> spans;
+  for (const GuardedBuffer& buffer : outputs_) spans.push_back(buffer.span());
+  return spans;
+}
+
 absl::Status Workspace::ReleaseScratch() {
   LR_RETURN_IF_ERROR(device_->Synchronize());
   scratch_.clear();
@@ -73,6 +85,7 @@ absl::StatusOr<Bindings> Workspace::Prepare(const proto::LaunchPlan& plan, uint8
   }
   LR_RETURN_IF_ERROR(fitted);
 
+  poison_ = poison;
   Bindings bindings;
   for (size_t k = 0; k < inputs_.size(); ++k) {
     const TaskInput& declared = task_->inputs[k];

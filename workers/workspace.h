@@ -22,7 +22,10 @@ class Workspace {
   // A tensor input. For one that is updated, this is the copy that kernels never see.
   Span input(size_t position) const { return inputs_[position]->span(); }
   Span output(size_t position) const { return outputs_[position].span(); }
+  std::vector<Span> inputs() const;  // With an empty span for a scalar.
+  std::vector<Span> outputs() const;
   const Scalar& scalar(size_t position) const { return scalars_[position]; }
+  uint8_t poison() const { return poison_; }  // That of the last Prepare.
   void set_scalar(size_t position, const Scalar& value) { scalars_[position] = value; }
 
   // Makes room for the plan's scratch, poisons that and the outputs, and restores the updated
@@ -42,6 +45,7 @@ class Workspace {
   std::vector<Scalar> scalars_;
   std::vector<GuardedBuffer> outputs_;
   std::vector<std::optional<GuardedBuffer>> scratch_;
+  uint8_t poison_ = kNanPoison;
 };
 
 std::string FormatBytes(int64_t bytes);  // "6.44 GB"

@@ -92,16 +92,18 @@ class OracleTest : public OnEachTarget {
       const proto::Device& info = device_->info();
       kernels_ = Must(OwnKernels::Load(*device_, Must(CompileOwn(OwnKernelsPlan(info), info))));
     }
-    const proto::Binary oracle =
-        Must(CompileOwn(OraclePlan(task, device_->info(), false), device_->info()));
-    LR_ASSIGN_OR_RETURN(checker_, Checker::Create(task, *kernels_, oracle));
+    const OwnCompiler compile = [&](const proto::LaunchPlan& plan) {
+      return CompileOwn(plan, device_->info());
+    };
+    const proto::Binary oracle = Must(compile(OraclePlan(task, device_->info(), false)));
+    LR_ASSIGN_OR_RETURN(checker_, Checker::Create(task, *kernels_, {oracle, compile}));
     return absl::OkStatus();
   }
 
   std::vector<HostTensor> Inputs(std::string_view family, uint64_t seed = 1) {
     const Task& task = checker_->task();
     for (const InputFamily& known : FamiliesFor(task)) {
-      if (known.name == family) made_ = checker_->MakeInputs(known, seed, true);
+      if (known.name == family) made_ = checker_->MakeInputs({known, seed, true, true});
     }
     EXPECT_EQ(std::exchange(made_, absl::NotFoundError("no such family")), absl::OkStatus());
     std::vector<HostTensor> inputs;
@@ -235,8 +237,9 @@ TEST_P(OracleTest, ReachesElementsBeyondTwoToTheThirtyTwo) {
   const proto::Device& device = *TestDevice(GetParam());
   if (device.is_cpu() || device.max_allocation_bytes() < 30e9) GTEST_SKIP() << "needs a large GPU";
   ASSERT_OK(Load(TaskOf("x: 'bf16[4400000000]'", "y = argmax(x, 0)")));
-  ASSERT_OK(checker_->MakeInputs({.name = "spike", .pattern = Pattern::kSpike}, 1, false));
-  EXPECT_EQ(Must(checker_->oracle().Expected(0, 0)), Scalar(int64_t{4399999999}));
+  ASSERT_OK(checker_->MakeInputs({{.name = "spike", .pattern = Pattern::kSpike}, 1}));
+  EXPECT_EQ(Must(Must(checker_->EvaluatedTruth())->oracle().Expected(0, 0)),
+            Scalar(int64_t{4399999999}));
 }
 
 TEST(OracleSourceTest, CompilesWithNvrtc) {

@@ -9,54 +9,28 @@
 namespace landrace {
 namespace {
 
-constexpr int64_t kChecksumSlots = 1024;
-constexpr int64_t kChecksumBytes = kChecksumSlots * 4;
-
-// The order matters: pushes come first as they mark, and then the cheapest.
-std::vector<PlainVariant> PlainVariants(bool any_jumps) {
-  std::vector<PlainVariant> variants;
-  if (any_jumps) variants = {{.arithmetic = {.push = 1}}, {.arithmetic = {.push = -1}}};
-  variants.push_back({.arithmetic = {.narrow = 1}});
-  variants.push_back({.arithmetic = {.narrow = 1}, .accumulators = 1});
-  // A lone sum's error is one random draw, so several are needed. Jitter would tip steps that no
-  // kernel tips; there, only the order varies.
-  for (int k = 1; k <= 5; ++k) {
-    variants.push_back(
-        {.arithmetic = {.narrow = 1, .jitter = any_jumps ? 0 : static_cast<uint64_t>(k) << 40},
-         .accumulators = any_jumps ? k + 1 : 1});
-  }
-  return variants;
-}
-
-std::string PositionText(int64_t position, const Shape& shape) {
-  Shape index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    index[axis] = position % shape[axis];
-  }
-  return shape.empty() ? "" : fmt::format("[{}]", fmt::join(index, ", "));
-}
-
-std::string ValueText(DType dtype, const Scalar& value) {
-  if (!IsFloat(dtype)) return std::to_string(std::get<int64_t>(value));
-  const double real = std::get<double>(value);
-  return std::isnan(real) ? "nan" : fmt::format("{:.{}g}", real, dtype == DType::kF64 ? 17 : 9);
+int64_t TruthBytes(const Task& task, const OwnKernels& shared) {
+  int64_t bytes = Oracle::BytesFor(OracleTask(task), shared);
+  if (task.has_graph()) return bytes;
+  // The reference's own tensors, the expected outputs and their marks.
+  for (const TaskOutput& output : task.outputs)
+    bytes += output.type.bytes() + output.type.elements();
+  return bytes + Workspace::BytesFor(task);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(const Task& task, const OwnKernels& shared,
-                                                         const proto::Binary& oracle) {
+                                                         const TruthSource& source) {
   Device& device = shared.device();
   const int64_t tensors = Workspace::BytesFor(task);
-  const int64_t needed = tensors + Oracle::BytesFor(task, shared);
+  const int64_t needed = tensors + TruthBytes(task, shared);
   const int64_t available = device.FreeBytes();
   std::unique_ptr<Checker> checker(new Checker(task, shared));
-  checker->variants_ = PlainVariants(checker->sensitivity_.any_jumps());
   const auto allocate = [&]() -> absl::Status {
     LR_ASSIGN_OR_RETURN(checker->workspace_, Workspace::Allocate(device, checker->task_));
-    LR_ASSIGN_OR_RETURN(checker->oracle_,
-                        Oracle::Create(checker->task_, shared, checker->workspace_, oracle));
-    LR_ASSIGN_OR_RETURN(checker->sums_, device.Allocate(kChecksumBytes));
+    const auto make = task.has_graph() ? MakeGraphTruth : MakeReferenceTruth;
+    LR_ASSIGN_OR_RETURN(checker->truth_, make(checker->task_, shared, checker->workspace_, source));
     return absl::OkStatus();
   };
   const absl::Status status = needed > available ? absl::ResourceExhaustedError("") : allocate();
@@ -69,163 +43,218 @@ absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(const Task& task, const
       status.message().empty() ? "" : "; it failed at ", std::string(status.message())));
 }
 
-absl::Status Checker::MakeInputs(const InputFamily& family, uint64_t seed, bool vary_scalars) {
-  for (size_t k = 0; k < task_.inputs.size(); ++k) {
+absl::StatusOr<Truth*> Checker::EvaluatedTruth() {
+  if (!evaluated_) {
+    LR_RETURN_IF_ERROR(Forget());
+    erased_ = false;
+    LR_RETURN_IF_ERROR(truth_->Evaluate(family_));
+    evaluated_ = true;
+  }
+  return truth_.get();
+}
+
+absl::Status Checker::Forget() {
+  evaluated_ = false;
+  variant_errors_.clear();
+  if (!erased_) LR_RETURN_IF_ERROR(truth_->Erase());
+  erased_ = true;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> Checker::VetTruth(const std::vector<InputFamily>& families,
+                                                           uint64_t seed) {
+  return truth_->Vet(families, [&](const InputFamily& family) -> absl::Status {
+    const bool vary = &family != families.data();
+    LR_RETURN_IF_ERROR(MakeInputs({family, seed, vary, vary}));
+    return EvaluatedTruth().status();
+  });
+}
+
+absl::Status Checker::MakeInputs(const InputSet& set) {
+  std::vector<Span> made(inputs_.size());
+  bool files_varied = false;
+  for (size_t k = 0; k < inputs_.size(); ++k) {
     const TaskInput& input = task_.inputs[k];
     if (input.value) {
-      workspace_.set_scalar(k, vary_scalars ? VariedScalar(task_, k, family, seed) : *input.value);
+      workspace_.set_scalar(k, ScalarInput(task_, k, set));
       continue;
     }
-    const TensorRecipe recipe = RecipeFor(task_, k, family, seed);
-    LR_RETURN_IF_ERROR(shared_.Run("generate", workspace_.input(k), input.type.elements(),
-                                   recipe.values, recipe.labels));
+    const bool varied = set.vary_files && IsFloat(input.type.dtype);
+    files_varied = files_varied || (varied && input.data != nullptr);
+    if (inputs_[k].holds_its_file && !varied) continue;
+    made[k] = workspace_.input(k);
+    LR_RETURN_IF_ERROR(FillInput(shared_, task_, k, set, made[k]));
+    inputs_[k].holds_its_file = input.data != nullptr && !varied;
   }
-  return AdoptInputs(family.name);
+  return Adopt(set.family.name, files_varied, made);
 }
 
 absl::Status Checker::AdoptInputs(std::string_view family_name) {
+  std::fill(inputs_.begin(), inputs_.end(), InputState());
+  return Adopt(family_name, false, workspace_.inputs());
+}
+
+// An input that was left in place keeps its checksum, so that harm done to it still shows.
+absl::Status Checker::Adopt(std::string_view family_name, bool files_varied,
+                            const std::vector<Span>& made) {
+  LR_RETURN_IF_ERROR(Forget());
+  LR_ASSIGN_OR_RETURN(const std::vector<uint64_t> checksums, checksums_.Of(made));
   family_ = fmt::format("input family \"{}\"", family_name);
-  for (size_t k = 0; k < task_.inputs.size(); ++k) {
+  for (size_t k = 0; k < inputs_.size(); ++k) {
+    if (made[k].bytes > 0) inputs_[k].checksum = checksums[k];
     const TaskInput& input = task_.inputs[k];
     if (!input.value) continue;
     family_ += std::visit([&](auto value) { return fmt::format(", {} = {}", input.name, value); },
                           workspace_.scalar(k));
   }
-  plain_errors_.clear();
-  LR_ASSIGN_OR_RETURN(checksums_, Checksums());
-  return oracle_->Evaluate();
-}
-
-absl::StatusOr<std::vector<std::string>> Checker::Checksums() {
-  const Span sums{sums_.get(), 0, kChecksumBytes};
-  std::vector<std::string> checksums(task_.inputs.size());
-  for (size_t k = 0; k < checksums.size(); ++k) {
-    if (task_.inputs[k].value) continue;
-    const Span input = workspace_.input(k);
-    LR_RETURN_IF_ERROR(shared_.device().Fill(sums, 0));
-    // The last word may reach into the guard band.
-    LR_RETURN_IF_ERROR(
-        shared_.Run("checksum", input, CeilDiv(input.bytes, 8), sums, kChecksumSlots));
-    LR_ASSIGN_OR_RETURN(checksums[k], shared_.device().Read(sums));
-  }
-  return checksums;
+  if (files_varied && HasGeneratedInput(task_)) family_ += ", with the files' floats varied";
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::optional<std::string>> Checker::ChangedInput() {
-  LR_ASSIGN_OR_RETURN(const std::vector<std::string> now, Checksums());
-  for (size_t k = 0; k < now.size(); ++k) {
-    if (now[k] != checksums_[k]) return task_.inputs[k].name;
+  LR_ASSIGN_OR_RETURN(const std::vector<uint64_t> now, checksums_.Of(workspace_.inputs()));
+  std::optional<std::string> changed;
+  for (size_t k = now.size(); k-- > 0;) {
+    if (now[k] == inputs_[k].checksum) continue;
+    inputs_[k].holds_its_file = false;
+    changed = task_.inputs[k].name;
   }
-  return std::nullopt;
+  return changed;
+}
+
+absl::StatusOr<std::vector<uint64_t>> Checker::OutputChecksums() {
+  return checksums_.Of(workspace_.outputs());
 }
 
 absl::StatusOr<double> Checker::TellingShare() {
   double share = 1;
   for (size_t k = 0; k < task_.outputs.size(); ++k) {
-    LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(k, StrictAllowance(k), false));
+    LR_ASSIGN_OR_RETURN(const Errors errors, Compare(k, StrictAllowance(k), false));
     const auto elements = static_cast<double>(task_.outputs[k].type.elements());
-    const bool all_zero = RoundTo(DType::kF32, errors.expected_norm) == 0;
-    share = std::min(share, all_zero ? 0 : static_cast<double>(errors.finite) / elements);
+    const bool void_of_truth =
+        RoundTo(DType::kF32, errors.expected_norm) == 0 || truth_->Overflowed(k);
+    share = std::min(share, void_of_truth ? 0 : static_cast<double>(errors.finite) / elements);
   }
   return share;
 }
 
 Allowance Checker::StrictAllowance(size_t output) const {
-  const TaskOutput& declared = task_.outputs[output];
-  const std::optional<NodeId> choice = sensitivity_.ComputedChoice(declared.node);
-  const DType dtype =
-      choice ? task_.graph[task_.graph[*choice].operands[0]].type.dtype : declared.type.dtype;
-  return {dtype, sensitivity_.after_tf32(declared.node), task_.tolerance, declared.type.elements()};
+  const OutputTraits traits = Traits(output);
+  return {traits.judged_type, traits.after_tf32, task_.tolerance,
+          task_.outputs[output].type.elements()};
+}
+
+absl::StatusOr<Errors> Checker::Compare(size_t output, const Allowance& allowance, bool exempting) {
+  LR_ASSIGN_OR_RETURN(Truth * truth, EvaluatedTruth());
+  return truth->oracle().Compare(output, {.values = workspace_.output(output),
+                                          .poison = workspace_.poison(),
+                                          .bound = allowance.bounds().element,
+                                          .coarse = allowance.coarse(),
+                                          .exempting = exempting});
 }
 
 absl::StatusOr<OutputJudgement> Checker::Judge(size_t output) {
   const Allowance strict = StrictAllowance(output);
-  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, strict, false));
-  if (strict.Accepts(errors)) return OutputJudgement{.finite = errors.finite};
-  if (sensitivity_.exact(task_.outputs[output].node)) return Reject(output, strict);
-  auto judgement = JudgeAgainstPlain(output);
+  LR_ASSIGN_OR_RETURN(const Errors errors, Compare(output, strict, false));
+  if (strict.Accepts(errors)) return OutputJudgement{.errors = errors};
+  if (truth_->Overflowed(output)) {
+    return OutputJudgement{OutputJudgement::Outcome::kNoTruth, errors,
+                           fmt::format("no verdict for `{}` on {}: the reference gives NaN",
+                                       task_.outputs[output].name, family_)};
+  }
+  if (Traits(output).exact) return Reject(output, strict, false);
+  auto judgement = JudgeAgainstVariants(output);
   if (!absl::IsResourceExhausted(judgement.status())) return judgement;
-  LR_ASSIGN_OR_RETURN(OutputJudgement rejection, Reject(output, strict));
+  LR_ASSIGN_OR_RETURN(OutputJudgement rejection, Reject(output, strict, false));
   rejection.remark += "; there was no memory to see whether these inputs call for wider bounds";
   return rejection;
 }
 
 absl::Status Checker::MeasureVariant(size_t number) {
-  if (number < plain_errors_.size()) return absl::OkStatus();
-  auto errors = oracle_->MeasurePlain(variants_[number]);
-  if (absl::IsResourceExhausted(errors.status())) {
-    LR_RETURN_IF_ERROR(workspace_.ReleaseScratch());
-    errors = oracle_->MeasurePlain(variants_[number]);
-  }
-  LR_RETURN_IF_ERROR(errors.status());
-  plain_errors_.push_back(*std::move(errors));
+  if (number < variant_errors_.size()) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(std::vector<Errors> errors, truth_->MeasureVariant(number));
+  variant_errors_.push_back(std::move(errors));
   return absl::OkStatus();
 }
 
-// Bounds only widen, so the variants after the first that admits the output need not run.
-absl::StatusOr<OutputJudgement> Checker::JudgeAgainstPlain(size_t output) {
+std::string Checker::WideningRemark(size_t output, const Allowance& allowance,
+                                    const Errors& errors) const {
   const std::string& name = task_.outputs[output].name;
-  Allowance allowance = StrictAllowance(output);
-  const size_t pushes = sensitivity_.any_jumps() ? 2 : 0;
-  for (size_t k = 0; k < pushes; ++k) LR_RETURN_IF_ERROR(MeasureVariant(k));
-  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, allowance, true));
-  for (size_t k = 0; k < variants_.size(); ++k) {
-    LR_RETURN_IF_ERROR(MeasureVariant(k));
-    allowance.Widen(plain_errors_[k][output]);
-    if (k + 1 < pushes || !allowance.Accepts(errors)) continue;
-    std::string remark = fmt::format(
-        "`{}` is ill-conditioned on {}: bounds widened to {:.2g} (L2) and {:.2g} (each element{})",
-        name, family_, allowance.bounds().l2, allowance.bounds().element,
-        allowance.coarse() ? ", on the tensor's scale" : "");
-    if (errors.exempt > 0) {
-      remark =
-          fmt::format("{} elements of `{}` lie on the edge of a step on {}, and were not judged",
-                      errors.exempt, name, family_);
-    }
-    return OutputJudgement{.finite = errors.finite, .remark = remark};
+  if (errors.exempt > 0) {
+    return fmt::format("{} elements of `{}` lie on the edge of a step on {}, and were not judged",
+                       errors.exempt, name, family_);
   }
-  if (allowance.Rejects(errors)) return Reject(output, allowance);
-  return OutputJudgement{
-      .outcome = OutputJudgement::Outcome::kNoVerdict,
-      .remark =
-          fmt::format("no verdict for `{}` on {}: a plain evaluation overflows or is far off too",
-                      name, family_)};
+  return fmt::format(
+      "`{}` is ill-conditioned on {}: bounds widened to {:.2g} (L2) and {:.2g} (each element{})",
+      name, family_, allowance.bounds().l2, allowance.bounds().element,
+      allowance.coarse() ? ", on the tensor's scale" : "");
 }
 
-absl::StatusOr<OutputJudgement> Checker::Reject(size_t output, const Allowance& allowance) {
+// Bounds only widen, so the variants after the first that admits the output need not run.
+absl::StatusOr<OutputJudgement> Checker::JudgeAgainstVariants(size_t output) {
+  using Outcome = OutputJudgement::Outcome;
   const TaskOutput& declared = task_.outputs[output];
-  const DType dtype = declared.type.dtype;
-  const Bounds bounds = allowance.bounds();
-  LR_ASSIGN_OR_RETURN(const Errors errors, oracle_->Compare(output, allowance, true));
-  const int64_t position = errors.wrong > 0 ? errors.first_wrong : errors.worst_at;
-  LR_ASSIGN_OR_RETURN(const Scalar expected, oracle_->Expected(output, position));
-  Span element = workspace_.output(output);
-  element.bytes = ByteSize(dtype);
-  element.offset += position * element.bytes;
-  LR_ASSIGN_OR_RETURN(const std::string bytes, shared_.device().Read(element));
-  const HostTensor held = Decode({.dtype = dtype}, bytes);
-  Scalar actual = IsFloat(dtype) ? Scalar(held.reals[0]) : Scalar(held.integers[0]);
-  if (dtype == DType::kBool) actual = int64_t{static_cast<uint8_t>(bytes[0])};
-  const auto first = static_cast<uint8_t>(bytes[0]);
-  const bool poison = bytes.find_first_not_of(bytes[0]) == std::string::npos &&
-                      (first == kNanPoison || first == kHugePoison || first == kHugeNegativePoison);
-
-  std::string remark =
-      fmt::format("{}{} is {}{}, expected {}; ", declared.name,
-                  PositionText(position, declared.type.shape), ValueText(dtype, actual),
-                  poison ? " (perhaps never written)" : "", ValueText(dtype, expected));
-  if (errors.wrong > 0) {
-    remark += fmt::format("it is the first of {} wrong elements in {}", errors.wrong,
-                          declared.type.elements());
-    if (bounds.element > 0) remark += fmt::format(" (bound {:.2g})", bounds.element);
-  } else {
-    remark += fmt::format(
-        "it is the worst of {} elements, whose relative L2 error of {:.2g} is above the bound "
-        "{:.2g}",
-        declared.type.elements(), errors.l2(), bounds.l2);
+  Allowance allowance = StrictAllowance(output);
+  const size_t marking = truth_->marking_variants();
+  for (size_t k = 0; k < marking; ++k) LR_RETURN_IF_ERROR(MeasureVariant(k));
+  LR_ASSIGN_OR_RETURN(const Errors errors, Compare(output, allowance, true));
+  for (size_t k = 0; k < truth_->variants(); ++k) {
+    LR_RETURN_IF_ERROR(MeasureVariant(k));
+    allowance.Widen(variant_errors_[k][output]);
+    if (k + 1 >= marking && allowance.Accepts(errors))
+      return OutputJudgement{Outcome::kPass, errors, WideningRemark(output, allowance, errors)};
   }
-  return OutputJudgement{.outcome = OutputJudgement::Outcome::kWrong,
-                         .remark = fmt::format("{}, on {}", remark, family_)};
+  if (allowance.Rejects(errors)) return Reject(output, allowance, true);
+  // A nudge moves counts and ranks that every honest kernel agrees on.
+  if (!task_.has_graph() && !IsFloat(declared.type.dtype))
+    return Reject(output, StrictAllowance(output), false);
+  if (allowance.expects_noise() && allowance.IsNoise(errors)) {
+    return OutputJudgement{
+        Outcome::kNoise, errors,
+        fmt::format("`{}` is zero but for rounding, on one input family or more", declared.name)};
+  }
+  OutputJudgement undecided{
+      Outcome::kNoVerdict, errors,
+      fmt::format("no verdict for `{}` on {}: {}", declared.name, family_,
+                  task_.has_graph() ? "a plain evaluation overflows or is far off too"
+                                    : "rounding moves the reference's own result far")};
+  if (allowance.expects_noise()) {
+    LR_ASSIGN_OR_RETURN(undecided.above_noise, DescribeWorst(output));
+  }
+  return undecided;
+}
+
+absl::StatusOr<Mismatch> Checker::FindMismatch(size_t output, const Allowance& allowance,
+                                               bool exempting) {
+  const DType dtype = task_.outputs[output].type.dtype;
+  const OutputTraits traits = Traits(output);
+  Mismatch found{.bounds = allowance.bounds(),
+                 .tf32_allowed = traits.after_tf32,
+                 .longest_sum = traits.longest_sum};
+  LR_ASSIGN_OR_RETURN(found.errors, Compare(output, allowance, exempting));
+  found.position = found.errors.wrong > 0 ? found.errors.first_wrong : found.errors.worst_at;
+  Span element = workspace_.output(output);
+  LR_ASSIGN_OR_RETURN(found.actual, ReadElement(shared_.device(), dtype, element, found.position));
+  LR_ASSIGN_OR_RETURN(found.expected, truth_->oracle().Expected(output, found.position));
+  LR_ASSIGN_OR_RETURN(const uint8_t mark, truth_->oracle().MarkAt(output, found.position));
+  found.must_stay_unwritten = (mark & kMarkUnwritten) != 0;
+  element.bytes = ByteSize(dtype);
+  element.offset += found.position * element.bytes;
+  LR_ASSIGN_OR_RETURN(const std::string bytes, shared_.device().Read(element));
+  found.holds_poison = bytes == std::string(bytes.size(), static_cast<char>(workspace_.poison()));
+  return found;
+}
+
+absl::StatusOr<OutputJudgement> Checker::Reject(size_t output, const Allowance& allowance,
+                                                bool exempting) {
+  LR_ASSIGN_OR_RETURN(const Mismatch mismatch, FindMismatch(output, allowance, exempting));
+  return OutputJudgement{OutputJudgement::Outcome::kWrong, mismatch.errors,
+                         DescribeMismatch(task_.outputs[output], mismatch, family_)};
+}
+
+absl::StatusOr<std::string> Checker::DescribeWorst(size_t output) {
+  LR_ASSIGN_OR_RETURN(const Mismatch mismatch, FindMismatch(output, StrictAllowance(output), true));
+  return fmt::format("{}, on {}", DescribeElement(task_.outputs[output], mismatch), family_);
 }
 
 }  // namespace landrace

@@ -111,6 +111,14 @@ FUNCTION i64 load_integer(int dtype, GLOBAL const u8* p, i64 i) {
   return dtype == I32 ? (i64)((GLOBAL const int*)p)[i] : (i64)p[i];
 }
 
+// Whether every byte of an element is `byte`.
+FUNCTION bool is_filled(int dtype, GLOBAL const u8* p, i64 i, u64 byte) {
+  const u64 word = byte * 0x0101010101010101UL;
+  if (dtype == F64 || dtype == I64) return ((GLOBAL const u64*)p)[i] == word;
+  if (dtype == F32 || dtype == I32) return ((GLOBAL const u32*)p)[i] == (u32)word;
+  return dtype == BOOL ? p[i] == (u8)word : ((GLOBAL const u16*)p)[i] == (u16)word;
+}
+
 FUNCTION i64 wrap(int dtype, u64 bits) { return dtype == I32 ? (i64)(int)(u32)bits : (i64)bits; }
 
 // How arithmetic departs from the oracle's, whose fields are all 0. See PlainVariant.
@@ -118,10 +126,15 @@ typedef struct {
   i64 narrow;
   u64 jitter;
   double push;
+  i64 halved, half_type;
 } Arithmetic;
 
 FUNCTION double narrowed(Arithmetic how, int dtype, double value) {
   return how.narrow && dtype == F32 ? (double)(float)value : value;
+}
+
+FUNCTION double halved(Arithmetic how, int node, double value) {
+  return how.half_type != 0 && how.halved == node ? round_to((int)how.half_type, value) : value;
 }
 
 // The jitter is a function of the operands, so that a node still has one value.
@@ -199,10 +212,14 @@ FUNCTION u64 finish(int combiner, int dtype, Partial whole, i64 length) {
 // As in workers/oracle/tolerance.h.
 typedef struct {
   double error_norm, expected_norm, worst, coarse;
-  i64 worst_at, wrong, first_wrong, finite, exempt;
+  i64 worst_at, wrong, first_wrong, finite, exempt, last_wrong, poisoned;
+  double drift, fingerprint;
 } Errors;
 
 FUNCTION Errors no_errors() {
-  Errors none = {0, 0, 0, 0, 0, 0, (i64)1 << 62, 0, 0};
+  Errors none = {0, 0, 0, 0, 0, 0, (i64)1 << 62, 0, 0, 0, 0, 0, 0};
   return none;
 }
+
+// The bits of an output element's mark, as in workers/oracle/oracle.h.
+enum { ON_A_STEP = 1, UNWRITTEN = 2 };

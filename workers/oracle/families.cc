@@ -8,6 +8,7 @@
 #include <random>
 
 #include "task/interpreter.h"
+#include "workers/oracle/finiteness.h"
 #include "workers/tokens.h"
 
 namespace landrace {
@@ -36,7 +37,8 @@ struct LabelledAxis {
 std::optional<LabelledAxis> FindLabels(const Task& task, const TensorType& scores) {
   for (size_t k = 0; k < task.inputs.size() && IsFloat(scores.dtype); ++k) {
     const TaskInput& labels = task.inputs[k];
-    if (IsFloat(labels.type.dtype) || labels.value || !labels.range) continue;
+    if (IsFloat(labels.type.dtype) || labels.value || labels.data != nullptr || !labels.range)
+      continue;
     const int64_t last = ScalarAs<int64_t>(labels.range->second);
     int64_t inner = 1;
     for (size_t axis = scores.shape.size(); axis-- > 0; inner *= scores.shape[axis]) {
@@ -70,9 +72,10 @@ std::optional<Lines> ReducedLines(const Graph& graph, int64_t elements, bool ext
 }
 
 // One element decides a min or a max, so a kernel that skips a few is right on most inputs.
-void AddNeedles(const Graph& graph, std::vector<InputFamily>& families) {
-  int64_t fewest_results = 0;
-  for (const Node& node : graph) {
+void AddNeedles(const Task& task, std::vector<InputFamily>& families) {
+  // A reference may hold any reduction.
+  int64_t fewest_results = task.has_graph() ? 0 : 1;
+  for (const Node& node : task.graph) {
     const auto* reduce = node.as<Reduce>();
     if (reduce == nullptr || reduce->combiner < Combiner::kMin) continue;
     if (fewest_results == 0 || node.type.elements() < fewest_results)
@@ -165,11 +168,14 @@ Recipe BaseRecipe(const Task& task, size_t position, const InputFamily& family, 
   return recipe;
 }
 
-}  // namespace
+template <typename Test>
+bool AnyInput(const Task& task, const Test& test) {
+  return std::any_of(task.inputs.begin(), task.inputs.end(), test);
+}
 
-std::vector<InputFamily> FamiliesFor(const Task& task) {
+std::vector<InputFamily> FamiliesOfEveryTask() {
   constexpr int64_t kFar = int64_t{1} << 30;
-  std::vector<InputFamily> families = {
+  return {
       {.name = "signed"},
       {.name = "uniform", .pattern = Pattern::kUniform, .least = 0, .most = 255, .true_share = 0.9},
       {.name = "offset", .shift = 1000, .least = 872, .most = 1127},
@@ -179,27 +185,50 @@ std::vector<InputFamily> FamiliesFor(const Task& task) {
       {.name = "negative tail", .pattern = Pattern::kTail, .scale = 4, .shift = -0.5, .most = -1},
       {.name = "outliers", .pattern = Pattern::kOutliers, .scale = 50, .true_share = 0.1},
       {.name = "spike", .pattern = Pattern::kSpike, .true_share = 0}};
-  const auto any_input = [&](const auto& test) {
-    return std::any_of(task.inputs.begin(), task.inputs.end(), test);
-  };
-  if (any_input([&](const TaskInput& input) { return FindLabels(task, input.type).has_value(); })) {
+}
+
+std::vector<InputFamily> TensorFamilies(const Task& task) {
+  std::vector<InputFamily> families = FamiliesOfEveryTask();
+  if (AnyInput(task,
+               [&](const TaskInput& input) { return FindLabels(task, input.type).has_value(); })) {
     families.push_back({.name = "peak at the label", .pattern = Pattern::kPeak});
   }
   if (std::any_of(task.graph.begin(), task.graph.end(), TiesMatter)) {
     families.push_back({.name = "ties", .pattern = Pattern::kCoarse, .least = -3, .most = 3});
   }
-  AddNeedles(task.graph, families);
-  if (HasOnlyGuardedDivisions(task.graph) && any_input([&](const TaskInput& input) {
+  AddNeedles(task, families);
+  if (HasOnlyGuardedDivisions(task.graph) && AnyInput(task, [&](const TaskInput& input) {
         return ReducedLines(task.graph, input.type.elements(), false).value_or(Lines()).count > 1;
       })) {
     families.push_back({.name = "zero lines", .pattern = Pattern::kZeroLines});
   }
-  if (any_input(IsSmallScalar))
-    families.push_back({.name = "large scalars", .large_scalars = true});
+  const TestedInputs tested = FindTestedInputs(task);
+  if (!tested.for_nan.empty()) families.push_back({.name = "NaNs", .pattern = Pattern::kNans});
+  if (!tested.for_infinity.empty())
+    families.push_back({.name = "infinities", .pattern = Pattern::kInfinities});
   // Outputs that are updates come last.
   if (task.outputs.back().updates)
     families.push_back({.name = "small updated inputs", .updated_scale = 1e-4});
-  if (any_input([](const TaskInput& input) { return input.special.has_value(); })) {
+  return families;
+}
+
+}  // namespace
+
+bool HasGeneratedInput(const Task& task) {
+  return AnyInput(task,
+                  [](const TaskInput& input) { return !input.value && input.data == nullptr; });
+}
+
+std::vector<InputFamily> FamiliesFor(const Task& task) {
+  std::vector<InputFamily> families = {
+      {.name = "files"}, {.name = "files varied"}, {.name = "files varied again"}};
+  const bool has_files =
+      AnyInput(task, [](const TaskInput& input) { return input.data != nullptr; });
+  if (!has_files || HasGeneratedInput(task)) families = TensorFamilies(task);
+  if (AnyInput(task, IsSmallScalar))
+    families.push_back({.name = "large scalars", .large_scalars = true});
+  if (AnyInput(task,
+               [](const TaskInput& input) { return input.special && input.data == nullptr; })) {
     families.push_back({.name = "some special", .special_share = 0.2});
     families.push_back({.name = "mostly special", .special_share = 0.9});
     families.push_back({.name = "all special", .special_share = 1});
@@ -232,6 +261,10 @@ TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family
     } else if (!needle) {
       values.pattern = Pattern::kNormal;
     }
+  } else if (family.pattern == Pattern::kNans || family.pattern == Pattern::kInfinities) {
+    const TestedInputs tested = FindTestedInputs(task);
+    const auto& chosen = family.pattern == Pattern::kNans ? tested.for_nan : tested.for_infinity;
+    if (!chosen.contains(input)) values.pattern = Pattern::kNormal;
   }
   return recipe;
 }

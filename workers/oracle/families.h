@@ -19,7 +19,9 @@ enum class Pattern : int64_t {
   kPeak,
   kCoarse,
   kNeedle,
-  kZeroLines
+  kZeroLines,
+  kNans,
+  kInfinities
 };
 
 struct InputFamily {
@@ -38,7 +40,10 @@ struct InputFamily {
   double updated_scale = 1;
 };
 
-// Those that bear on the task. The first is "signed".
+// Whether checks make up any tensor input, or all come from files.
+bool HasGeneratedInput(const Task& task);
+
+// Those that bear on the task. The first is "signed", unless all tensors come from files.
 std::vector<InputFamily> FamiliesFor(const Task& task);
 
 // How the device fills one tensor. own_kernels.cl has the same fields.

@@ -1,13 +1,55 @@
 #include "workers/oracle/inputs.h"
 
+#include <algorithm>
+#include <functional>
+
+#include "task/interpreter.h"
+
 namespace landrace {
+namespace {
+
+// Judged by a sample of its first row.
+bool HasSortedRows(const TaskInput& input) {
+  constexpr int64_t kMostSamples = 4096;
+  const int64_t length = input.type.shape.empty() ? 1 : input.type.shape.back();
+  const int64_t width = ByteSize(input.type.dtype);
+  std::string bytes;
+  for (int64_t k = 0; k < length; k += CeilDiv(length, kMostSamples)) {
+    bytes.append(*input.data, k * width, width);
+  }
+  const std::vector<double> values =
+      Decode({input.type.dtype, {std::ssize(bytes) / width}}, bytes).reals;
+  return values.front() != values.back() &&
+         (std::is_sorted(values.begin(), values.end()) ||
+          std::is_sorted(values.begin(), values.end(), std::greater<>()));
+}
+
+// Shrinking keeps signs, zeros and probabilities valid. A sorted table, such as the edges of bins,
+// must stay sorted, so it gets a single factor.
+Alteration FileVariation(const TaskInput& input, uint64_t key) {
+  if (!HasSortedRows(input)) return {.key = key, .factor = 0.75, .spread = 0.25};
+  return {.factor = 0.75 + 0.2 * static_cast<double>(key >> 11) * 0x1p-53};
+}
+
+}  // namespace
+
+absl::Status AlterInput(const OwnKernels& kernels, const Task& task, size_t input,
+                        const Alteration& alteration, Span tensor) {
+  Recipe recipe = RecipeFor(task, input, {}, 0).values;
+  recipe.special_real = RoundTo(task.inputs[input].type.dtype, recipe.special_real);
+  return kernels.Run("alter", tensor, task.inputs[input].type.elements(), recipe, alteration);
+}
 
 absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input,
                        const InputSet& set, Span tensor) {
   const TaskInput& declared = task.inputs[input];
-  if (declared.data != nullptr) return kernels.device().Write(tensor, *declared.data);
   const TensorRecipe recipe = RecipeFor(task, input, set.family, set.seed);
-  return kernels.Run("generate", tensor, declared.type.elements(), recipe.values, recipe.labels);
+  if (declared.data == nullptr) {
+    return kernels.Run("generate", tensor, declared.type.elements(), recipe.values, recipe.labels);
+  }
+  LR_RETURN_IF_ERROR(kernels.device().Write(tensor, *declared.data));
+  if (!set.vary_files || !IsFloat(declared.type.dtype)) return absl::OkStatus();
+  return AlterInput(kernels, task, input, FileVariation(declared, recipe.values.key), tensor);
 }
 
 absl::Status FillInputs(const OwnKernels& kernels, const Task& task, const InputSet& set,

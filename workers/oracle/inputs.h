@@ -25,6 +25,19 @@ absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input
 absl::Status FillInputs(const OwnKernels& kernels, const Task& task, const InputSet& set,
                         const std::vector<Span>& tensors);
 
+// Multiplies each value by factor + spread * u +- nudge, where u is random by position, from 0 to
+// 1, and the sign is random by value. own_kernels.cl has the same fields.
+struct Alteration {
+  uint64_t key = 0;
+  double factor = 1;
+  double spread = 0;
+  double nudge = 0;
+};
+
+// Alters a floating tensor input in place. It keeps its range and its special values.
+absl::Status AlterInput(const OwnKernels& kernels, const Task& task, size_t input,
+                        const Alteration& alteration, Span tensor);
+
 // The value of a scalar input.
 Scalar ScalarInput(const Task& task, size_t input, const InputSet& set);
 

@@ -91,13 +91,18 @@ std::string NodePrinter::Narrowed(DType dtype, const std::string& value) const {
   return fmt::format("narrowed(t->how, {}, {})", DialectType(dtype), value);
 }
 
+std::string NodePrinter::Halved(NodeId id, const std::string& value) const {
+  if (!plain_ || !sensitivity_.may_be_halved(id)) return value;
+  return fmt::format("halved(t->how, {}, {})", id, value);
+}
+
 std::string NodePrinter::Read(NodeId id, const std::vector<Index>& index) {
   const Node& node = task_.graph[id];
   const DType dtype = node.type.dtype;
   const std::string position = IndexText(Flatten(index, node.type.shape));
   if (stored_.contains(id)) {
-    return fmt::format("{}({}[{}L + ({})])", IsFloat(dtype) ? "as_double" : "(i64)", store(),
-                       stored_.at(id), position);
+    return Halved(id, fmt::format("{}({}[{}L + ({})])", IsFloat(dtype) ? "as_double" : "(i64)",
+                                  store(), stored_.at(id), position));
   }
   if (const auto* input = node.as<Input>()) {
     if (task_.inputs[input->position].value) return fmt::format("t->input{}", input->position);
@@ -105,7 +110,7 @@ std::string NodePrinter::Read(NodeId id, const std::vector<Index>& index) {
                        DialectType(dtype), input->position, position);
   }
   if (const auto* constant = node.as<Constant>()) {
-    return Narrowed(dtype, ScalarText(dtype, constant->value));
+    return Halved(id, Narrowed(dtype, ScalarText(dtype, constant->value)));
   }
   return node.as<Iota>() != nullptr ? fmt::format("(i64)({})", position) : Compute(id, index);
 }
@@ -192,7 +197,7 @@ std::string NodePrinter::MapBody(NodeId root) {
   std::string body;
   for (NodeId id : used) {
     body += fmt::format("  const {} v{} = {};\n", ValueType(task_.graph[id].type.dtype), id,
-                        inlined(id) ? Operation(id) : Read(id, index));
+                        inlined(id) ? Halved(id, Operation(id)) : Read(id, index));
   }
   return body + fmt::format("  return v{};\n", root);
 }
@@ -236,6 +241,12 @@ std::string NodePrinter::RealOperation(NodeId id, const std::vector<std::string>
   if (plain_ && (op == Op::kAdd || op == Op::kSub)) {
     return fmt::format("add(t->how, {}, {}, {}{})", DialectType(dtype), operands[0],
                        op == Op::kSub ? "-" : "", operands[1]);
+  }
+  if (plain_ && sensitivity_.may_use_reciprocal(id)) {
+    return Narrowed(
+        dtype,
+        fmt::format("(t->how.half_type != 0 && t->how.halved == {0} ? {1} * {2} : {1} / {3})", id,
+                    operands[0], Halved(id, "1 / " + operands[1]), operands[1]));
   }
   const std::string_view form = RealForm(op);
   return Narrowed(dtype, form.empty()

@@ -14,12 +14,18 @@ constexpr int64_t kCellBytes = 8;
 constexpr int64_t kPartialBytes = 16;
 constexpr int64_t kMostPartials = int64_t{1} << 22;
 constexpr int64_t kJoinRun = 32;
-constexpr int64_t kLongestPlainRun = 32768;
+
+bool AddsBlocksInOrder(const OracleStage& stage, const PlainVariant& variant) {
+  return variant.block != 0 && stage.length > kLongestPlainRun &&
+         stage.combiner == static_cast<int>(Combiner::kSum);
+}
 
 // Shares a reduction out, so that any shape has enough threads and few enough partial results.
-OracleStep SplitReduction(const OracleStage& stage, bool on_cpu, int accumulators) {
-  OracleStep step{.lanes = accumulators, .run = kLongestPlainRun};
-  if (accumulators == 0) {
+OracleStep SplitReduction(const OracleStage& stage, bool on_cpu, const PlainVariant& variant) {
+  OracleStep step{.lanes = variant.accumulators, .run = kLongestPlainRun};
+  if (AddsBlocksInOrder(stage, variant)) {
+    step = {.run = variant.block * CeilDiv(stage.length, variant.block * kMostPlainBlocks)};
+  } else if (variant.accumulators == 0) {
     const bool contiguous = !on_cpu && stage.inner < 8;
     step.lanes =
         contiguous ? std::clamp<int64_t>(std::bit_floor<uint64_t>(stage.length / 8), 1, 32) : 1;
@@ -56,6 +62,10 @@ Errors SumOfErrors(const std::string& bytes, DType dtype) {
     sum.first_wrong = std::min(sum.first_wrong, more.first_wrong);
     sum.finite += more.finite;
     sum.exempt += more.exempt;
+    sum.last_wrong = std::max(sum.last_wrong, more.last_wrong);
+    sum.poisoned += more.poisoned;
+    sum.drift += more.drift;
+    sum.fingerprint += more.fingerprint;
   }
   return sum;
 }
@@ -75,11 +85,11 @@ int64_t Oracle::BytesFor(const Task& task, const OwnKernels& shared) {
 }
 
 absl::StatusOr<std::unique_ptr<Oracle>> Oracle::Create(const Task& task, const OwnKernels& shared,
-                                                       Workspace& workspace,
+                                                       std::vector<Span> outputs,
                                                        const proto::Binary& binary) {
   Device& device = shared.device();
   LR_ASSIGN_OR_RETURN(OwnKernels kernel, OwnKernels::Load(device, binary));
-  std::unique_ptr<Oracle> oracle(new Oracle(task, shared, workspace, std::move(kernel)));
+  std::unique_ptr<Oracle> oracle(new Oracle(task, shared, std::move(outputs), std::move(kernel)));
   LR_ASSIGN_OR_RETURN(oracle->store_, device.Allocate(oracle->layout_.cells * kCellBytes));
   LR_ASSIGN_OR_RETURN(oracle->partials_, device.Allocate(kPartialsBytes));
   LR_ASSIGN_OR_RETURN(oracle->errors_, device.Allocate(ErrorsBytes(shared)));
@@ -90,41 +100,36 @@ Span Oracle::Store(const PlainVariant* variant) const {
   return {variant == nullptr ? store_.get() : plain_store_.get()};
 }
 
-absl::Status Oracle::Launch(const OracleStep& step, const PlainVariant* variant, size_t output) {
-  std::vector<LaunchArgument> arguments = {
-      BytesOf(step),
-      BytesOf(ArithmeticOf(variant)),
-      Store(nullptr),
-      Store(variant),
-      Span{partials_.get()},
-      workspace_.output(output),
-      Span{marks_in_use_ ? marks_[output].get() : partials_.get()},
-      Span{errors_.get()}};
-  for (size_t k = 0; k < task_.inputs.size(); ++k) {
-    const DType dtype = task_.inputs[k].type.dtype;
-    if (!task_.inputs[k].value) {
-      arguments.emplace_back(workspace_.input(k));
-      continue;
-    }
-    // Through the type's own bytes, so that it is the value that kernels get.
-    const HostTensor held = Decode({.dtype = dtype}, ScalarBytes(dtype, workspace_.scalar(k)));
-    arguments.emplace_back(IsFloat(dtype) ? BytesOf(held.reals[0]) : BytesOf(held.integers[0]));
-  }
+absl::Status Oracle::Launch(OracleStep step, const PlainVariant* variant, size_t output,
+                            const Span* values) {
+  step.has_marks = marks_in_use_;
+  step.mask_size = mask_size_;
+  std::vector<LaunchArgument> arguments = {BytesOf(step),
+                                           BytesOf(ArithmeticOf(variant)),
+                                           Store(nullptr),
+                                           Store(variant),
+                                           Span{partials_.get()},
+                                           values != nullptr ? *values : outputs_[output],
+                                           marks_in_use_ ? marks(output) : Span{partials_.get()},
+                                           Span{errors_.get()}};
+  arguments.insert(arguments.end(), inputs_.begin(), inputs_.end());
   return (variant == nullptr ? exact_ : *plain_).RunOn(shared_.threads(), "oracle", arguments);
 }
 
 absl::Status Oracle::RunReduction(size_t number, const PlainVariant* variant) {
   const OracleStage& stage = layout_.stages[number];
-  OracleStep step = SplitReduction(stage, shared_.device().info().is_cpu(),
-                                   variant == nullptr ? 0 : variant->accumulators);
+  const PlainVariant order = variant == nullptr ? PlainVariant() : *variant;
+  OracleStep step = SplitReduction(stage, shared_.device().info().is_cpu(), order);
   step.number = static_cast<int64_t>(number);
-  LR_RETURN_IF_ERROR(Launch(step, variant, 0));
+  if (step.parts > 1) partials_used_ = std::max(partials_used_, stage.cells * step.parts);
+  LR_RETURN_IF_ERROR(Launch(step, variant));
+  const int64_t run = AddsBlocksInOrder(stage, order) ? step.parts : kJoinRun;
   int64_t from = 0;
   int64_t to = kMostPartials;
-  for (int64_t parts = step.parts; parts > 1; parts = CeilDiv(parts, kJoinRun)) {
+  for (int64_t parts = step.parts; parts > 1; parts = CeilDiv(parts, run)) {
     LR_RETURN_IF_ERROR(shared_.Run("join_partials", Span{partials_.get()}, from, to, Store(variant),
-                                   stage.offset, stage.cells, parts, kJoinRun, stage.length,
-                                   stage.combiner, stage.dtype, ArithmeticOf(variant)));
+                                   stage.offset, stage.cells, parts, run, stage.length,
+                                   stage.combiner, stage.dtype, order.arithmetic));
     std::swap(from, to);
   }
   return absl::OkStatus();
@@ -148,23 +153,44 @@ absl::Status Oracle::RunScan(const OracleStage& stage, const PlainVariant* varia
 absl::Status Oracle::RunStage(size_t number, const PlainVariant* variant) {
   const OracleStage& stage = layout_.stages[number];
   if (stage.kind == OracleStage::Kind::kReduction) return RunReduction(number, variant);
-  LR_RETURN_IF_ERROR(Launch({.number = static_cast<int64_t>(number)}, variant, 0));
+  LR_RETURN_IF_ERROR(Launch({.number = static_cast<int64_t>(number)}, variant));
   return stage.kind == OracleStage::Kind::kScan ? RunScan(stage, variant) : absl::OkStatus();
 }
 
-absl::Status Oracle::Evaluate() {
-  marks_in_use_ = false;
+absl::Status Oracle::Evaluate(std::vector<LaunchArgument> inputs) {
+  inputs_ = std::move(inputs);
   tensor_rms_.assign(task_.outputs.size(), std::nullopt);
   for (size_t k = 0; k < layout_.stages.size(); ++k) LR_RETURN_IF_ERROR(RunStage(k, nullptr));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Errors> Oracle::RunComparison(OracleStep step, const PlainVariant* variant,
-                                             size_t output) {
+absl::Status Oracle::Erase() {
+  marks_in_use_ = false;
+  const int64_t joined = std::min(partials_used_, kMostPartials / 2);
+  for (const Span span :
+       {Span{store_.get(), 0, layout_.cells * kCellBytes},
+        Span{plain_store_.get(), 0, layout_.cells * kCellBytes},
+        Span{partials_.get(), 0, partials_used_ * kPartialBytes},
+        Span{partials_.get(), kMostPartials * kPartialBytes, joined * kPartialBytes},
+        Span{errors_.get(), 0, ErrorsBytes(shared_)}}) {
+    if (span.buffer != nullptr) LR_RETURN_IF_ERROR(shared_.device().Fill(span, 0));
+  }
+  partials_used_ = 1;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Errors> Oracle::RunComparison(size_t output, const OutputView& view,
+                                             const PlainVariant* variant) {
   const DType dtype = task_.outputs[output].type.dtype;
-  step.number = layout_.CompareStep(output);
-  step.tensor_rms = tensor_rms_[output].value_or(0);
-  LR_RETURN_IF_ERROR(Launch(step, variant, output));
+  const OracleStep step{.number = layout_.CompareStep(output),
+                        .tensor_rms = tensor_rms_[output].value_or(0),
+                        .bound = view.bound,
+                        .counts_coarse = view.coarse,
+                        .exempting = view.exempting,
+                        .marking = view.marking,
+                        .poison = view.poison,
+                        .scale = view.scale};
+  LR_RETURN_IF_ERROR(Launch(step, variant, output, &view.values));
   const int64_t kept = std::min<int64_t>(shared_.threads(), 1024);
   const Span errors{errors_.get(), 0, kept * static_cast<int64_t>(sizeof(Errors))};
   if (kept < shared_.threads()) {
@@ -176,11 +202,15 @@ absl::StatusOr<Errors> Oracle::RunComparison(OracleStep step, const PlainVariant
   return sum;
 }
 
-absl::StatusOr<Errors> Oracle::Compare(size_t output, const Allowance& allowance, bool exempting) {
-  return RunComparison({.bound = allowance.bounds().element,
-                        .counts_coarse = allowance.coarse(),
-                        .exempting = exempting && marks_in_use_},
-                       nullptr, output);
+absl::Status Oracle::FindTensorRms(size_t output) {
+  if (tensor_rms_[output]) return absl::OkStatus();
+  return RunComparison(output, {.values = outputs_[output]}, nullptr).status();
+}
+
+absl::StatusOr<Errors> Oracle::Compare(size_t output, const OutputView& view) {
+  // Coarse errors need it, and they matter only once a first comparison has failed.
+  if (view.exempting) LR_RETURN_IF_ERROR(FindTensorRms(output));
+  return RunComparison(output, view, nullptr);
 }
 
 absl::StatusOr<Scalar> Oracle::Expected(size_t output, int64_t position) {
@@ -194,40 +224,51 @@ absl::StatusOr<Scalar> Oracle::Expected(size_t output, int64_t position) {
   return Scalar(Decode({.dtype = DType::kI64}, bytes).integers[0]);
 }
 
-absl::Status Oracle::PreparePlain(bool marks) {
-  Device& device = shared_.device();
-  if (!plain_) {
-    LR_ASSIGN_OR_RETURN(const proto::Binary binary,
-                        CompileOwn(OraclePlan(task_, device.info(), true), device.info()));
-    LR_ASSIGN_OR_RETURN(plain_, OwnKernels::Load(device, binary));
-  }
-  if (plain_store_ == nullptr) {
-    LR_ASSIGN_OR_RETURN(plain_store_, device.Allocate(layout_.cells * kCellBytes));
-  }
-  if (!marks || marks_in_use_) return absl::OkStatus();
+absl::Status Oracle::UseMarks() {
+  if (marks_in_use_) return absl::OkStatus();
   marks_.resize(task_.outputs.size());
   for (size_t k = 0; k < marks_.size(); ++k) {
-    const int64_t elements = task_.outputs[k].type.elements();
     if (marks_[k] == nullptr) {
-      LR_ASSIGN_OR_RETURN(marks_[k], device.Allocate(elements));
+      LR_ASSIGN_OR_RETURN(marks_[k], shared_.device().Allocate(task_.outputs[k].type.elements()));
     }
-    LR_RETURN_IF_ERROR(device.Fill({marks_[k].get(), 0, elements}, 0));
+    LR_RETURN_IF_ERROR(shared_.device().Fill(marks(k), 0));
   }
   marks_in_use_ = true;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Errors>> Oracle::MeasurePlain(const PlainVariant& variant) {
+Span Oracle::marks(size_t output) const {
+  return {marks_[output].get(), 0, task_.outputs[output].type.elements()};
+}
+
+absl::StatusOr<uint8_t> Oracle::MarkAt(size_t output, int64_t position) {
+  if (!marks_in_use_) return 0;
+  LR_ASSIGN_OR_RETURN(const std::string byte,
+                      shared_.device().Read({marks_[output].get(), position, 1}));
+  return static_cast<uint8_t>(byte[0]);
+}
+
+absl::StatusOr<std::vector<Errors>> Oracle::MeasurePlain(const PlainVariant& variant,
+                                                         const OwnCompiler& compile) {
+  Device& device = shared_.device();
+  if (!plain_) {
+    LR_ASSIGN_OR_RETURN(const proto::Binary binary,
+                        compile(OraclePlan(task_, device.info(), true)));
+    LR_ASSIGN_OR_RETURN(plain_, OwnKernels::Load(device, binary));
+  }
+  if (plain_store_ == nullptr) {
+    LR_ASSIGN_OR_RETURN(plain_store_, device.Allocate(layout_.cells * kCellBytes));
+  }
   const bool marking = variant.arithmetic.push != 0;
-  LR_RETURN_IF_ERROR(PreparePlain(marking));
+  if (marking) LR_RETURN_IF_ERROR(UseMarks());
   for (size_t k = 0; k < layout_.stages.size(); ++k) {
     if (layout_.stages[k].output < 0) LR_RETURN_IF_ERROR(RunStage(k, &variant));
   }
   std::vector<Errors> errors(task_.outputs.size());
   for (size_t k = 0; k < errors.size(); ++k) {
-    if (!tensor_rms_[k]) LR_RETURN_IF_ERROR(RunComparison({}, nullptr, k).status());
-    LR_ASSIGN_OR_RETURN(
-        errors[k], RunComparison({.exempting = marks_in_use_, .marking = marking}, &variant, k));
+    LR_RETURN_IF_ERROR(FindTensorRms(k));
+    const OutputView view{.values = outputs_[k], .exempting = true, .marking = marking};
+    LR_ASSIGN_OR_RETURN(errors[k], RunComparison(k, view, &variant));
   }
   return errors;
 }

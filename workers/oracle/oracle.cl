@@ -6,7 +6,8 @@ typedef struct {
   i64 lanes, run, parts;
   double tensor_rms, bound;
   i64 counts_coarse, exempting, marking;
-  i64 position;
+  i64 position, poison, has_marks;
+  double mask_size, scale;
 } Step;
 
 FUNCTION i64 floor_divide(int dtype, i64 a, i64 b) {
@@ -50,44 +51,48 @@ FUNCTION double pushed(Arithmetic how, int dtype, bool single, double value) {
     }                                                                               \
   }
 
-// A value of MASK_SIZE or more is a mask such as -1e9. It is judged on its own size, and stays out
-// of the scales, where it would hide any error in its neighbours.
-FUNCTION u64 rms_term(int dtype, double value) {
-  return as_ulong(fabs(value) < fmin(overflow_limit(dtype), MASK_SIZE) ? norm_term(dtype, value) : 0.0);
+// A value of `mask_size` or more is a mask such as -1e9. It is judged on its own size, and stays
+// out of the scales, where it would hide any error in its neighbours.
+FUNCTION u64 rms_term(Step step, int dtype, double value) {
+  return as_ulong(fabs(value) < fmin(overflow_limit(dtype), step.mask_size) ? norm_term(dtype, value) : 0.0);
 }
 
 // One element's part in the comparison.
 typedef struct {
-  double error, coarse, error_term, expected_term;
+  double error, coarse, error_term, expected_term, drift, expected;
   bool finite;
 } Finding;
 
-FUNCTION Finding compare_reals(int dtype, double expected, double actual, double row_rms,
-                               double tensor_rms) {
+FUNCTION Finding compare_reals(Step step, int dtype, double expected, double actual, double row_rms) {
   const double limit = overflow_limit(dtype), size = fabs(expected);
   // This close to overflow, honest rounding may fall on either side.
   const bool on_edge = dtype != F64 && fabs(size - limit) < 1e-4 * limit;
-  Finding found = {0, 0, 0, 0, size < limit};
-  if (found.finite && size < MASK_SIZE) found.expected_term = norm_term(dtype, expected);
+  Finding found = {0, 0, 0, 0, 0, 0, size < limit};
+  const bool in_norms = found.finite && size < step.mask_size;
+  if (in_norms) {
+    found.expected_term = norm_term(dtype, expected);
+    found.expected = expected;
+  }
   if (isfinite(actual) && (found.finite || on_edge)) {
     const double negligible = dtype == F64 ? 0x1p-1022 : dtype == F16 ? 0x1p-24 : 0x1p-126;
     const double difference = fabs(actual - expected);
     if (difference > negligible) {
       found.error = found.coarse = difference / fmin(size + row_rms, 0x1.fp1023);
-      if (tensor_rms > row_rms) found.coarse = difference / fmin(size + tensor_rms, 0x1.fp1023);
-      if (size < MASK_SIZE) found.error_term = norm_term(dtype, difference);
+      if (step.tensor_rms > row_rms) found.coarse = difference / fmin(size + step.tensor_rms, 0x1.fp1023);
+      if (size < step.mask_size) found.error_term = norm_term(dtype, difference);
+      if (in_norms) found.drift = (actual - round_to(dtype, expected)) * expected;
     }
   } else if (isnan(expected) ? !isnan(actual)
                              : (found.finite && !on_edge) ||
                                    actual != copysign(REAL_INFINITY, expected)) {
-    found.error = found.coarse = REAL_INFINITY;
+    found.error = found.coarse = found.error_term = REAL_INFINITY;
   }
   return found;
 }
 
 FUNCTION Finding compare_integers(i64 expected, i64 actual) {
   const double error = expected == actual ? 0.0 : REAL_INFINITY;
-  Finding found = {error, error, 0, expected != 0 ? 1.0 : 0.0, true};
+  Finding found = {error, error, 0, expected != 0 ? 1.0 : 0.0, 0, (double)expected, true};
   return found;
 }
 
@@ -97,15 +102,23 @@ FUNCTION double choice_error(double extreme, double chosen) {
   return fabs(extreme - chosen) / (fabs(extreme) + fabs(chosen));
 }
 
-FUNCTION void tally(Errors* sum, Step step, int dtype, GLOBAL u8* marks, i64 i, Finding found) {
+FUNCTION void tally(Errors* sum, Step step, int dtype, GLOBAL const u8* output, GLOBAL u8* marks,
+                    i64 i, Finding found) {
+  int mark = step.has_marks ? marks[i] : 0;
+  if (mark & UNWRITTEN) {
+    found.error = found.coarse = is_filled(dtype, output, i, step.poison) ? 0.0 : REAL_INFINITY;
+    found.error_term = found.drift = 0;
+  }
   sum->finite += found.finite;
   sum->expected_norm = norm_sum(dtype, sum->expected_norm, found.expected_term);
-  if (step.marking && found.error > 1.0 / 16) marks[i] = 1;
-  if (step.exempting && marks[i]) {
+  sum->fingerprint += found.expected * (unit((u64)(i + 1) * (u64)(i + 1) * 0x9e3779b97f4a7c15UL) - 0.5);
+  if (step.marking && found.error > 1.0 / 16) marks[i] = mark |= ON_A_STEP;
+  if (step.exempting && (mark & ON_A_STEP)) {
     ++sum->exempt;
     return;
   }
   sum->error_norm = norm_sum(dtype, sum->error_norm, found.error_term);
+  sum->drift += found.drift;
   if (found.error > sum->worst) {
     sum->worst = found.error;
     sum->worst_at = i;
@@ -114,5 +127,7 @@ FUNCTION void tally(Errors* sum, Step step, int dtype, GLOBAL u8* marks, i64 i, 
   if (!((step.counts_coarse ? found.coarse : found.error) <= step.bound)) {
     ++sum->wrong;
     sum->first_wrong = lesser(sum->first_wrong, i);
+    sum->last_wrong = i;
+    sum->poisoned += step.poison >= 0 && is_filled(dtype, output, i, step.poison);
   }
 }

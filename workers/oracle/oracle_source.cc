@@ -64,22 +64,6 @@ std::set<NodeId> MapsToStore(const Task& task) {
   return kept;
 }
 
-// Half the size of the smallest number in the task that looks like a mask, in C's syntax.
-std::string MaskSize(const Task& task) {
-  double size = std::numeric_limits<double>::max();
-  const auto consider = [&](const Scalar& number) {
-    const double* real = std::get_if<double>(&number);
-    if (real != nullptr && (*real <= -1e4 || *real >= 1e9))
-      size = std::min(size, std::abs(*real) / 2);
-  };
-  for (const Node& node : task.graph) {
-    if (const auto* constant = node.as<Constant>()) consider(constant->value);
-    if (const auto* view = node.as<View>()) consider(view->fill);
-  }
-  for (const TaskInput& input : task.inputs) consider(input.special.value_or(Scalar()));
-  return fmt::format("{:a}", size);
-}
-
 int64_t StrideOf(const Shape& shape, int axis) {
   return ElementCount(Shape(shape.begin() + axis + 1, shape.end()));
 }
@@ -110,7 +94,7 @@ class OraclePrinter {
       : task_(task),
         layout_(layout),
         plain_(plain),
-        sensitivity_(task.graph),
+        sensitivity_(task),
         exact_(task, sensitivity_, layout.stored, false),
         rounded_(task, sensitivity_, layout.stored, true) {}
 
@@ -136,8 +120,7 @@ class OraclePrinter {
       parameters += fmt::format(", {} input{}", type, k);
       values += fmt::format(", input{}", k);
     }
-    return fmt::format(R"(#define MASK_SIZE {}
-{}
+    return fmt::format(R"({}
 typedef struct {{
   Arithmetic how;
   GLOBAL u64* store;
@@ -147,13 +130,14 @@ typedef struct {{
 KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_store,
               GLOBAL Partial* partials, GLOBAL const u8* output, GLOBAL u8* marks,
               GLOBAL Errors* errors{}) {{
-  const Arithmetic exactly = {{0, 0, 0}};
-  const Context context = {{{{how.narrow, how.jitter, how.push}}, store, plain_store{}}};
+  const Arithmetic exactly = {{0, 0, 0, 0, 0}};
+  const Context context = {{{{how.narrow, how.jitter, how.push, how.halved, how.half_type}},
+                           store, plain_store{}}};
   const Context* t = &context;
 {}}}
 )",
-                       MaskSize(task_), kOracleText, fields, exact_.Functions(),
-                       rounded_.Functions(), parameters, values, steps);
+                       kOracleText, fields, exact_.Functions(), rounded_.Functions(), parameters,
+                       values, steps);
   }
 
  private:
@@ -180,7 +164,7 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
     std::string term;
     if (stage.output >= 0) {
       const Index flat = Index::Variable(0, stage.cells) * stage.length + position;
-      term = fmt::format("rms_term({}, {})", DialectType(stage.dtype),
+      term = fmt::format("rms_term(step, {}, {})", DialectType(stage.dtype),
                          nodes.Read(stage.node, Unflatten(flat, node.type.shape)));
     } else {
       term = Cell(stage.dtype, nodes.Term(stage.node, position));
@@ -196,8 +180,8 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
     for (const OracleStage& rows : layout_.stages) {
       if (rows.output != static_cast<int>(position)) continue;
       return fmt::format(
-          "Finding found = compare_reals({}, expected, actual, as_double(store[{}L + i0 / {}L]), "
-          "step.tensor_rms);",
+          "Finding found = compare_reals(step, {}, expected, actual, as_double(store[{}L + i0 / "
+          "{}L]));",
           DialectType(output.type.dtype), rows.offset, rows.length);
     }
     std::string text = "Finding found = compare_integers(expected, actual);";
@@ -218,13 +202,14 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
     const bool real = IsFloat(output.type.dtype);
     const std::string dtype = DialectType(output.type.dtype);
     std::string actual = fmt::format("load_{}({}, output, i0)", real ? "real" : "integer", dtype);
+    if (real) actual += " * step.scale";
     if (plain_) actual = rounded_.Read(output.node, Everywhere(output.type));
     if (plain_ && real) actual = fmt::format("round_to({}, {})", dtype, actual);
     return fmt::format(R"(    Errors sum = no_errors();
     FOR_EACH(i0, {}L) {{
       const {} actual = {}, expected = {};
       {}
-      tally(&sum, step, {}, marks, i0, found);
+      tally(&sum, step, {}, output, marks, i0, found);
     }}
     errors[THREAD] = sum;
 )",
@@ -276,6 +261,21 @@ OracleLayout::OracleLayout(const Task& task) {
          .dtype = type.dtype,
          .length = length});
   }
+}
+
+double MaskSize(const Task& task) {
+  double size = std::numeric_limits<double>::max();
+  const auto consider = [&](const Scalar& number) {
+    const double* real = std::get_if<double>(&number);
+    if (real != nullptr && (*real <= -1e4 || *real >= 1e9))
+      size = std::min(size, std::abs(*real) / 2);
+  };
+  for (const Node& node : task.graph) {
+    if (const auto* constant = node.as<Constant>()) consider(constant->value);
+    if (const auto* view = node.as<View>()) consider(view->fill);
+  }
+  for (const TaskInput& input : task.inputs) consider(input.special.value_or(Scalar()));
+  return size;
 }
 
 std::string PrintOracle(const Task& task, const OracleLayout& layout, bool plain) {

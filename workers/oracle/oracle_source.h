@@ -24,6 +24,10 @@ struct OracleStep {
   int64_t exempting = 0;      // leaves out those that are marked,
   int64_t marking = 0;        // and first marks those that are far off.
   int64_t position = 0;       // Of the expected value that a probe gives.
+  int64_t poison = -1;        // The byte that the output held before its run, if any.
+  int64_t has_marks = 0;
+  double mask_size = 0;
+  double scale = 1;  // Multiplies the output's values.
 };
 
 // Fills a run of 8-byte cells in the store.
@@ -53,6 +57,9 @@ struct OracleLayout {
   std::map<NodeId, int64_t> stored;  // Each stored node's first cell.
   int64_t cells = 1;
 };
+
+// Half the size of the smallest number in the task that looks like a mask, or the largest double.
+double MaskSize(const Task& task);
 
 // The kernel `oracle` takes a step, an Arithmetic, the two stores, the partials, the output, its
 // marks, the errors, and then each input. With `plain`, the stages fill the second store by a plain

@@ -27,9 +27,9 @@ proto::LaunchPlan DialectPlan(const proto::Device& device, const std::string& so
 }
 
 proto::LaunchPlan OwnKernelsPlan(const proto::Device& device) {
-  return DialectPlan(
-      device, std::string(kOwnKernelsText),
-      {"generate", "checksum", "join_partials", "scan_level", "gather_errors", "sweep"});
+  return DialectPlan(device, std::string(kOwnKernelsText),
+                     {"generate", "alter", "find_unwritten", "checksum", "join_partials",
+                      "scan_level", "gather_errors", "sweep"});
 }
 
 absl::StatusOr<proto::Binary> CompileOwn(const proto::LaunchPlan& plan,

@@ -1,7 +1,7 @@
 // The evaluator's kernels that are the same for every task.
 
 // As in workers/oracle/families.h.
-enum { NORMAL, UNIFORM, OUTLIERS, TAIL, SPIKE, PEAK, COARSE, NEEDLE, ZERO_LINES };
+enum { NORMAL, UNIFORM, OUTLIERS, TAIL, SPIKE, PEAK, COARSE, NEEDLE, ZERO_LINES, NANS, INFINITIES };
 typedef struct {
   i64 dtype, pattern;
   u64 key;
@@ -83,27 +83,76 @@ FUNCTION double make_real(Recipe r, Recipe labels, i64 i, i64 n) {
     value = (is_needle(r, i) ? 4 + fabs(value) : -0.5 - fabs(value)) * r.shift;
   } else if (r.pattern == ZERO_LINES) {
     if (line_of(r, i) % 4 == 1) value = 0;
+  } else if (r.pattern == NANS || r.pattern == INFINITIES) {
+    const double odd = r.pattern == NANS ? as_double((u64)0xfff << 51) : copysign(REAL_INFINITY, value);
+    return i == n - 1 || draw(r, i, 2) % 8 == 0 ? odd : value;
   } else {
     value = rint(fmin(fmax(value * 2, -3.0), 3.0)) / 2 + 0.0;
   }
   return into_range(r, value, u);
 }
 
+FUNCTION void store_integer(int dtype, GLOBAL u8* p, i64 i, i64 value) {
+  if (dtype == I64) ((GLOBAL i64*)p)[i] = value;
+  if (dtype == I32) ((GLOBAL int*)p)[i] = (int)value;
+  if (dtype == BOOL) p[i] = (u8)value;
+}
+
+FUNCTION void store_real(int dtype, GLOBAL u8* p, i64 i, double exact) {
+  const double value = round_to(dtype, exact);
+  if (dtype == F64) ((GLOBAL double*)p)[i] = value;
+  if (dtype == F32) ((GLOBAL float*)p)[i] = (float)value;
+  if (dtype == F16) vstore_half((float)value, i, (GLOBAL HALF*)p);
+  if (dtype == BF16) ((GLOBAL u16*)p)[i] = (u16)(as_uint((float)value) >> 16);
+}
+
 KERNEL generate(GLOBAL u8* p, i64 n, Recipe r, Recipe labels) {
   FOR_EACH(i, n) {
     if (r.dtype >= I32) {
-      const i64 value = make_integer(r, i);
-      if (r.dtype == I64) ((GLOBAL i64*)p)[i] = value;
-      if (r.dtype == I32) ((GLOBAL int*)p)[i] = (int)value;
-      if (r.dtype == BOOL) p[i] = (u8)value;
+      store_integer((int)r.dtype, p, i, make_integer(r, i));
     } else {
-      const double value = round_to((int)r.dtype, make_real(r, labels, i, n));
-      if (r.dtype == F64) ((GLOBAL double*)p)[i] = value;
-      if (r.dtype == F32) ((GLOBAL float*)p)[i] = (float)value;
-      if (r.dtype == F16) vstore_half((float)value, i, (GLOBAL HALF*)p);
-      if (r.dtype == BF16) ((GLOBAL u16*)p)[i] = (u16)(as_uint((float)value) >> 16);
+      store_real((int)r.dtype, p, i, make_real(r, labels, i, n));
     }
   }
+}
+
+// As in workers/oracle/inputs.h.
+typedef struct {
+  u64 key;
+  double factor, spread, nudge;
+} Alteration;
+
+// Of the recipe, only the type, the range and the special value count.
+KERNEL alter(GLOBAL u8* p, i64 n, Recipe r, Alteration how) {
+  FOR_EACH(i, n) {
+    const double value = load_real((int)r.dtype, p, i);
+    if (!isfinite(value) || value == r.special_real) continue;
+    double factor = how.factor + how.spread * unit(scramble(how.key + (u64)i * 0x9e3779b97f4a7c15UL));
+    // A whole number may be a label or a count, and equal values are as a rule meant to be equal.
+    if (r.dtype > F32 || value != rint(value)) {
+      factor += scramble(how.key + as_ulong(value)) >> 63 ? how.nudge : -how.nudge;
+    }
+    store_real((int)r.dtype, p, i, fmin(fmax(value * factor, r.low), r.high));
+  }
+}
+
+// Takes one output of two runs, which began with bytes of 0xff and of 0. What neither wrote is
+// marked, and made 0 in the first. Counts those elements, and the first's NaNs.
+KERNEL find_unwritten(GLOBAL u8* first, GLOBAL const u8* second, GLOBAL u8* marks, i64 n, int dtype,
+                      GLOBAL u32* counts) {
+  u32 unwritten = 0, nans = 0;
+  FOR_EACH(i, n) {
+    if (is_filled(dtype, first, i, 0xff) && is_filled(dtype, second, i, 0)) {
+      marks[i] = UNWRITTEN;
+      store_integer(dtype, first, i, 0);
+      if (dtype < I32) store_real(dtype, first, i, 0);
+      ++unwritten;
+    } else if (dtype < I32) {
+      nans += isnan(load_real(dtype, first, i)) ? 1 : 0;
+    }
+  }
+  if (unwritten != 0) atomic_add(counts, unwritten);
+  if (nans != 0) atomic_add(counts + 1, nans);
 }
 
 KERNEL checksum(GLOBAL const u64* words, i64 n, GLOBAL u32* sums, i64 slots) {
@@ -166,6 +215,10 @@ KERNEL gather_errors(GLOBAL Errors* errors, i64 count, i64 kept, int dtype) {
       sum.first_wrong = lesser(sum.first_wrong, more.first_wrong);
       sum.finite += more.finite;
       sum.exempt += more.exempt;
+      sum.last_wrong = -lesser(-sum.last_wrong, -more.last_wrong);
+      sum.poisoned += more.poisoned;
+      sum.drift += more.drift;
+      sum.fingerprint += more.fingerprint;
     }
     errors[slot] = sum;
   }

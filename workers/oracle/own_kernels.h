@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ proto::LaunchPlan OwnKernelsPlan(const proto::Device& device);
 // Its failures are never the user's, or a candidate's, so they are Internal.
 absl::StatusOr<proto::Binary> CompileOwn(const proto::LaunchPlan& plan,
                                          const proto::Device& device);
+// Does what CompileOwn does, perhaps from a cache.
+using OwnCompiler = std::function<absl::StatusOr<proto::Binary>(const proto::LaunchPlan&)>;
 
 // Loaded code in that dialect.
 class OwnKernels {

@@ -31,22 +31,65 @@ bool AddsError(const Node& node) {
          !IsMapOf(node, {Op::kNeg, Op::kAbs, Op::kMin, Op::kMax, Op::kWhere, Op::kCast});
 }
 
+bool IsTranscendental(const Node& node) {
+  const auto* map = node.as<Map>();
+  return map != nullptr && !IsMapOf(node, {Op::kSqrt, Op::kRsqrt}) &&
+         (map->op <= Op::kErfc || map->op == Op::kPow || map->op == Op::kAtan2);
+}
+
+int64_t SummedTerms(const Graph& graph, const Node& node) {
+  const auto* reduce = node.as<Reduce>();
+  const bool sums =
+      reduce != nullptr ? reduce->combiner == Combiner::kSum : node.as<Contract>() != nullptr;
+  if (!sums || node.type.dtype != DType::kF32) return 0;
+  return graph[node.operands[0]].type.elements() / node.type.elements();
+}
+
 }  // namespace
 
-Sensitivity::Sensitivity(const Graph& graph) : graph_(graph) {
-  for (const Node& node : graph) {
+Sensitivity::Sensitivity(const Task& task) : graph_(task.graph) {
+  for (const Node& node : graph_) {
     const auto* contract = node.as<Contract>();
+    const int64_t terms = SummedTerms(graph_, node);
     Facts facts{.exact = !AddsError(node),
                 .discrete = !AddsError(node),
-                .after_tf32 = contract != nullptr && contract->allow_tf32};
+                .after_tf32 = contract != nullptr && contract->allow_tf32,
+                .after_transcendental = IsTranscendental(node),
+                .longest_sum = terms,
+                .longest_contraction = contract != nullptr ? terms : 0};
     for (NodeId operand : node.operands) {
-      facts.exact &= facts_[operand].exact;
-      facts.discrete &= facts_[operand].discrete;
-      facts.after_tf32 |= facts_[operand].after_tf32;
+      const Facts& before = facts_[operand];
+      facts.exact &= before.exact;
+      facts.discrete &= before.discrete;
+      facts.after_tf32 |= before.after_tf32;
+      facts.after_transcendental |= before.after_transcendental;
+      facts.longest_sum = std::max(facts.longest_sum, before.longest_sum);
+      facts.longest_contraction = std::max(facts.longest_contraction, before.longest_contraction);
     }
     facts.discrete |= !IsFloat(node.type.dtype) || RoundsToSteps(node);
     facts_.push_back(facts);
   }
+  for (const TaskOutput& output : task.outputs) {
+    const int64_t elements = output.type.elements();
+    if (IsHalfWidth(output.type.dtype) &&
+        (least_half_output_ == 0 || elements < least_half_output_))
+      least_half_output_ = elements;
+  }
+}
+
+bool Sensitivity::may_be_halved(NodeId id) const {
+  const Node& node = graph_[id];
+  if (least_half_output_ == 0 || node.type.dtype != DType::kF32) return false;
+  // Rounding the count that a row's sum is divided by saves nothing, and would excuse a wrong
+  // count.
+  if (node.as<Constant>() != nullptr) return node.type.elements() >= least_half_output_;
+  return AddsError(node);
+}
+
+bool Sensitivity::may_use_reciprocal(NodeId id) const {
+  const Node& node = graph_[id];
+  return IsMapOf(node, {Op::kDiv}) && graph_[node.operands[1]].as<Constant>() != nullptr &&
+         may_be_halved(node.operands[1]);
 }
 
 bool Sensitivity::single_rounding(NodeId id) const {

@@ -30,7 +30,10 @@ bool WidenBound(double plain_error, double class_bound, double widest, double& b
 }  // namespace
 
 Allowance::Allowance(DType dtype, bool after_tf32, const Tolerance& replaced, int64_t elements)
-    : class_(ClassBounds(dtype, after_tf32)), bounds_(class_), elements_(elements) {
+    : class_(ClassBounds(dtype, after_tf32)),
+      bounds_(class_),
+      elements_(elements),
+      noise_factor_(IsHalfWidth(dtype) ? 1e5 : 100) {
   if (!IsFloat(dtype)) return;
   bounds_ = {replaced.l2.value_or(class_.l2), replaced.element.value_or(class_.element)};
   coarse_bound_ = bounds_.element;
@@ -44,6 +47,12 @@ void Allowance::Widen(const Errors& plain) {
   if (std::isinf(plain.coarse) || plain.exempt * kElementsPerExemption > elements_) {
     l2_holds_ = rows_hold_ = coarse_holds_ = false;
   }
+  plain_norm_ = std::max(plain_norm_, plain.error_norm);
+  // In f64, the oracle's noise is as large as a plain evaluation's, and only its size gives it
+  // away.
+  const bool minute = plain.expected_norm < 1e-9 * std::sqrt(static_cast<double>(elements_));
+  expects_noise_ = std::isfinite(plain_norm_) &&
+                   plain_norm_ > plain.expected_norm * (minute ? kWidestBound : 1000);
 }
 
 bool Allowance::Accepts(const Errors& errors) const {

@@ -9,16 +9,23 @@ namespace landrace {
 
 // One output against the oracle. dialect.cl has the same fields.
 struct Errors {
-  double error_norm = 0;  // Both over the elements that are finite.
-  double expected_norm = 0;
-  double worst = 0;   // The largest element error; infinite where the kinds differ.
-  double coarse = 0;  // The same, with the tensor's RMS in place of a row's that is smaller.
+  double error_norm = 0;     // Infinite if the kinds differ anywhere.
+  double expected_norm = 0;  // Over the elements that are finite.
+  double worst = 0;          // The largest element error; infinite where the kinds differ.
+  double coarse = 0;         // The same, with the tensor's RMS in place of a row's that is smaller.
   int64_t worst_at = 0;
   int64_t wrong = 0;  // Elements beyond the bound that the comparison was given.
   int64_t first_wrong = 0;
   int64_t finite = 0;  // Expected values that are.
   int64_t exempt = 0;  // Elements left out, as they lie on the edge of a step.
+  int64_t last_wrong = 0;
+  int64_t poisoned = 0;  // Wrong elements that still hold the poison.
+  // The sum of expected * (actual - expected as its type rounds it).
+  double drift = 0;
+  double fingerprint = 0;  // A sum of the expected values, with fixed weights from -0.5 to 0.5.
 
+  // Of the error, regressed on the expected value.
+  double slope() const { return drift == 0 ? 0 : drift / expected_norm / expected_norm; }
   double l2() const { return error_norm == 0 ? 0 : error_norm / expected_norm; }
 };
 
@@ -42,6 +49,12 @@ class Allowance {
   // Neither holds where the inputs are too ill-conditioned to give a verdict.
   bool Accepts(const Errors& errors) const;
   bool Rejects(const Errors& errors) const;
+  // The expected values are zero but for the oracle's rounding, as a mean is after a normalisation.
+  bool expects_noise() const { return expects_noise_; }
+  // The errors are not far above the plain evaluations' own.
+  bool IsNoise(const Errors& errors) const {
+    return errors.error_norm <= noise_factor_ * plain_norm_;
+  }
 
  private:
   Bounds class_;
@@ -51,6 +64,9 @@ class Allowance {
   bool l2_holds_ = true;
   bool rows_hold_ = true;
   bool coarse_holds_ = true;
+  bool expects_noise_ = false;
+  double noise_factor_;
+  double plain_norm_ = 0;
 };
 
 }  // namespace landrace
