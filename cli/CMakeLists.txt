@@ -9,4 +9,5 @@ landrace_program(landrace SOURCES main.cc DEPENDS landrace_cli CLI11::CLI11)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
+add_subdirectory(kb)
 add_subdirectory(tune)

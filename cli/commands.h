@@ -30,6 +30,13 @@ struct SearchFlags {
   std::optional<bool> early_stop, gradients, sanitizer, counters;
 };
 
+struct KbFlags {
+  std::vector<std::string> text;
+  std::string file;
+  Flag device, bottleneck, dtype, top, embedder, embedder_url;
+  bool pitfalls = false;
+};
+
 // The flags of all commands. Each command accepts and reads its own.
 struct Invocation {
   std::vector<std::string> task_files;
@@ -37,6 +44,7 @@ struct Invocation {
   std::vector<std::string> set;
   Flag out, format, task, connect, compilers, parent, replay, against;
   SearchFlags search;
+  KbFlags kb;
   ReportFlags report;
 };
 
@@ -46,6 +54,11 @@ Exit ShowCommand(const Invocation& invocation);
 Exit CheckCommand(const Invocation& invocation);
 Exit TuneCommand(const Invocation& invocation);
 Exit ExportCommand(const Invocation& invocation);
+Exit KbQueryCommand(const Invocation& invocation);
+Exit KbStatsCommand(const Invocation& invocation);
+Exit KbExportCommand(const Invocation& invocation);
+Exit KbImportCommand(const Invocation& invocation);
+Exit KbServeCommand(const Invocation& invocation);
 Exit WorkerCommand(const Invocation& invocation);
 Exit DoctorCommand(const Invocation& invocation);
 

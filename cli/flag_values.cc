@@ -7,11 +7,12 @@
 #include <random>
 
 #include "absl/strings/str_split.h"
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
 #include "archive/descriptors.h"
 #include "cli/words.h"
 #include "coordinator/server.h"
 #include "emitters/registry.h"
+#include "knowledge/folder.h"
 
 namespace landrace {
 namespace {
@@ -100,6 +101,38 @@ absl::Status ApplyArchive(const SearchFlags& flags, proto::ArchiveSettings& arch
   return ApplySelection(flags, archive);
 }
 
+// Settings with any other text could be stored, and then not be read.
+bool IsUtf8(const std::string& text) {
+  proto::Settings trial;
+  trial.set_knowledge(text);
+  return trial.ParseFromString(trial.SerializeAsString());
+}
+
+absl::Status ApplyKnowledge(const std::string& text, proto::Settings& settings) {
+  settings.clear_knowledge();
+  if (text == "none") return absl::OkStatus();
+  if (text.empty()) return BadValue("--knowledge", text, "a folder, or 'none'");
+  const std::filesystem::path folder = std::filesystem::absolute(text);
+  if (!IsUtf8(folder.string())) return BadValue("--knowledge", text, "a path in UTF-8");
+  LR_RETURN_IF_ERROR(MakeKnowledgeFolder(folder));
+  settings.set_knowledge(folder.string());
+  // A run from before there were ids gets one that its copies will get too.
+  if (settings.run_id().empty()) settings.set_run_id(fmt::format("seed-{}", settings.seed()));
+  return absl::OkStatus();
+}
+
+// A knowledge base that nobody asked for never stops a run.
+void ApplyDefaultKnowledge(proto::Settings& settings) {
+  const absl::StatusOr<std::filesystem::path> folder = DefaultKnowledgeFolder();
+  if (folder.ok() && IsUtf8(folder->string())) {
+    settings.set_knowledge(folder->string());
+  } else {
+    Tell(
+        "warning: no folder is known for the knowledge base, so none is used; give --knowledge "
+        "DIR");
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& text, int64_t least,
@@ -161,10 +194,7 @@ absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
   }
   if (flags.sanitizer) settings.set_no_sanitizer(!*flags.sanitizer);
   if (flags.counters) settings.set_no_counters(!*flags.counters);
-  if (flags.knowledge.value_or("none") != "none") {
-    return absl::InvalidArgumentError(
-        "a knowledge base is not available in this version; --knowledge takes only 'none'");
-  }
+  if (flags.knowledge) LR_RETURN_IF_ERROR(ApplyKnowledge(*flags.knowledge, settings));
   return settings;
 }
 
@@ -173,6 +203,10 @@ absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags) {
   defaults.set_budget_seconds(kDefaultBudgetSeconds);
   defaults.set_seed(*ReadSeed(std::nullopt));
   for (const std::string& name : EmitterNames()) defaults.add_emitters(name);
+  defaults.set_run_id(fmt::format(
+      "{}-{:08x}", absl::FormatTime("%Y%m%d-%H%M%S", absl::Now(), absl::LocalTimeZone()),
+      *ReadSeed(std::nullopt)));
+  if (!flags.knowledge) ApplyDefaultKnowledge(defaults);
   return SettingsForResume(flags, defaults);
 }
 

@@ -19,6 +19,7 @@ namespace landrace {
 namespace {
 
 using Command = Exit (*)(const Invocation&);
+using Commands = std::map<const CLI::App*, Command>;
 
 CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& kind, Flag& flag,
                       const std::string& help) {
@@ -61,7 +62,8 @@ void AddRunFlags(CLI::App& app, Invocation& in) {
   AddSwitch(app, "early-stop", flags.early_stop, "Go on at 98% of the device's limit");
   AddSanitizer(app, in);
   AddSwitch(app, "counters", flags.counters, "Do not run elites under Nsight Compute");
-  AddValue(app, "--knowledge", "none", flags.knowledge, "Use no knowledge base");
+  AddValue(app, "--knowledge", "DIR|none", flags.knowledge,
+           "The knowledge base (in your data folder)");
   AddValue(app, "--listen", "HOST:PORT", flags.listen, "Take workers on this loopback address");
   AddValue(app, "--local-workers", "N", flags.local_workers, "Workers to start here (1)");
   AddCandidates(app, in);
@@ -79,8 +81,62 @@ void AddSearchFlags(CLI::App& app, Invocation& in) {
   AddSwitch(app, "gradients", flags.gradients, "Do not steer by transition gradients");
 }
 
-std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in) {
-  std::map<const CLI::App*, Command> commands;
+void AddEmbedder(CLI::App& app, Invocation& in) {
+  AddValue(app, "--embedder", "words|openai:MODEL", in.kb.embedder, "What compares texts (words)");
+  AddValue(app, "--embedder-url", "URL", in.kb.embedder_url, "An OpenAI-compatible base URL");
+}
+
+void AddQueryFlags(CLI::App& query, Invocation& in) {
+  query.add_option("TEXT", in.kb.text, "The work or the technique, in words");
+  AddValue(query, "--task", "FILE", in.task, "Advice for this task file");
+  AddSet(query, in);
+  AddValue(query, "--device", "NAME", in.kb.device, "Only from models with this in their name");
+  AddValue(query, "--bottleneck", "NAME", in.kb.bottleneck, "Only for this state, such as latency");
+  AddValue(query, "--dtype", "TYPE", in.kb.dtype, "Only for this type, such as bf16");
+  AddValue(query, "--top", "N", in.kb.top, "How many insights (10)");
+  query.add_flag("--pitfalls", in.kb.pitfalls, "What lost or failed, in place of what helped");
+  AddEmbedder(query, in);
+}
+
+void DeclareKbCommands(CLI::App& app, Invocation& in, Commands& commands) {
+  CLI::App& kb = *app.add_subcommand("kb", "Ask the knowledge base, or move what it knows");
+  kb.require_subcommand(0, 1);
+  const auto add = [&](const std::string& name, Command command, const std::string& help,
+                       const std::string& example) -> CLI::App& {
+    CLI::App& added = *kb.add_subcommand(name, help);
+    added.footer(fmt::format("Example: landrace kb {} {}", name, example));
+    commands[&added] = command;
+    return added;
+  };
+  CLI::App& query = add("query", KbQueryCommand, "Print the techniques that helped in such work",
+                        "\"softmax over long rows\" --device H100");
+  AddQueryFlags(query, in);
+  CLI::App& stats = add("stats", KbStatsCommand, "Count what is known", "--json");
+  for (CLI::App* asks : {&query, &stats}) {
+    AddValue(*asks, "--connect", "HOST:PORT", in.connect, "Ask a run, or `kb serve`, over gRPC");
+  }
+  add("export", KbExportCommand, "Write all of it as JSON Lines", "team.jsonl")
+      .add_option("FILE", in.kb.file, "The file to write, or -")
+      ->required();
+  add("import", KbImportCommand, "Merge an exported file into it", "team.jsonl")
+      .add_option("FILE", in.kb.file, "The file to read, or -")
+      ->required();
+  CLI::App& serve =
+      add("serve", KbServeCommand, "Answer queries over gRPC", "--listen 127.0.0.1:7071");
+  AddValue(serve, "--listen", "HOST:PORT", in.search.listen, "A loopback address")->required();
+  AddEmbedder(serve, in);
+
+  std::vector<CLI::App*> all = kb.get_subcommands(nullptr);
+  all.push_back(&kb);
+  for (CLI::App* command : all) {
+    command->add_flag("--json", in.report.json, "Print one JSON object");
+    AddValue(*command, "--knowledge", "DIR", in.search.knowledge,
+             "The knowledge base (in your data folder)");
+  }
+}
+
+Commands DeclareCommands(CLI::App& app, Invocation& in) {
+  Commands commands;
   const auto add = [&](const std::string& name, Command command, const std::string& help,
                        const std::string& example) -> CLI::App& {
     CLI::App& added = *app.add_subcommand(name, help);
@@ -133,6 +189,8 @@ std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in
   AddValue(exporter, "--out", "PATH", in.out, "The file to write (standard output)");
   AddValue(exporter, "--task", "NAME", in.task, "Which task, in a run of several");
 
+  DeclareKbCommands(app, in, commands);
+
   CLI::App& worker =
       add("worker", WorkerCommand, "Serve a run with this device", "--connect 127.0.0.1:7070");
   AddValue(worker, "--connect", "HOST:PORT", in.connect, "The run's address")->required();
@@ -146,8 +204,8 @@ std::map<const CLI::App*, Command> DeclareCommands(CLI::App& app, Invocation& in
 
 // Names that landrace's design has and this version lacks get a plainer answer than "unexpected".
 absl::Status RefuseUnavailable(const std::vector<std::string>& words) {
-  const std::set<std::string> commands = {"report", "kb",  "serve",   "submit", "status",
-                                          "cancel", "mcp", "compare", "init"};
+  const std::set<std::string> commands = {"report", "serve", "submit",  "status",
+                                          "cancel", "mcp",   "compare", "init"};
   const std::set<std::string> flags = {"--llm",   "--llm-url",  "--max-usd",   "--token-file",
                                        "--slurm", "--detach",   "--state-dir", "--from",
                                        "--eval",  "--dashboard"};
@@ -160,12 +218,22 @@ absl::Status RefuseUnavailable(const std::vector<std::string>& words) {
   return absl::OkStatus();
 }
 
+// The innermost command that was given, or the program itself.
+CLI::App& ChosenCommand(CLI::App& app) {
+  return app.get_subcommands().empty() ? app : ChosenCommand(*app.get_subcommands()[0]);
+}
+
+std::string CommandWords(const CLI::App& command) {
+  const CLI::App* parent = command.get_parent();
+  return parent == nullptr ? command.get_name() : CommandWords(*parent) + " " + command.get_name();
+}
+
 // The parser's own message, unless a command or an option is unknown.
 std::string Complaint(CLI::App& app, const CLI::ParseError& error) {
-  const auto chosen = app.get_subcommands();
-  CLI::App& command = chosen.empty() ? app : *chosen[0];
+  CLI::App& command = ChosenCommand(app);
+  const std::vector<CLI::App*> inner = command.get_subcommands(nullptr);
   const std::vector<std::string> extra = app.remaining(true);
-  if (extra.empty() || (!chosen.empty() && !extra[0].starts_with("--"))) return error.what();
+  if (extra.empty() || (inner.empty() && !extra[0].starts_with("--"))) return error.what();
   const bool option = extra[0].starts_with("-");
   std::vector<std::string> valid;
   if (option) {
@@ -173,7 +241,7 @@ std::string Complaint(CLI::App& app, const CLI::ParseError& error) {
       for (const std::string& name : known->get_lnames()) valid.push_back("--" + name);
     }
   } else {
-    for (const CLI::App* known : app.get_subcommands(nullptr)) valid.push_back(known->get_name());
+    for (const CLI::App* known : inner) valid.push_back(known->get_name());
   }
   return front::Unknown(option ? "option" : "command", extra[0].substr(0, extra[0].find('=')),
                         valid);
@@ -191,12 +259,11 @@ Exit Dispatch(const std::vector<std::string>& words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    const auto chosen = app.get_subcommands();
-    return absl::InvalidArgumentError(
-        fmt::format("{} (see `landrace {}--help`)", Complaint(app, error),
-                    chosen.empty() ? "" : chosen[0]->get_name() + " "));
+    return absl::InvalidArgumentError(fmt::format("{} (see `{} --help`)", Complaint(app, error),
+                                                  CommandWords(ChosenCommand(app))));
   }
-  if (!app.get_subcommands().empty()) return commands.at(app.get_subcommands()[0])(invocation);
+  const auto command = commands.find(&ChosenCommand(app));
+  if (command != commands.end()) return command->second(invocation);
   std::fputs(app.help().c_str(), stderr);
   return absl::InvalidArgumentError("give a command");
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "absl/time/clock.h"
 #include "cli/words.h"
 
@@ -23,6 +25,20 @@ absl::StatusOr<std::filesystem::path> ClaimFreshFolder(const std::string& task_n
       fmt::format("cannot make a folder under runs/: {}; give --out", error.message()));
 }
 
+// The target that all of the tasks' own kernels are for, if there is just one.
+proto::Target TargetOfOwnKernels(const std::vector<proto::Task>& tasks) {
+  std::set<proto::Target> targets;
+  for (const proto::Task& task : tasks) {
+    for (const auto* files : {&task.references(), &task.starts()}) {
+      for (const proto::KernelFile& file : *files) {
+        targets.insert(file.file().name().ends_with(".cu") ? proto::TARGET_CUDA
+                                                           : proto::TARGET_OPENCL);
+      }
+    }
+  }
+  return targets.size() == 1 ? *targets.begin() : proto::TARGET_UNSPECIFIED;
+}
+
 }  // namespace
 
 absl::StatusOr<NewRun> OpenNewRun(const Flag& out, const proto::Settings& settings,
@@ -31,9 +47,10 @@ absl::StatusOr<NewRun> OpenNewRun(const Flag& out, const proto::Settings& settin
   if (out) LR_RETURN_IF_ERROR(Store::CheckVacant(*out));
 
   proto::Device required;
-  required.set_target(settings.target());
+  required.set_target(settings.target() != proto::TARGET_UNSPECIFIED ? settings.target()
+                                                                     : TargetOfOwnKernels(tasks));
   NewRun run;
-  LR_ASSIGN_OR_RETURN(run.venue, Venue::Open(staffing, required));
+  LR_ASSIGN_OR_RETURN(run.venue, Venue::Open(staffing, required, settings));
   std::filesystem::path folder = out.value_or("");
   if (!out) {
     LR_ASSIGN_OR_RETURN(folder, ClaimFreshFolder(tasks[0].name()));

@@ -32,10 +32,11 @@ Exit ResumeCommand(const Invocation& invocation) {
                                         [](const TaskState& task) { return task.finished(); })) {
     proto::Device required = used;
     if (used.name().empty()) required.set_target(settings.target());
-    LR_ASSIGN_OR_RETURN(venue, Venue::Open(staffing, required));
+    LR_ASSIGN_OR_RETURN(venue, Venue::Open(staffing, required, settings));
   }
   LR_RETURN_IF_ERROR(PrepareToResume(*store, settings));
   if (venue != nullptr) return venue->Hold(*store, invocation.report);
+  HandOverLessons(*store);
   Tell("the run is finished, and these settings give it nothing more to do");
   return ReportOutcome(*store, invocation.report);
 }

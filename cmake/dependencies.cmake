@@ -10,6 +10,18 @@ find_package(CLI11 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ROCKSDB REQUIRED IMPORTED_TARGET rocksdb)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+
+# FAISS is static. Searches for one vector never call BLAS, so the small reference libraries do,
+# and not whichever the system prefers.
+find_library(LANDRACE_LIBRARY_faiss faiss REQUIRED)
+add_library(landrace_faiss INTERFACE)
+target_link_libraries(landrace_faiss INTERFACE ${LANDRACE_LIBRARY_faiss})
+foreach(library lapack blas)
+  find_library(LANDRACE_LIBRARY_${library} ${library} PATH_SUFFIXES ${library} REQUIRED)
+  target_link_libraries(landrace_faiss INTERFACE ${LANDRACE_LIBRARY_${library}})
+endforeach()
+target_link_libraries(landrace_faiss INTERFACE gomp)
 
 # By name, as pkg-config takes many seconds over the graph of Abseil libraries behind gRPC.
 add_library(landrace_grpc INTERFACE)

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "coordinator/knowledge_link.h"
 #include "coordinator/policy.h"
 #include "coordinator/task_search.h"
 #include "task/task_proto.h"
@@ -33,6 +34,7 @@ absl::Status SearchTask(const Campaign& campaign, int index, TaskSearch& search)
     }
 
     LR_RETURN_IF_ERROR(campaign.local_workers.Tend(state.evaluations()));
+    if (campaign.knowledge != nullptr) campaign.knowledge->Tend(index);
     campaign.watch({index, search.search_seconds(), mail.serving});
   }
   return absl::OkStatus();
@@ -45,9 +47,12 @@ absl::Status RunCampaign(const Campaign& campaign) {
   for (int index = 0; index < static_cast<int>(tasks.size()); ++index) {
     if (tasks[index].finished()) continue;
     LR_ASSIGN_OR_RETURN(Task task, FromProto(tasks[index].definition().task()));
-    TaskSearch search(campaign.store, campaign.dispatcher, index, std::move(task));
+    if (campaign.knowledge != nullptr) campaign.knowledge->BeginTask();
+    TaskSearch search(campaign.store, campaign.dispatcher, index, std::move(task),
+                      campaign.knowledge);
     absl::Status status = SearchTask(campaign, index, search);
     status.Update(campaign.store.Commit());
+    if (campaign.knowledge != nullptr) campaign.knowledge->Post(index);
     LR_RETURN_IF_ERROR(status);
   }
   campaign.dispatcher.Dismiss(kDismissalPatience);

@@ -11,6 +11,8 @@
 
 namespace landrace {
 
+class KnowledgeLink;
+
 struct Progress {
   int task = 0;
   double search_seconds = 0;
@@ -23,6 +25,7 @@ struct Campaign {
   LocalWorkers& local_workers;
   const std::atomic<bool>& interrupted;
   std::function<void(const Progress&)> watch;  // Called many times a second.
+  KnowledgeLink* knowledge = nullptr;
 };
 
 // The stopped tasks that these settings give more to do, and those that a worker could not run.

@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "archive/files.h"
+#include "coordinator/grpc_status.h"
+#include "coordinator/knowledge_service.h"
 #include "proto/coordinator.grpc.pb.h"
 
 namespace landrace {
@@ -16,17 +18,6 @@ namespace {
 
 // Protobuf's own limit, as a task carries the data of its files.
 constexpr int kLargestMessageBytes = std::numeric_limits<int>::max();
-
-grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
-
-template <typename Reply>
-grpc::Status ToGrpc(absl::StatusOr<Reply> outcome, Reply* reply) {
-  if (!outcome.ok()) return ToGrpc(outcome.status());
-  *reply = *std::move(outcome);
-  return grpc::Status::OK;
-}
 
 bool IsLoopback(const std::string& host) {
   in_addr address = {};
@@ -36,11 +27,14 @@ bool IsLoopback(const std::string& host) {
 
 class GrpcServer final : public Server, public proto::Coordinator::Service {
  public:
-  explicit GrpcServer(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+  GrpcServer(Dispatcher* dispatcher, ServedKnowledge knowledge) : dispatcher_(dispatcher) {
+    if (knowledge.folder.empty()) return;
+    knowledge_ = MakeKnowledgeService(knowledge.folder, std::move(knowledge.embedder));
+  }
 
   ~GrpcServer() override {
     if (server_ == nullptr) return;
-    dispatcher_.Close();
+    if (dispatcher_ != nullptr) dispatcher_->Close();
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(500));
   }
 
@@ -67,20 +61,20 @@ class GrpcServer final : public Server, public proto::Coordinator::Service {
 
   grpc::Status Join(grpc::ServerContext* /*context*/, const proto::JoinRequest* request,
                     proto::JoinReply* reply) override {
-    return ToGrpc(dispatcher_.Join(*request), reply);
+    return ToGrpc(dispatcher_->Join(*request), reply);
   }
   grpc::Status TakeLeases(grpc::ServerContext* /*context*/, const proto::TakeLeasesRequest* request,
                           proto::TakeLeasesReply* reply) override {
-    return ToGrpc(dispatcher_.TakeLeases(*request), reply);
+    return ToGrpc(dispatcher_->TakeLeases(*request), reply);
   }
   grpc::Status GetWorkload(grpc::ServerContext* /*context*/,
                            const proto::GetWorkloadRequest* request,
                            proto::Workload* reply) override {
-    return ToGrpc(dispatcher_.GetWorkload(*request), reply);
+    return ToGrpc(dispatcher_->GetWorkload(*request), reply);
   }
   grpc::Status Report(grpc::ServerContext* /*context*/, const proto::ReportRequest* request,
                       proto::ReportReply* /*reply*/) override {
-    return ToGrpc(dispatcher_.Report(*request));
+    return ToGrpc(dispatcher_->Report(*request));
   }
 
  private:
@@ -92,16 +86,28 @@ class GrpcServer final : public Server, public proto::Coordinator::Service {
     builder.SetMaxReceiveMessageSize(kLargestMessageBytes);
     builder.SetMaxSendMessageSize(kLargestMessageBytes);
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-    builder.RegisterService(this);
+    if (dispatcher_ != nullptr) builder.RegisterService(this);
+    if (knowledge_ != nullptr) builder.RegisterService(knowledge_.get());
     server_ = builder.BuildAndStart();
     return server_ == nullptr ? 0 : port;
   }
 
-  Dispatcher& dispatcher_;
+  Dispatcher* dispatcher_;
+  std::unique_ptr<grpc::Service> knowledge_;
   std::unique_ptr<PrivateFolder> folder_;
   std::string address_;
   std::unique_ptr<grpc::Server> server_;
 };
+
+absl::StatusOr<std::unique_ptr<Server>> StartGrpcServer(const std::string& address,
+                                                        Dispatcher* dispatcher,
+                                                        ServedKnowledge knowledge) {
+  LR_RETURN_IF_ERROR(CheckListenAddress(address));
+  auto server = std::make_unique<GrpcServer>(dispatcher, std::move(knowledge));
+  LR_RETURN_IF_ERROR(address.empty() ? server->ListenOnPrivateSocket()
+                                     : server->ListenOn(*ParseHostAndPort(address)));
+  return server;
+}
 
 }  // namespace
 
@@ -128,12 +134,14 @@ absl::Status CheckListenAddress(const std::string& address) {
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address,
-                                                      Dispatcher& dispatcher) {
-  LR_RETURN_IF_ERROR(CheckListenAddress(address));
-  auto server = std::make_unique<GrpcServer>(dispatcher);
-  LR_RETURN_IF_ERROR(address.empty() ? server->ListenOnPrivateSocket()
-                                     : server->ListenOn(*ParseHostAndPort(address)));
-  return server;
+                                                      Dispatcher& dispatcher,
+                                                      ServedKnowledge knowledge) {
+  return StartGrpcServer(address, &dispatcher, std::move(knowledge));
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::StartWithoutRun(const std::string& address,
+                                                                ServedKnowledge knowledge) {
+  return StartGrpcServer(address, nullptr, std::move(knowledge));
 }
 
 }  // namespace landrace

@@ -37,18 +37,21 @@ const std::string* AdjacentNumber(const Gene& gene, bool larger) {
   return nullptr;
 }
 
-// Draws a gene and a new value, by `prior(gene, value)` tilted along the gradient.
+// Draws a gene and a new value, by `prior(gene, value)` tilted along the gradient and the leanings.
 template <typename Prior>
 std::optional<Genome> DrawChange(const Genes& genes, const Descriptors& descriptors,
-                                 const Gradient& gradient, bool follow, Rng& rng, Prior prior) {
+                                 const Gradient& gradient, const Leanings* leanings, bool follow,
+                                 Rng& rng, Prior prior) {
   std::vector<std::pair<int, int>> changes;
   std::vector<double> weights;
   for (int g = 0; g < static_cast<int>(genes.size()); ++g) {
     for (int value = 0; value < static_cast<int>(genes[g].values.size()); ++value) {
       if (value == genes[g].chosen) continue;
       changes.emplace_back(g, value);
+      const Leaning leaning = LeaningAt(leanings, g, value);
       weights.push_back(prior(genes[g], value) *
-                        std::exp(3 * Alignment(descriptors, gradient, genes[g], value)));
+                        std::exp(3 * Alignment(descriptors, gradient, genes[g], value) +
+                                 8 * leaning.confidence * leaning.gain));
     }
   }
   if (changes.empty()) return std::nullopt;
@@ -85,15 +88,15 @@ double Alignment(const Descriptors& descriptors, const Gradient& gradient, const
 }
 
 std::optional<Genome> StepGene(const Genes& genes, const Descriptors& descriptors,
-                               const Gradient& gradient, Rng& rng) {
-  return DrawChange(genes, descriptors, gradient, false, rng, [](const Gene& gene, int value) {
-    return std::pow(0.25, std::abs(value - gene.chosen));
-  });
+                               const Gradient& gradient, Rng& rng, const Leanings* leanings) {
+  return DrawChange(
+      genes, descriptors, gradient, leanings, false, rng,
+      [](const Gene& gene, int value) { return std::pow(0.25, std::abs(value - gene.chosen)); });
 }
 
 std::optional<Genome> SwitchGene(const Genes& genes, const Descriptors& descriptors,
-                                 const Gradient& gradient, Rng& rng) {
-  return DrawChange(genes, descriptors, gradient, true, rng, [](const Gene& gene, int) {
+                                 const Gradient& gradient, Rng& rng, const Leanings* leanings) {
+  return DrawChange(genes, descriptors, gradient, leanings, true, rng, [](const Gene& gene, int) {
     return (IsNumeric(gene) ? 0.3 : 1.0) / static_cast<double>(gene.values.size() - 1);
   });
 }

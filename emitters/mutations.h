@@ -7,6 +7,7 @@
 #include "archive/descriptors.h"
 #include "archive/draw.h"
 #include "archive/gradients.h"
+#include "emitters/leanings.h"
 #include "generator/genome.h"
 
 namespace landrace {
@@ -26,13 +27,15 @@ double Alignment(const Descriptors& descriptors, const Gradient& gradient, const
 
 // Each of these gives nothing where the parent has no genes of the kind that it needs.
 
-// One gene moves, mostly by one step, and likelier along the gradient.
+// One gene moves, mostly by one step, and likelier along the gradient and the leanings.
 std::optional<Genome> StepGene(const Genes& genes, const Descriptors& descriptors,
-                               const Gradient& gradient, Rng& rng);
-// One gene takes any other value, likelier along the gradient, and the later genes of its owner
+                               const Gradient& gradient, Rng& rng,
+                               const Leanings* leanings = nullptr);
+// One gene takes any other value, likelier in the same way, and the later genes of its owner
 // follow. Genes that are not numbers are preferred.
 std::optional<Genome> SwitchGene(const Genes& genes, const Descriptors& descriptors,
-                                 const Gradient& gradient, Rng& rng);
+                                 const Gradient& gradient, Rng& rng,
+                                 const Leanings* leanings = nullptr);
 // One number of an owner steps up, and another steps down.
 std::optional<Genome> MoveFactor(const Genes& genes, Rng& rng);
 // One owner's genes come from the donor. If the two differ in one owner only, half of them do.

@@ -1,6 +1,7 @@
 #include "emitters/neighbours.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
@@ -10,6 +11,7 @@ namespace {
 constexpr double kLargestGain = 0.3;  // One change that ruins or rescues a kernel says little more.
 constexpr double kUnknownGain = 0.03;
 constexpr double kAwaitedGain = -0.05;  // Better to see its result before trying it elsewhere.
+constexpr double kTrustInGains = 0.4;   // Earlier gains were mostly over worse kernels than these.
 constexpr double kCostOfFurtherStep = 0.04;
 constexpr double kCostOfOtherVariant = 0.05;
 constexpr double kPullOfGradient = 0.03;
@@ -45,17 +47,24 @@ void Neighbours::Learn(const Genes& parent, const Genome& child, double gain) {
   }
 }
 
-double Neighbours::ExpectedGain(const Gene& gene, int value, bool numeric) const {
+double Neighbours::ExpectedGain(const Gene& gene, int value, bool numeric,
+                                const Leaning& leaning) const {
   const Change change = ChangeOf(gene, value);
   if (const auto seen = changes_.find(change); seen != changes_.end()) {
     return seen->second.sum / seen->second.count;
   }
   if (awaited_.contains(change)) return kAwaitedGain;
-  if (!numeric) return kUnknownGain;
+  // What this search has seen comes first, so advice that fails here is soon forgotten.
+  const auto advised = [&](double unadvised, double trust) {
+    const double gain =
+        leaning.gain > 0 ? kUnknownGain + kTrustInGains * leaning.gain : leaning.gain;
+    return std::lerp(unadvised, gain, trust * leaning.confidence);
+  };
+  if (!numeric) return advised(kUnknownGain, 1);
   const double distance = kCostOfFurtherStep * (std::abs(value - gene.chosen) - 1);
   const auto seen = directions_.find({gene.name, value > gene.chosen});
-  if (seen == directions_.end()) return kUnknownGain - distance;
-  return 0.5 * seen->second.sum / seen->second.count - distance;
+  if (seen == directions_.end()) return advised(kUnknownGain - distance, 1);
+  return advised(0.5 * seen->second.sum / seen->second.count - distance, 0.5);
 }
 
 std::vector<Neighbour> Neighbours::Untried(const std::vector<Centre>& centres,
@@ -70,8 +79,8 @@ std::vector<Neighbour> Neighbours::Untried(const std::vector<Centre>& centres,
       for (int value = 0; value < static_cast<int>(gene.values.size()); ++value) {
         if (value == gene.chosen) continue;
         const double promise =
-            ExpectedGain(gene, value, numeric) - centre.deficit +
-            kPullOfGradient * Alignment(descriptors, centre.gradient, gene, value);
+            ExpectedGain(gene, value, numeric, LeaningAt(centre.leanings, g, value)) -
+            centre.deficit + kPullOfGradient * Alignment(descriptors, centre.gradient, gene, value);
         for (const bool follow : {false, true}) {
           // Other genes usually still suit a new number, and seldom a new kind of schedule.
           const double score = promise - (follow == numeric ? kCostOfOtherVariant : 0);

@@ -19,6 +19,7 @@ struct Centre {
   const Genes* genes = nullptr;
   double deficit = 0;  // How far it is behind the fittest.
   Gradient gradient;
+  const Leanings* leanings = nullptr;
 };
 
 struct Neighbour {
@@ -48,7 +49,7 @@ class Neighbours {
 
   static Change ChangeOf(const Gene& gene, int value);
   void Record(const Gene& gene, int from, int to, double gain);
-  double ExpectedGain(const Gene& gene, int value, bool numeric) const;
+  double ExpectedGain(const Gene& gene, int value, bool numeric, const Leaning& leaning) const;
 
   std::map<Change, Mean> changes_;
   std::map<std::pair<std::string, bool>, Mean> directions_;  // Gene, and whether to later values.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "emitters/recall.h"
 #include "emitters/schedule.h"
+#include "emitters/tuning/tune.h"
 
 namespace landrace {
 namespace {
@@ -14,7 +16,9 @@ using EmitterFactory = std::unique_ptr<Emitter> (*)(const SearchView&);
 
 const std::map<std::string, EmitterFactory>& Factories() {
   static const std::map<std::string, EmitterFactory> factories = {
+      {"recall", MakeRecallEmitter},
       {"schedule", MakeScheduleEmitter},
+      {"tune", MakeTuneEmitter},
   };
   return factories;
 }

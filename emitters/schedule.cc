@@ -1,5 +1,7 @@
 #include "emitters/schedule.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -14,6 +16,7 @@
 #include "emitters/mutations.h"
 #include "emitters/neighbours.h"
 #include "emitters/space_walk.h"
+#include "knowledge/advice.h"
 
 namespace landrace {
 namespace {
@@ -21,15 +24,6 @@ namespace {
 constexpr int kTriesPerCall = 12;      // Bounds the time that one call spends generating.
 constexpr int kNearLeaders = 4;        // Of the fittest candidates, and again of the elites.
 constexpr int kResultsRecalled = 500;  // On a resume.
-
-proto::Proposal ProposalFrom(Generated generated, proto::Target target) {
-  proto::Proposal proposal;
-  proposal.mutable_kernel()->set_target(target);
-  proposal.mutable_kernel()->set_source(std::move(generated.source));
-  proposal.mutable_genome()->insert(generated.genome.begin(), generated.genome.end());
-  proposal.set_schedule(generated.summary);
-  return proposal;
-}
 
 uint64_t GenomeHash(const Genome& genome) {
   std::string text;
@@ -75,6 +69,7 @@ class ScheduleEmitter final : public Emitter {
   absl::StatusOr<std::vector<Centre>> Centres();
   absl::StatusOr<Genome> StoredGenome(int64_t id) const;
   absl::StatusOr<const Genes*> GenesOf(int64_t id);
+  const Leanings* LeaningsOf(int64_t id, const Genes& genes);
   Parent AsParent(const proto::Candidate& candidate) const;
   Parent NoParent() const;
   const Descriptors& descriptors() const { return state_.archive().descriptors(); }
@@ -88,6 +83,7 @@ class ScheduleEmitter final : public Emitter {
   int64_t seen_;                  // Candidates up to this id are learned from, or in `awaited_`.
   std::vector<int64_t> awaited_;  // Children that differ from their parents in one gene.
   std::map<int64_t, Genes> genes_;
+  std::map<int64_t, Leanings> leanings_;
   std::unordered_set<uint64_t> genomes_;  // Those known to give nothing new.
 };
 
@@ -132,20 +128,23 @@ Emission ScheduleEmitter::BestNeighbour(Rng& rng) {
     auto proposal = Try(WithValue(*next.centre.genes, next.gene, next.value, next.follow),
                         AsParent(*state_.Find(next.centre.id)));
     neighbours_.MarkTried(next, proposal.has_value());
-    if (proposal) return proposal;
+    if (!proposal) continue;
+    const Leaning leaning = LeaningAt(next.centre.leanings, next.gene, next.value);
+    if (leaning.gain > 0) proposal->add_advice(fmt::format("insight:{:016x}", leaning.insight));
+    return proposal;
   }
   return std::nullopt;
 }
 
 Emission ScheduleEmitter::Step(Rng& rng) {
   return Breed(0, rng, [&](const Genes& genes, const Parent& parent) {
-    return StepGene(genes, descriptors(), parent.gradient, rng);
+    return StepGene(genes, descriptors(), parent.gradient, rng, LeaningsOf(parent.id, genes));
   });
 }
 
 Emission ScheduleEmitter::Switch(Rng& rng) {
   return Breed(0, rng, [&](const Genes& genes, const Parent& parent) {
-    return SwitchGene(genes, descriptors(), parent.gradient, rng);
+    return SwitchGene(genes, descriptors(), parent.gradient, rng, LeaningsOf(parent.id, genes));
   });
 }
 
@@ -261,7 +260,8 @@ absl::StatusOr<std::vector<Centre>> ScheduleEmitter::Centres() {
   for (const proto::Candidate* candidate : near) {
     LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(candidate->id()));
     const double deficit = std::log(Fitness(near[0]->search()) / Fitness(candidate->search()));
-    centres.push_back({candidate->id(), genes, deficit, AsParent(*candidate).gradient});
+    centres.push_back({candidate->id(), genes, deficit, AsParent(*candidate).gradient,
+                       LeaningsOf(candidate->id(), *genes)});
   }
   return centres;
 }
@@ -281,6 +281,16 @@ absl::StatusOr<const Genes*> ScheduleEmitter::GenesOf(int64_t id) {
   return &entry->second;
 }
 
+const Leanings* ScheduleEmitter::LeaningsOf(int64_t id, const Genes& genes) {
+  if (view_.advisor == nullptr) return nullptr;
+  const auto [entry, is_new] = leanings_.try_emplace(id);
+  if (is_new) {
+    entry->second = LeaningsFor(view_.advisor->Advise(view_.task, state_.binding().device()),
+                                view_.task, genes, state_.Find(id)->profile().bottleneck());
+  }
+  return &entry->second;
+}
+
 // For a candidate with a fitness.
 Parent ScheduleEmitter::AsParent(const proto::Candidate& candidate) const {
   const Archive& archive = state_.archive();
@@ -296,6 +306,15 @@ Parent ScheduleEmitter::NoParent() const {
 }
 
 }  // namespace
+
+proto::Proposal ProposalFrom(Generated generated, proto::Target target) {
+  proto::Proposal proposal;
+  proposal.mutable_kernel()->set_target(target);
+  proposal.mutable_kernel()->set_source(std::move(generated.source));
+  proposal.mutable_genome()->insert(generated.genome.begin(), generated.genome.end());
+  proposal.set_schedule(generated.summary);
+  return proposal;
+}
 
 std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const SearchView& view) {
   return std::make_unique<ScheduleEmitter>(std::move(space), view);

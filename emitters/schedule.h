@@ -20,6 +20,8 @@ struct ScheduleSpace {
 std::unique_ptr<Emitter> MakeScheduleEmitter(const SearchView& view);
 std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const SearchView& view);
 
+proto::Proposal ProposalFrom(Generated generated, proto::Target target);
+
 // The plain program, as a task's first candidate.
 absl::StatusOr<proto::Proposal> ProposePlainProgram(const Task& task, const proto::Device& device);
 

@@ -24,5 +24,7 @@ endfunction()
 landrace_schema(proto FILES device task kernel evaluation)
 landrace_schema(proto_runner FILES runner DEPENDS landrace_proto)
 landrace_schema(proto_store FILES store DEPENDS landrace_proto)
+landrace_schema(proto_knowledge FILES knowledge DEPENDS landrace_proto)
 # Apart, so that the runner links no gRPC.
-landrace_schema(proto_service GRPC FILES coordinator DEPENDS landrace_proto landrace_grpc)
+landrace_schema(proto_service GRPC FILES coordinator knowledge_service
+                DEPENDS landrace_proto_knowledge landrace_grpc)

@@ -1,0 +1,95 @@
+#include "bench/knowledge/benched_search.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "archive/profile.h"
+#include "coordinator/policy.h"
+#include "emitters/portfolio.h"
+#include "emitters/registry.h"
+#include "emitters/schedule.h"
+
+namespace landrace {
+namespace {
+
+constexpr int kLeasesOfAWorker = 19;
+
+class FixedAdvisor final : public Advisor {
+ public:
+  explicit FixedAdvisor(const Advice* advice) : advice_(advice) {}
+  const Advice& Advise(const Task& /*task*/, const proto::Device& /*device*/) override {
+    return *advice_;
+  }
+
+ private:
+  const Advice* advice_;
+};
+
+absl::Status BindBenchedRun(RunState& run, const proto::Device& device) {
+  std::vector<proto::Event> events(3);
+  events[0].mutable_settings();
+  events[1].mutable_task_added();
+  *events[2].mutable_binding()->mutable_device() = device;
+  for (const proto::Event& event : events) LR_RETURN_IF_ERROR(run.Apply(event));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<int> BenchedSearch::EvaluationsToReach(double ms) const {
+  for (const proto::Candidate& candidate : state().candidates()) {
+    if (candidate.has_search() && candidate.search().timing().ms() <= ms) return candidate.id();
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Lessons> BenchedSearch::Teach(const Task& task) const {
+  return LessonsOf(
+      {"training", task.name, task, state(),
+       [this](const proto::Candidate& candidate) { return proposals[candidate.id() - 1]; }});
+}
+
+absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Workload& workload,
+                                               const Advice* advice, uint64_t seed,
+                                               int evaluations) {
+  BenchedSearch search;
+  LR_RETURN_IF_ERROR(BindBenchedRun(search.run, device.device()));
+  const TaskState& state = search.state();
+  FixedAdvisor advisor(advice);
+  const SearchView view{
+      workload.task, state,
+      [&](const proto::Candidate& candidate) { return search.proposals[candidate.id() - 1]; },
+      advice != nullptr ? &advisor : nullptr};
+  Portfolio portfolio(state);
+  for (const std::string& name : EmitterNames()) {
+    LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view));
+    portfolio.Add(name, std::move(emitter));
+  }
+  const Profiler profiler(workload.task, device.device());
+  Rng rng(seed);
+  std::deque<Measured> waiting;
+  LR_ASSIGN_OR_RETURN(std::optional<proto::Proposal> next,
+                      ProposePlainProgram(workload.task, device.device()));
+  while (next || !waiting.empty() || (state.evaluations() < evaluations && !portfolio.UsedUp())) {
+    proto::Event event;
+    if (next) {
+      next->clear_emit_seconds();  // The host's clock would reach the bandit.
+      waiting.push_back(device.Measure(workload, next->kernel()));
+      *event.mutable_proposal() = search.proposals.emplace_back(*std::exchange(next, std::nullopt));
+      LR_RETURN_IF_ERROR(search.run.Apply(event));
+    } else if (!waiting.empty()) {
+      LR_RETURN_IF_ERROR(waiting.front().get().status());
+      event.mutable_result()->set_id(*state.unanswered().begin());
+      profiler.Complete(*event.mutable_result()->mutable_result() = *waiting.front().get());
+      waiting.pop_front();
+      LR_RETURN_IF_ERROR(search.run.Apply(event));
+    }
+    const int in_flight = static_cast<int>(waiting.size());
+    if (in_flight >= kLeasesOfAWorker || state.candidates().size() >= evaluations) continue;
+    LR_ASSIGN_OR_RETURN(
+        next, in_flight >= UsefulDepth(state) ? portfolio.NextOpening(rng) : portfolio.Next(rng));
+  }
+  return search;
+}
+
+}  // namespace landrace

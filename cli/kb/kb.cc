@@ -1,0 +1,157 @@
+// The `kb` commands.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "cli/commands.h"
+#include "cli/flag_values.h"
+#include "cli/json.h"
+#include "cli/kb/kb_report.h"
+#include "cli/signals.h"
+#include "cli/words.h"
+#include "coordinator/knowledge_service.h"
+#include "coordinator/server.h"
+#include "knowledge/exchange.h"
+#include "knowledge/folder.h"
+#include "knowledge/knowledge_base.h"
+#include "knowledge/runs.h"
+#include "knowledge/workload.h"
+#include "task/bottleneck_names.h"
+#include "task/mistake.h"
+
+namespace landrace {
+namespace {
+
+// With what killed runs have left for it, if that can be taken in now.
+absl::StatusOr<std::filesystem::path> CaughtUpFolder(const Flag& flag) {
+  if (flag == "" || flag == "none") {
+    return absl::InvalidArgumentError(
+        fmt::format("--knowledge takes a folder here, not '{}'", *flag));
+  }
+  LR_ASSIGN_OR_RETURN(std::filesystem::path folder,
+                      flag ? std::filesystem::absolute(*flag) : DefaultKnowledgeFolder());
+  LR_RETURN_IF_ERROR(CheckKnowledgeFolder(folder));
+  const absl::Status status = LearnFromAbandonedRuns(folder, std::chrono::seconds(2));
+  if (!status.ok()) Tell("warning: a run's lessons must wait: " + std::string(status.message()));
+  return folder;
+}
+
+absl::Status CheckRemote(const Invocation& invocation) {
+  if (invocation.search.knowledge || invocation.kb.embedder || invocation.kb.embedder_url) {
+    return absl::InvalidArgumentError(
+        "with --connect, the folder and the embedder are the server's");
+  }
+  return ParseHostAndPort(*invocation.connect).status();
+}
+
+absl::StatusOr<proto::QueryRequest> ReadQuery(const Invocation& invocation) {
+  const KbFlags& flags = invocation.kb;
+  proto::QueryRequest request;
+  request.set_text(fmt::format("{}", fmt::join(flags.text, " ")));
+  request.set_device(flags.device.value_or(""));
+  request.set_dtype(flags.dtype.value_or(""));
+  request.set_pitfalls(flags.pitfalls);
+  if (flags.top) {
+    LR_ASSIGN_OR_RETURN(const int64_t top, ReadInteger("--top", *flags.top, 1, 1000000));
+    request.set_top(static_cast<int>(top));
+  }
+  if (flags.bottleneck) {
+    std::string name = *flags.bottleneck;
+    std::replace(name.begin(), name.end(), '-', '_');
+    if (name.ends_with("_bound")) name.erase(name.rfind('_'));
+    const std::optional<proto::Bottleneck> bottleneck = BottleneckNamed(name);
+    if (!bottleneck) {
+      return absl::InvalidArgumentError(
+          front::Unknown("bottleneck", *flags.bottleneck, BottleneckNames()));
+    }
+    request.set_bottleneck(*bottleneck);
+  }
+  if (invocation.task) {
+    LR_ASSIGN_OR_RETURN(const DimOverrides overrides, ReadDimOverrides(invocation.set));
+    LR_ASSIGN_OR_RETURN(const Task task, LoadTask(*invocation.task, overrides));
+    *request.mutable_workload() = DescribeWorkload(task);
+  } else if (!invocation.set.empty()) {
+    return absl::InvalidArgumentError("--set needs --task");
+  }
+  LR_RETURN_IF_ERROR(CheckQuery(request));
+  return request;
+}
+
+absl::StatusOr<proto::QueryReply> AskKnowledge(const Invocation& invocation,
+                                               const proto::QueryRequest& request) {
+  if (invocation.connect) {
+    LR_RETURN_IF_ERROR(CheckRemote(invocation));
+    return QueryRemoteKnowledge(*invocation.connect, request);
+  }
+  LR_ASSIGN_OR_RETURN(const auto embedder,
+                      MakeEmbedder(invocation.kb.embedder, invocation.kb.embedder_url));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto base, KnowledgeBase::Open(folder, embedder.get()));
+  return base->Query(request);
+}
+
+}  // namespace
+
+Exit KbQueryCommand(const Invocation& invocation) {
+  LR_ASSIGN_OR_RETURN(const proto::QueryRequest request, ReadQuery(invocation));
+  LR_ASSIGN_OR_RETURN(const proto::QueryReply reply, AskKnowledge(invocation, request));
+  for (const std::string& warning : reply.warnings()) Tell("warning: " + warning);
+  Print(FindingsReport(reply, invocation.report.json));
+  return kExitDone;
+}
+
+Exit KbStatsCommand(const Invocation& invocation) {
+  if (invocation.connect) {
+    LR_RETURN_IF_ERROR(CheckRemote(invocation));
+    LR_ASSIGN_OR_RETURN(const auto stats, RemoteKnowledgeStats(*invocation.connect));
+    Print(KnowledgeStatsReport(stats, *invocation.connect, invocation.report.json));
+    return kExitDone;
+  }
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
+  LR_ASSIGN_OR_RETURN(const auto stats, records->Stats());
+  Print(KnowledgeStatsReport(stats, folder.string(), invocation.report.json));
+  return kExitDone;
+}
+
+Exit KbExportCommand(const Invocation& invocation) {
+  const std::string& file = invocation.kb.file;
+  if (file == "-" && invocation.report.json) {
+    return absl::InvalidArgumentError("--json and '-' would both write to standard output");
+  }
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
+  LR_ASSIGN_OR_RETURN(const Learned written,
+                      ExportKnowledge(*records, file == "-" ? "/dev/stdout" : file));
+  if (file != "-" && file != "/dev/stdout")
+    Print(KnowledgeExportReport(written, file, invocation.report.json));
+  return kExitDone;
+}
+
+Exit KbImportCommand(const Invocation& invocation) {
+  const std::string& file = invocation.kb.file;
+  LR_ASSIGN_OR_RETURN(const Lessons lessons, ReadKnowledgeFile(file == "-" ? "/dev/stdin" : file));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));
+  LR_ASSIGN_OR_RETURN(const Learned learned, Learn(*records, lessons));
+  LR_RETURN_IF_ERROR(OpenWorkloadIndex(*records).status());
+  Print(KnowledgeImportReport(lessons, learned, invocation.report.json));
+  return kExitDone;
+}
+
+Exit KbServeCommand(const Invocation& invocation) {
+  WindUpOnInterrupt();
+  LR_RETURN_IF_ERROR(ParseHostAndPort(*invocation.search.listen).status());
+  LR_ASSIGN_OR_RETURN(auto embedder,
+                      MakeEmbedder(invocation.kb.embedder, invocation.kb.embedder_url));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto server, Server::StartWithoutRun(*invocation.search.listen,
+                                                                 {folder, std::move(embedder)}));
+  Tell(fmt::format("listening on {}", server->address()));
+  while (!Interrupted()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  if (invocation.report.json) Print(ExitJson(kExitDone));
+  return kExitDone;
+}
+
+}  // namespace landrace

@@ -1,0 +1,17 @@
+// What the `kb` commands print: for people, or one JSON object whose fields scripts rely on.
+#pragma once
+
+#include <string>
+
+#include "knowledge/learning.h"
+
+namespace landrace {
+
+std::string FindingsReport(const proto::QueryReply& reply, bool json);
+// `source` is the folder or the server's address.
+std::string KnowledgeStatsReport(const proto::KnowledgeStats& stats, const std::string& source,
+                                 bool json);
+std::string KnowledgeExportReport(const Learned& written, const std::string& file, bool json);
+std::string KnowledgeImportReport(const Lessons& read, const Learned& learned, bool json);
+
+}  // namespace landrace

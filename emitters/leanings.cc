@@ -1,0 +1,61 @@
+#include "emitters/leanings.h"
+
+#include "knowledge/advice.h"
+#include "knowledge/outline.h"
+#include "knowledge/techniques.h"
+
+namespace landrace {
+namespace {
+
+Leaning WeighPrecedents(const std::vector<Precedent>& precedents, proto::Bottleneck bottleneck) {
+  constexpr double kOtherStateWeight = 0.3;
+  constexpr double kHalfSureWeight = 0.3;
+  Leaning leaning;
+  double total = 0;
+  double heaviest = 0;
+  for (const Precedent& precedent : precedents) {
+    const double weight =
+        precedent.weight * (precedent.bottleneck == bottleneck ? 1 : kOtherStateWeight);
+    leaning.gain += weight * precedent.gain;
+    total += weight;
+    if (weight <= heaviest) continue;
+    heaviest = weight;
+    leaning.insight = precedent.insight;
+  }
+  leaning.gain /= total;
+  leaning.confidence = total / (total + kHalfSureWeight);
+  return leaning;
+}
+
+}  // namespace
+
+Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<Gene>& genes,
+                     proto::Bottleneck bottleneck) {
+  if (advice.precedents.empty() || genes.empty()) return {};
+  Genome genome;
+  for (const Gene& gene : genes) genome[gene.name] = gene.values[gene.chosen];
+  if (IsPlainGenome(genome)) return {};
+  const Outline outline = OutlineOf(task, genome);
+  const proto::StageSchedule between_stages;
+  Leanings leanings;
+  for (const Gene& gene : genes) {
+    std::vector<Leaning>& by_value = leanings.emplace_back(gene.values.size());
+    const StageOutline* stage = outline.StageOf(gene.name);
+    if (stage != nullptr && stage->schedule.share() < kMinorStageShare) continue;
+    for (int value = 0; value < std::ssize(gene.values); ++value) {
+      const auto known = advice.precedents.find(
+          GeneTechnique(stage != nullptr ? stage->schedule : between_stages, GeneKind(gene.name),
+                        gene.values[gene.chosen], gene.values[value])
+              .key());
+      if (value == gene.chosen || known == advice.precedents.end()) continue;
+      by_value[value] = WeighPrecedents(known->second, bottleneck);
+    }
+  }
+  return leanings;
+}
+
+Leaning LeaningAt(const Leanings* leanings, int gene, int value) {
+  return leanings == nullptr || leanings->empty() ? Leaning() : (*leanings)[gene][value];
+}
+
+}  // namespace landrace

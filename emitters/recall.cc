@@ -1,0 +1,132 @@
+#include "emitters/recall.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "archive/content_hash.h"
+#include "emitters/schedule.h"
+#include "knowledge/advice.h"
+#include "knowledge/lessons.h"
+#include "knowledge/recipes.h"
+#include "task/user_kernels.h"
+
+namespace landrace {
+namespace {
+
+constexpr int kRecalledFirst = 12;  // In the opening.
+constexpr int kRecalledInAll = 40;
+constexpr double kTurnsForOneSeed = 3;
+constexpr double kLiteralWeight = 0.4;
+constexpr double kOtherFileWeight = 0.2;   // Of params that were tuned for another kernel file.
+constexpr double kSameSearchWeight = 0.6;  // For each earlier recall from one search.
+
+class RecallEmitter final : public Emitter {
+ public:
+  explicit RecallEmitter(const SearchView& view)
+      : view_(view), device_(view.state.binding().device()), read_(view.advisor == nullptr) {
+    for (const proto::Candidate& candidate : view.state.candidates()) {
+      recalled_ += candidate.emitter() == "recall" ? 1 : 0;
+    }
+  }
+
+  std::vector<Arm> Arms() const override {
+    return {{"winner", Arm::Turn::kAhead, kTurnsForOneSeed},
+            {"runner_up", Arm::Turn::kShared, 0.15}};
+  }
+
+  Emission Propose(const std::string& arm, Rng& /*rng*/) override {
+    if (!std::exchange(read_, true)) ListOptions();
+    while (!options_.empty() && recalled_ < (arm == "winner" ? kRecalledFirst : kRecalledInAll)) {
+      const Option option = TakeBestOption();
+      std::optional<proto::Proposal> proposal = Realise(option);
+      if (!proposal || view_.state.HasProposed(proposal->kernel())) continue;
+      ++recalls_of_search_[option.recalled->search];
+      proposal->add_advice(RecipeAdvice(option.recalled->recipe));
+      proposal->set_island(recalled_++ % static_cast<int>(view_.state.archive().islands().size()));
+      return proposal;
+    }
+    return std::nullopt;
+  }
+
+  bool UsedUp() const override {
+    return (read_ && options_.empty()) || recalled_ >= kRecalledInAll;
+  }
+
+ private:
+  struct Option {
+    const RecalledRecipe* recalled = nullptr;
+    double weight = 0;
+    Fit fit = Fit::kScaled;
+    const proto::Kernel* kernel = nullptr;  // For params.
+  };
+
+  void ListOptions() {
+    kernels_ = StartsFor(view_.task, device_.target());
+    if (auto reference = ReferenceFor(view_.task, device_.target())) kernels_.push_back(*reference);
+    // A run that tunes one kernel has none of the task's others among its candidates.
+    std::erase_if(kernels_,
+                  [&](const proto::Kernel& kernel) { return !view_.state.HasProposed(kernel); });
+    for (const RecalledRecipe& recalled : view_.advisor->Advise(view_.task, device_).recipes) {
+      if (recalled.recipe.params().empty()) {
+        options_.push_back({&recalled, recalled.weight, Fit::kScaled});
+        options_.push_back({&recalled, recalled.weight * kLiteralWeight, Fit::kLiteral});
+        continue;
+      }
+      for (const proto::Kernel& kernel : kernels_) {
+        const bool same = ContentHash(kernel.source()) == recalled.recipe.source();
+        options_.push_back({.recalled = &recalled,
+                            .weight = recalled.weight * (same ? 1 : kOtherFileWeight),
+                            .kernel = &kernel});
+      }
+    }
+  }
+
+  Option TakeBestOption() {
+    const auto promise = [&](const Option& option) {
+      return option.weight *
+             std::pow(kSameSearchWeight, recalls_of_search_[option.recalled->search]);
+    };
+    const auto best =
+        std::max_element(options_.begin(), options_.end(),
+                         [&](const Option& a, const Option& b) { return promise(a) < promise(b); });
+    const Option option = *best;
+    options_.erase(best);
+    return option;
+  }
+
+  std::optional<proto::Proposal> Realise(const Option& option) const {
+    const proto::Recipe& recipe = option.recalled->recipe;
+    if (option.kernel != nullptr) {
+      const std::optional<proto::Kernel> kernel =
+          FitParams(recipe, *option.kernel, view_.task, device_);
+      if (!kernel) return std::nullopt;
+      proto::Proposal proposal;
+      *proposal.mutable_kernel() = *kernel;
+      proposal.set_schedule("recalled params");
+      return proposal;
+    }
+    const std::optional<Genome> genome = FitSchedule(recipe, option.fit, view_.task, device_);
+    if (!genome) return std::nullopt;
+    absl::StatusOr<Generated> generated = Generate(view_.task, device_, *genome);
+    if (!generated.ok()) return std::nullopt;
+    return ProposalFrom(*std::move(generated), device_.target());
+  }
+
+  const SearchView& view_;
+  const proto::Device device_;
+  bool read_;  // The advice is read late, while the worker is busy with the baseline.
+  int recalled_ = 0;
+  std::vector<proto::Kernel> kernels_;
+  std::vector<Option> options_;
+  std::map<uint64_t, int> recalls_of_search_;
+};
+
+}  // namespace
+
+std::unique_ptr<Emitter> MakeRecallEmitter(const SearchView& view) {
+  return std::make_unique<RecallEmitter>(view);
+}
+
+}  // namespace landrace

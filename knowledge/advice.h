@@ -1,0 +1,47 @@
+// What the knowledge base has for one search.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "proto/knowledge.pb.h"
+#include "task/status.h"
+#include "task/task.h"
+
+namespace landrace {
+
+struct RecalledRecipe {
+  proto::Recipe recipe;
+  uint64_t search = 0;
+  // From 0 to 1, by how alike the tasks and devices are, how good it was, and how it has fared.
+  double weight = 0;
+};
+
+// What one insight expects of its technique.
+struct Precedent {
+  uint64_t insight = 0;
+  proto::Bottleneck bottleneck = proto::BOTTLENECK_UNSPECIFIED;
+  double gain = 0;    // A logarithm, in which a failure counts as a large loss.
+  double weight = 0;  // 1 for one attempt, on such a workload and on this device.
+};
+
+struct Advice {
+  std::vector<RecalledRecipe> recipes;                                 // Heaviest first.
+  std::unordered_map<std::string, std::vector<Precedent>> precedents;  // By the technique's key.
+};
+
+absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Task& task,
+                                  const proto::Device& device);
+
+// Gives one search its advice.
+class Advisor {
+ public:
+  virtual ~Advisor() = default;
+  // The same each time, and empty if there is none to be had. The first call may wait for a disk.
+  virtual const Advice& Advise(const Task& task, const proto::Device& device) = 0;
+};
+
+}  // namespace landrace

@@ -1,0 +1,144 @@
+#include "knowledge/changes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "archive/content_hash.h"
+#include "generator/generator.h"
+#include "task/kernel_params.h"
+
+namespace landrace {
+namespace {
+
+struct GeneChange {
+  const StageOutline* stage = nullptr;  // Null for a gene between stages.
+  std::string kind, from, to;
+
+  double share() const { return stage != nullptr ? stage->schedule.share() : 1; }
+  proto::Technique Said(const std::string& before, const std::string& after) const {
+    return GeneTechnique(stage != nullptr ? stage->schedule : proto::StageSchedule(), kind, before,
+                         after);
+  }
+};
+
+// These set one gene, in one stage or in each, and any other difference follows from that.
+bool ChangesOneGene(const std::string& arm) {
+  return arm == "seed" || arm == "neighbour" || arm == "step" || arm == "switch";
+}
+
+ParamValues AllParams(const proto::Kernel& kernel, const Task& task, const proto::Device& device) {
+  ParamValues values;
+  const absl::StatusOr<KernelParams> space = ReadKernelParams(kernel, task, device);
+  if (!space.ok()) return values;
+  for (const KernelParam& param : space->params) values[param.name] = param.values[0];
+  return values;
+}
+
+}  // namespace
+
+ChangeReader::ChangeReader(const Task& task, const TaskState& state) : task_(task), state_(state) {
+  if (!task.has_graph()) return;
+  const absl::StatusOr<Generated> guess = Generate(task, state.binding().device(), {});
+  if (guess.ok()) first_guess_ = guess->genome;
+}
+
+void ChangeReader::Add(const proto::Proposal& proposal) {
+  const int64_t id = std::ssize(choices_) + 1;
+  KernelChoices choices{.genome = {proposal.genome().begin(), proposal.genome().end()},
+                        .source = ContentHash(proposal.kernel().source()),
+                        .line = proposal.schedule(),
+                        .advice = {proposal.advice().begin(), proposal.advice().end()}};
+  if (choices.genome.empty()) {
+    const int64_t first = first_of_source_.emplace(choices.source, id).first->second;
+    choices.params = first == id ? AllParams(proposal.kernel(), task_, state_.binding().device())
+                                 : ChoicesOf(first).params;
+    for (const auto& param : proposal.kernel().params()) choices.params[param.first] = param.second;
+    std::vector<std::string> values;
+    for (const auto& [name, value] : choices.params)
+      values.push_back(fmt::format("{}={}", name, value));
+    if (!values.empty()) choices.line = fmt::format("{}", fmt::join(values, " "));
+  } else if (IsPlainGenome(choices.genome)) {
+    plain_id_ = id;
+  } else if (choices.genome == first_guess_) {
+    first_guess_id_ = id;
+  }
+  choices_.push_back(std::move(choices));
+}
+
+int64_t ChangeReader::BaseOf(const proto::Candidate& candidate) const {
+  const int64_t id = candidate.id();
+  if (state_.Find(candidate.parent()) != nullptr) return candidate.parent();
+  if (ChoicesOf(id).genome.empty()) {
+    const int64_t first = first_of_source_.at(ChoicesOf(id).source);
+    return first != id ? first : id != kAnchorId ? kAnchorId : 0;
+  }
+  if (id != plain_id_ && id != first_guess_id_ && first_guess_id_ != 0) return first_guess_id_;
+  return id != kAnchorId ? kAnchorId : 0;
+}
+
+const ChangeReader::Anatomy& ChangeReader::AnatomyOf(int64_t id) {
+  const auto [entry, is_new] = anatomies_.try_emplace(id);
+  if (is_new) {
+    const Genome& genome = ChoicesOf(id).genome;
+    entry->second.outline = OutlineOf(task_, genome);
+    Generate(task_, state_.binding().device(), genome, &entry->second.genes).IgnoreError();
+  }
+  return entry->second;
+}
+
+void ChangeReader::DescribeGenes(int64_t base, const proto::Candidate& candidate,
+                                 proto::Attempt& attempt) {
+  const Anatomy& anatomy = AnatomyOf(base);
+  const Genome& genome = ChoicesOf(candidate.id()).genome;
+  std::vector<GeneChange> changes;
+  for (const Gene& gene : anatomy.genes) {
+    const auto own = genome.find(gene.name);
+    if (own == genome.end() || own->second == gene.values[gene.chosen]) continue;
+    changes.push_back({anatomy.outline.StageOf(gene.name), GeneKind(gene.name),
+                       gene.values[gene.chosen], own->second});
+  }
+  if (changes.empty()) return;
+  if (changes.size() > 1 && !ChangesOneGene(candidate.arm())) {
+    std::vector<std::string> words;
+    for (const GeneChange& change : changes)
+      words.push_back(change.Said(change.from, change.to).words());
+    attempt.mutable_technique()->set_words(fmt::format("{}", fmt::join(words, "; ")));
+    return;
+  }
+  const GeneChange& cause =
+      *std::max_element(changes.begin(), changes.end(),
+                        [](const auto& a, const auto& b) { return a.share() < b.share(); });
+  *attempt.mutable_technique() = cause.Said(cause.from, cause.to);
+  if (cause.share() < kMinorStageShare) {
+    attempt.mutable_technique()->clear_key();
+    attempt.mutable_technique()->mutable_words()->append(", in a small stage");
+  } else {
+    *attempt.mutable_reverse() = cause.Said(cause.to, cause.from);
+  }
+}
+
+const proto::Candidate* ChangeReader::Describe(const proto::Candidate& candidate,
+                                               proto::Attempt& attempt) {
+  const KernelChoices& own = ChoicesOf(candidate.id());
+  const proto::Candidate* base = state_.Find(BaseOf(candidate));
+  attempt.set_after(own.line);
+  proto::Technique& technique = *attempt.mutable_technique();
+  technique.set_words(base == nullptr ? "measure a kernel to start from" : "use another kernel");
+  if (base == nullptr) return nullptr;
+  const KernelChoices& before = ChoicesOf(base->id());
+  attempt.set_before(before.line);
+  if (own.genome.empty()) {
+    if (own.source != before.source || own.params == before.params) return base;
+    technique = ParamTechnique(before.params, own.params);
+    *attempt.mutable_reverse() = ParamTechnique(own.params, before.params);
+  } else if (IsPlainGenome(before.genome)) {
+    technique = GeneTechnique({}, "style", "plain", "fused");
+  } else if (!before.genome.empty() && !IsPlainGenome(own.genome)) {
+    DescribeGenes(base->id(), candidate, attempt);
+  }
+  return base;
+}
+
+}  // namespace landrace

@@ -1,0 +1,171 @@
+#include "knowledge/exchange.h"
+
+#include <fmt/format.h>
+#include <google/protobuf/util/json_util.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "knowledge/folder.h"
+
+namespace landrace {
+namespace {
+
+// The members of a search's maps come in no fixed order, so they are sorted.
+std::string JsonLine(const proto::KnowledgeLine& line) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  // It fails only for a type that is not compiled in.
+  static_cast<void>(google::protobuf::util::MessageToJsonString(line, &text, options));
+  return line.has_search() ? nlohmann::json::parse(text).dump() : text;
+}
+
+absl::StatusOr<Learned> WriteLines(const Records& records, std::ostream& out) {
+  Learned written;
+  proto::KnowledgeLine line;
+  line.set_format(kKnowledgeFormat);
+  LR_RETURN_IF_ERROR(records.ScanAs<proto::SearchRecord>(RecordKey(Shelf::kSearches),
+                                                         [&](proto::SearchRecord& search) {
+                                                           line.mutable_search()->Swap(&search);
+                                                           out << JsonLine(line) << '\n';
+                                                           ++written.searches;
+                                                           return absl::OkStatus();
+                                                         }));
+  LR_RETURN_IF_ERROR(
+      records.ScanAs<proto::Attempt>(RecordKey(Shelf::kAttempts), [&](proto::Attempt& attempt) {
+        line.mutable_attempt()->Swap(&attempt);
+        out << JsonLine(line) << '\n';
+        ++written.attempts;
+        return absl::OkStatus();
+      }));
+  return written;
+}
+
+// False for NaN.
+bool IsRatio(double ratio) { return ratio >= 1e-9 && ratio <= 1e9; }
+
+// Each of these gives what is wrong, or null.
+
+template <typename Record>
+const char* FaultOfHeading(const Record& record) {
+  constexpr int64_t kLargestCount = int64_t{1} << 56;
+  const proto::WorkloadFacts& workload = record.workload();
+  if (record.id() == 0) return "it has no id";
+  if (!record.has_device() || !proto::Target_IsValid(record.device().target())) {
+    return "it has no device";
+  }
+  if (workload.family().empty() || workload.dtype().empty()) return "it has no workload";
+  for (const int64_t count : {workload.rows(), workload.row_length(), workload.window(),
+                              workload.read_bytes(), workload.written_bytes()}) {
+    if (count < 0 || count > kLargestCount) return "a size of its workload is out of range";
+  }
+  return IsRatio(workload.intensity() + 1) ? nullptr : "its workload's intensity is out of range";
+}
+
+const char* FaultOf(const proto::Attempt& attempt) {
+  if (attempt.verdict() == proto::VERDICT_UNSPECIFIED ||
+      !proto::Verdict_IsValid(attempt.verdict())) {
+    return "it has no verdict";
+  }
+  if (!proto::Bottleneck_IsValid(attempt.bottleneck()) ||
+      !proto::Bottleneck_IsValid(attempt.reverse_bottleneck())) {
+    return "its bottleneck is unknown";
+  }
+  if (attempt.technique().words().empty()) return "it has no technique";
+  if (attempt.has_speedup() && attempt.verdict() != proto::VERDICT_CORRECT) {
+    return "a kernel that failed has no speedup";
+  }
+  if (attempt.has_speedup() && !IsRatio(attempt.speedup())) return "its speedup is out of range";
+  return FaultOfHeading(attempt);
+}
+
+const char* FaultOf(const proto::SearchRecord& search) {
+  if (search.evaluations() < 1) return "it has no evaluations";
+  for (const proto::Recipe& recipe : search.recipes()) {
+    if (!IsRatio(recipe.slowdown())) return "a recipe's slowdown is out of range";
+    for (const proto::StageSchedule& stage : recipe.stages()) {
+      if (stage.row_length() < 1 || stage.element_bytes() < 1 || stage.loaded_bytes() < 1 ||
+          !IsRatio(stage.share() + 1)) {
+        return "a size in a recipe is out of range";
+      }
+    }
+  }
+  for (const proto::RecipeUse& use : search.uses()) {
+    if (use.has_slowdown() && !IsRatio(use.slowdown())) return "a use's slowdown is out of range";
+  }
+  return FaultOfHeading(search);
+}
+
+// Gives what is wrong, or nothing. Protobuf's own parser forgives much that is not JSON.
+std::string ReadLine(const std::string& text, Lessons& lessons) {
+  const nlohmann::json json = nlohmann::json::parse(text, nullptr, false);
+  if (!json.is_object()) return "it is not one whole JSON object";
+  if (!json.contains("format") || !json["format"].is_number_unsigned() || json["format"] == 0) {
+    return "it has no format number, so it is not from `landrace kb export`";
+  }
+  if (json["format"] > kKnowledgeFormat) {
+    return fmt::format("it has format {}, and this landrace reads format {}; use a newer one",
+                       json["format"].dump(), kKnowledgeFormat);
+  }
+  proto::KnowledgeLine line;
+  const auto parsed = google::protobuf::util::JsonStringToMessage(text, &line);
+  if (!parsed.ok()) return std::string(parsed.message());
+  const char* fault = line.has_attempt()  ? FaultOf(line.attempt())
+                      : line.has_search() ? FaultOf(line.search())
+                                          : "it holds neither an attempt nor a search";
+  if (fault != nullptr) return fault;
+  if (line.has_attempt()) lessons.attempts.push_back(std::move(*line.mutable_attempt()));
+  if (line.has_search()) lessons.searches.push_back(std::move(*line.mutable_search()));
+  return "";
+}
+
+}  // namespace
+
+absl::StatusOr<Learned> ExportKnowledge(const Records& records, const std::filesystem::path& file) {
+  std::error_code error;
+  if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path(), error);
+  // A rename would replace a link or a device such as /dev/stdout.
+  const std::filesystem::file_status kind = std::filesystem::symlink_status(file, error);
+  const bool in_place = std::filesystem::exists(kind) && !std::filesystem::is_regular_file(kind);
+  const std::filesystem::path draft =
+      in_place ? file : file.parent_path() / fmt::format(".landrace-{}.part", getpid());
+  std::ofstream out(draft, std::ios::binary);
+  if (!out) {
+    return absl::InvalidArgumentError(
+        fmt::format("cannot write {}: {}", file.string(), std::strerror(errno)));
+  }
+  absl::StatusOr<Learned> written = WriteLines(records, out);
+  out.close();
+  if (written.ok() && (!out || (!in_place && std::rename(draft.c_str(), file.c_str()) != 0))) {
+    written = absl::UnavailableError(
+        fmt::format("cannot write {}: {}", file.string(), std::strerror(errno)));
+  }
+  if (!written.ok() && !in_place) std::filesystem::remove(draft, error);
+  return written;
+}
+
+absl::StatusOr<Lessons> ReadKnowledgeFile(const std::filesystem::path& file) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  std::ifstream in(file, std::ios::binary);
+  Lessons lessons;
+  int64_t number = 0;
+  for (std::string text; std::getline(in, text);) {
+    ++number;
+    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+    if (text.find_first_not_of(" \t\r") == std::string::npos) continue;
+    if (const std::string fault = ReadLine(text, lessons); !fault.empty()) {
+      return absl::InvalidArgumentError(
+          fmt::format("{0}:{1}: line {1} cannot be imported: {2}; nothing was imported",
+                      file.string(), number, fault));
+    }
+  }
+  if (in.eof() && !in.bad()) return lessons;
+  return absl::InvalidArgumentError(
+      fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
+}
+
+}  // namespace landrace

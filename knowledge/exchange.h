@@ -1,0 +1,18 @@
+// Knowledge as JSON Lines. Each line stands alone, so files can be joined, cut and filtered.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "knowledge/learning.h"
+
+namespace landrace {
+
+// Every attempt and search, in an order that depends on nothing else. A failure leaves a regular
+// file as it was.
+absl::StatusOr<Learned> ExportKnowledge(const Records& records, const std::filesystem::path& file);
+
+// InvalidArgument, as "FILE:LINE: cause", for the first line that is damaged or of a newer format.
+absl::StatusOr<Lessons> ReadKnowledgeFile(const std::filesystem::path& file);
+
+}  // namespace landrace

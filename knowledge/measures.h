@@ -1,0 +1,26 @@
+// What a gene's value means whatever the sizes: 256 lanes on a row of 64 KB are 256 bytes a thread.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proto/knowledge.pb.h"
+
+namespace landrace {
+
+struct Measure {
+  std::string name;  // The gene's own, where its value already means the same at any size.
+  double amount = 0;
+};
+
+// Of the gene `kind` at `value`, among the stage's other genes. Only those that the generator reads
+// before it have a say. Nothing for a value that is not a number.
+std::optional<Measure> MeasureOf(const proto::StageSchedule& stage, const std::string& kind,
+                                 const std::string& value);
+
+// The value of `kind` that does for the stage `to` what its value does for `from`. The generator
+// then takes the nearest that it offers. Nothing if `from` has no such gene.
+std::optional<std::string> ScaledValue(const proto::StageSchedule& from,
+                                       const proto::StageSchedule& to, const std::string& kind);
+
+}  // namespace landrace

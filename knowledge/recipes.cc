@@ -1,0 +1,157 @@
+#include "knowledge/recipes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "generator/generator.h"
+#include "knowledge/measures.h"
+#include "knowledge/outline.h"
+#include "task/kernel_params.h"
+
+namespace landrace {
+namespace {
+
+// Cuts carry over only to a task that offers the same ones in the same order.
+Genome FitCuts(const proto::Recipe& recipe, const Task& task) {
+  Genome genome;
+  for (int i = 0; i < recipe.cuts_size(); ++i) {
+    const std::vector<Gene> cuts = OutlineOf(task, genome).cuts;
+    if (i >= std::ssize(cuts)) return {};
+    const std::string prefix = GeneKind(cuts[i].name) + "=";
+    if (!recipe.cuts(i).starts_with(prefix)) return {};
+    genome[cuts[i].name] = recipe.cuts(i).substr(prefix.size());
+  }
+  return std::ssize(OutlineOf(task, genome).cuts) == recipe.cuts_size() ? genome : Genome();
+}
+
+double Doublings(double a, double b) {
+  return std::abs(std::log2((std::abs(a) + 0.5) / (std::abs(b) + 0.5)));
+}
+
+// The recipe's stage that is most like this one, or null.
+const proto::StageSchedule* ModelFor(const proto::StageSchedule& stage,
+                                     const proto::Recipe& recipe) {
+  const proto::StageSchedule* model = nullptr;
+  double nearest = std::numeric_limits<double>::infinity();
+  for (const proto::StageSchedule& other : recipe.stages()) {
+    if (other.folds() != stage.folds() || other.strided() != stage.strided() ||
+        (other.share() < kMinorStageShare) != (stage.share() < kMinorStageShare)) {
+      continue;
+    }
+    const double distance = Doublings(static_cast<double>(other.row_length()),
+                                      static_cast<double>(stage.row_length())) +
+                            4 * std::abs(other.share() - stage.share());
+    if (distance < nearest) {
+      nearest = distance;
+      model = &other;
+    }
+  }
+  return model;
+}
+
+// Settles one gene after another, as the generator may not offer the value that is asked for, and
+// what the later genes should be depends on the one that it takes.
+void FitStage(const proto::StageSchedule& model, StageOutline stage, Fit fit, const Task& task,
+              const proto::Device& device, Genome& genome) {
+  const std::string prefix = stage.label + ".";
+  for (const auto& gene : model.genes()) genome.emplace(prefix + gene.first, gene.second);
+  std::set<std::string> settled;
+  for (bool changed = true; changed;) {
+    changed = false;
+    std::vector<Gene> genes;
+    Generate(task, device, genome, &genes).IgnoreError();
+    stage.schedule.clear_genes();
+    for (const Gene& gene : genes) {
+      if (!gene.name.starts_with(prefix)) continue;
+      const std::string kind = GeneKind(gene.name);
+      (*stage.schedule.mutable_genes())[kind] = gene.values[gene.chosen];
+      if (!settled.insert(kind).second || (fit == Fit::kLiteral && kind != "vector")) continue;
+      const std::optional<std::string> value = ScaledValue(model, stage.schedule, kind);
+      if (!value || *value == genome[gene.name]) continue;
+      genome[gene.name] = *value;
+      changed = true;
+      break;
+    }
+  }
+}
+
+// Its values, nearest to `wanted` first.
+std::vector<int64_t> ValuesNear(const KernelParam& param, int64_t wanted) {
+  std::vector<int64_t> values = param.values;
+  const auto distance = [&](int64_t value) {
+    return value == wanted ? -1
+                           : Doublings(static_cast<double>(value), static_cast<double>(wanted));
+  };
+  std::stable_sort(values.begin(), values.end(),
+                   [&](int64_t a, int64_t b) { return distance(a) < distance(b); });
+  return values;
+}
+
+}  // namespace
+
+proto::Recipe RecipeOf(const Task& task, const Genome& genome) {
+  const Outline outline = OutlineOf(task, genome);
+  proto::Recipe recipe;
+  for (const StageOutline& stage : outline.stages) *recipe.add_stages() = stage.schedule;
+  for (const Gene& cut : outline.cuts) {
+    recipe.add_cuts(GeneKind(cut.name) + "=" + cut.values[cut.chosen]);
+  }
+  return recipe;
+}
+
+std::optional<Genome> FitSchedule(const proto::Recipe& recipe, Fit fit, const Task& task,
+                                  const proto::Device& device) {
+  if (!task.has_graph() || recipe.stages().empty()) return std::nullopt;
+  Genome genome = FitCuts(recipe, task);
+  bool fitted = false;
+  for (const StageOutline& stage : OutlineOf(task, genome).stages) {
+    const proto::StageSchedule* model = ModelFor(stage.schedule, recipe);
+    if (model == nullptr) continue;
+    FitStage(*model, stage, fit, task, device, genome);
+    fitted |= stage.schedule.share() >= kMinorStageShare;
+  }
+  return fitted ? std::optional(genome) : std::nullopt;
+}
+
+std::optional<proto::Kernel> FitParams(const proto::Recipe& recipe, proto::Kernel kernel,
+                                       const Task& task, const proto::Device& device) {
+  const absl::StatusOr<KernelParams> space = ReadKernelParams(kernel, task, device);
+  if (!space.ok()) return std::nullopt;
+  std::vector<std::vector<int64_t>> ranked;
+  std::vector<int64_t> values;
+  size_t shared = 0;
+  for (const KernelParam& param : space->params) {
+    const auto known = recipe.params().find(param.name);
+    shared += known != recipe.params().end() ? 1 : 0;
+    ranked.push_back(
+        ValuesNear(param, known != recipe.params().end() ? known->second : param.values[0]));
+    values.push_back(ranked.back()[0]);
+  }
+  if (shared == 0 || 2 * shared < std::max<size_t>(values.size(), recipe.params().size())) {
+    return std::nullopt;
+  }
+  if (!space->allows(values)) {
+    // The new sizes break a rule. Walk from the defaults toward the recipe, as far as is allowed.
+    for (size_t i = 0; i < values.size(); ++i) values[i] = space->params[i].values[0];
+    for (size_t step = 0; step < 2 * values.size(); ++step) {
+      const size_t i = step % values.size();
+      std::vector<int64_t> moved = values;
+      if (std::any_of(ranked[i].begin(), ranked[i].end(), [&](int64_t value) {
+            moved[i] = value;
+            return space->allows(moved);
+          })) {
+        values = moved;
+      }
+    }
+    if (!space->allows(values)) return std::nullopt;
+  }
+  kernel.clear_params();
+  for (size_t i = 0; i < values.size(); ++i) {
+    (*kernel.mutable_params())[space->params[i].name] = values[i];
+  }
+  return kernel;
+}
+
+}  // namespace landrace

@@ -1,0 +1,29 @@
+// Recipes: winning schedules and params, taken from one task and fitted to another.
+#pragma once
+
+#include <optional>
+
+#include "generator/genome.h"
+#include "proto/kernel.pb.h"
+#include "proto/knowledge.pb.h"
+#include "task/task.h"
+
+namespace landrace {
+
+proto::Recipe RecipeOf(const Task& task, const Genome& genome);
+
+enum class Fit {
+  kScaled,   // Each thread and block gets as much work as it had.
+  kLiteral,  // The numbers of threads and blocks stay.
+};
+
+// Nothing if the task has no large stage of the recipe's kind.
+std::optional<Genome> FitSchedule(const proto::Recipe& recipe, Fit fit, const Task& task,
+                                  const proto::Device& device);
+
+// The kernel with the allowed params that are nearest to the recipe's. Nothing unless the two have
+// at least half of their params' names in common.
+std::optional<proto::Kernel> FitParams(const proto::Recipe& recipe, proto::Kernel kernel,
+                                       const Task& task, const proto::Device& device);
+
+}  // namespace landrace

@@ -1,0 +1,22 @@
+// Says what a change to a kernel does, as a kernel engineer would.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "proto/knowledge.pb.h"
+
+namespace landrace {
+
+// The gene `kind` of a stage goes from one value to another. For a gene between stages, the stage
+// is empty. The key is the same wherever the change means the same.
+proto::Technique GeneTechnique(const proto::StageSchedule& stage, const std::string& kind,
+                               const std::string& from, const std::string& to);
+
+using ParamValues = std::map<std::string, int64_t>;
+
+// Without a key if no param differs.
+proto::Technique ParamTechnique(const ParamValues& from, const ParamValues& to);
+
+}  // namespace landrace

@@ -1,0 +1,143 @@
+#include "knowledge/words.h"
+
+#include <algorithm>
+#include <cctype>
+#include <sstream>
+#include <unordered_map>
+
+#include "absl/strings/str_split.h"
+
+namespace landrace {
+namespace {
+
+constexpr std::string_view kVocabularyText =
+#include "knowledge/vocabulary.txt.inc"
+    ;
+
+constexpr size_t kLongestPhrase = 4;
+constexpr double kOperatorWeight = 3;
+
+struct Concept {
+  std::string name;
+  std::string wider;
+  double weight = 1;
+  bool listed = false;
+};
+
+std::vector<std::string> SplitWords(std::string_view text) {
+  std::vector<std::string> words(1);
+  for (const unsigned char c : text) {
+    if (std::isalnum(c) != 0 || c >= 0x80) {
+      words.back() += static_cast<char>(std::tolower(c));
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  if (words.back().empty()) words.pop_back();
+  for (std::string& word : words) {
+    if (word.size() > 3 && word.ends_with('s')) word.pop_back();
+  }
+  return words;
+}
+
+std::string PhraseAt(const std::vector<std::string>& words, size_t first, size_t count) {
+  std::string phrase = words[first];
+  for (size_t i = 1; i < count; ++i) phrase.append(" ").append(words[first + i]);
+  return phrase;
+}
+
+std::unordered_map<std::string, Concept> ReadVocabulary() {
+  std::unordered_map<std::string, Concept> concepts;
+  std::istringstream lines{std::string(kVocabularyText)};
+  for (std::string line; std::getline(lines, line);) {
+    const size_t colon = line.find(':');
+    if (line.starts_with('#') || colon == std::string::npos) continue;
+    Concept entry{.listed = true};
+    std::string sign;
+    std::istringstream(line.substr(0, colon)) >> entry.weight >> entry.name >> sign >> entry.wider;
+    std::vector<std::string> phrases = absl::StrSplit(line.substr(colon + 1), ',');
+    phrases.push_back(entry.name);
+    for (const std::string& phrase : phrases) {
+      const std::vector<std::string> words = SplitWords(phrase);
+      if (!words.empty()) concepts[PhraseAt(words, 0, words.size())] = entry;
+    }
+  }
+  return concepts;
+}
+
+// The longest phrase wins. Bare numbers, and words of no weight, are left out.
+std::vector<Concept> ConceptsIn(std::string_view text) {
+  static const std::unordered_map<std::string, Concept> vocabulary = ReadVocabulary();
+  const std::vector<std::string> words = SplitWords(text);
+  std::vector<Concept> found;
+  for (size_t at = 0, length = 1; at < words.size(); at += length) {
+    Concept next{.name = words[at]};
+    for (length = std::min(kLongestPhrase, words.size() - at);; --length) {
+      const auto listed = vocabulary.find(PhraseAt(words, at, length));
+      if (listed != vocabulary.end()) next = listed->second;
+      if (next.listed || length == 1) break;
+    }
+    const bool number = next.name.find_first_not_of("0123456789x") == std::string::npos;
+    if (next.weight > 0 && !number) found.push_back(std::move(next));
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<std::string> TermsOf(std::string_view text) {
+  std::vector<std::string> terms;
+  for (const Concept& found : ConceptsIn(text)) {
+    terms.push_back(found.name);
+    if (!found.wider.empty()) terms.push_back(found.wider);
+  }
+  std::sort(terms.begin(), terms.end());
+  terms.erase(std::unique(terms.begin(), terms.end()), terms.end());
+  return terms;
+}
+
+WordQuery::WordQuery(std::string_view text) {
+  constexpr size_t kMostTerms = 64;
+  // A long question is mostly words of no account, which must not drown those that matter.
+  constexpr double kMostUnlistedWeight = 3;
+  std::vector<Concept> concepts = ConceptsIn(text);
+  std::stable_sort(concepts.begin(), concepts.end(),
+                   [](const Concept& a, const Concept& b) { return a.listed && !b.listed; });
+  const auto bit_of = [&](const std::string& term) -> uint64_t {
+    if (term.empty()) return 0;
+    const size_t at = std::find(terms_.begin(), terms_.end(), term) - terms_.begin();
+    if (at == terms_.size()) terms_.push_back(term);
+    return uint64_t{1} << at;
+  };
+  uint64_t asked = 0;
+  double unlisted_weight = 0;
+  for (const Concept& found : concepts) {
+    if (terms_.size() + 2 > kMostTerms) break;
+    const uint64_t own = bit_of(found.name);
+    if ((asked & own) != 0) continue;
+    asked |= own;
+    wanted_.push_back({found.weight, own, bit_of(found.wider)});
+    (found.listed ? total_weight_ : unlisted_weight) += found.weight;
+  }
+  total_weight_ += std::min(unlisted_weight, kMostUnlistedWeight);
+}
+
+double WordQuery::Coverage(uint64_t mask) const {
+  constexpr double kWiderCredit = 0.45;
+  constexpr double kLeastCoverage = 0.4;
+  double covered = 0;
+  bool names_operator = false;
+  bool has_operator = false;
+  for (const Wanted& wanted : wanted_) {
+    const double credit = (mask & wanted.own) != 0     ? 1
+                          : (mask & wanted.wider) != 0 ? kWiderCredit
+                                                       : 0;
+    covered += wanted.weight * credit;
+    names_operator |= wanted.weight >= kOperatorWeight;
+    has_operator |= wanted.weight >= kOperatorWeight && credit > 0;
+  }
+  if (covered < kLeastCoverage * total_weight_ || names_operator != has_operator) return 0;
+  return empty() ? 1 : std::min(covered / total_weight_, 1.0);
+}
+
+}  // namespace landrace
