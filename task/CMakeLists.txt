@@ -9,9 +9,13 @@ landrace_library(task
     # Kernel files.
     device_code.cc kernel_file.cc kernel_header.cc kernel_params.cc kernel_source.cc
     param_defaults.cc param_lists.cc plan_reader.cc
+    # From the code of a kernel file to a translation unit.
+    source/confinement.cc source/host_code.cc source/inlining.cc source/lexed_source.cc
+    source/outline.cc source/own_definitions.cc source/system_headers.cc
     # Lowering `compute` to a graph.
     call.cc compute.cc expression.cc graph_builder.cc subscript.cc tensor.cc value.cc views.cc
     operators/activations.cc operators/creation.cc operators/losses.cc operators/norms.cc
     operators/pointwise.cc operators/products.cc operators/reductions.cc operators/shapes.cc
     operators/windows.cc
   DEPENDS landrace_proto yaml-cpp absl::strings)
+landrace_embed(landrace_task source/torch_names.cuh)

@@ -1,6 +1,5 @@
 #include "task/kernel_file.h"
 
-#include "task/compiler_options.h"
 #include "task/headers.h"
 #include "task/kernel_header.h"
 #include "task/plan_reader.h"
@@ -31,7 +30,7 @@ proto::LaunchPlan Resolve(const proto::Kernel& kernel, const Task& task,
                           const proto::Device& device) {
   CheckKernelTarget(kernel, device);
   const Yaml header = ReadKernelHeader(NormalizeSource(kernel.source()));
-  const KernelSource source(kernel, task);
+  const KernelSource source(kernel, header, task);
   const bool declare_dims =
       header.Find("constants") == nullptr || Section(header, "constants").AsBool();
   Sizes sizes = task.dims;
@@ -44,8 +43,8 @@ proto::LaunchPlan Resolve(const proto::Kernel& kernel, const Task& task,
   plan.set_target(device.target());
   plan.mutable_params()->insert(params.begin(), params.end());
   plan.set_file_name(NameForMessages(kernel));
-  plan.set_translation_unit(source.TranslationUnit(device.target() == proto::TARGET_OPENCL,
-                                                   plan.file_name(), constants, params));
+  plan.mutable_options()->Add(source.options().begin(), source.options().end());
+  plan.set_translation_unit(source.TranslationUnit(constants, params));
   return plan;
 }
 

@@ -79,6 +79,17 @@ const Yaml& Section(const Yaml& map, std::string_view key) {
   return entry != nullptr ? *entry : *absent;
 }
 
+std::set<std::string> WordsIn(const Yaml& node) {
+  std::set<std::string> words;
+  for (std::string_view rest = node.text; !rest.empty();) {
+    const std::string_view word = LeadingWord(rest);
+    if (!word.empty()) words.emplace(word);
+    rest.remove_prefix(std::max<size_t>(word.size(), 1));
+  }
+  for (const Yaml& item : node.items) words.merge(WordsIn(item));
+  return words;
+}
+
 std::string NameForMessages(const proto::Kernel& kernel) {
   if (!kernel.file_name().empty()) return kernel.file_name();
   return kernel.target() == proto::TARGET_OPENCL ? "kernel.cl" : "kernel.cu";
@@ -99,7 +110,7 @@ void CheckParamName(const Yaml& param, const Task& task, const KernelSource& sou
   }
   if (source.Redefines(param.key)) {
     FailAt(param.key_line,
-           "the code has its own #define of the param '{}'; remove it, or put it under #ifndef",
+           "the code has its own #define of the param '{}', with arguments; rename one of them",
            param.key);
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,9 @@ Yaml ReadKernelHeader(std::string_view text);
 
 // An entry that is left out is null.
 const Yaml& Section(const Yaml& map, std::string_view key);
+
+// The names and numbers in all the values under `node`.
+std::set<std::string> WordsIn(const Yaml& node);
 
 std::string NameForMessages(const proto::Kernel& kernel);
 void CheckKernelTarget(const proto::Kernel& kernel, const proto::Device& device);

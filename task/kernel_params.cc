@@ -6,7 +6,6 @@
 #include <random>
 #include <set>
 
-#include "task/device_code.h"
 #include "task/kernel_header.h"
 #include "task/param_lists.h"
 #include "task/plan_reader.h"
@@ -16,15 +15,6 @@ namespace landrace {
 namespace front {
 namespace {
 
-void CollectWords(const Yaml& node, std::set<std::string>& words) {
-  for (std::string_view rest = node.text; !rest.empty();) {
-    const std::string_view word = device_code::LeadingWord(rest);
-    words.emplace(word);
-    rest.remove_prefix(std::max<size_t>(word.size(), 1));
-  }
-  for (const Yaml& item : node.items) CollectWords(item, words);
-}
-
 // Each of ResolveKernel's checks reads only a few of the params, so its answers are remembered by
 // those params' values, and most points of a space are decided by look-ups alone.
 class LegalPoints {
@@ -33,7 +23,7 @@ class LegalPoints {
       : task_(std::move(task)),
         device_(std::move(device)),
         header_(ReadKernelHeader(NormalizeSource(kernel.source()))),
-        source_(kernel, task_),
+        source_(kernel, header_, task_),
         defaults_(task_.dims) {
     defaults_["SM_COUNT"] = device_.sm_count();
     for (const Yaml& param : Section(header_, "params").AsMap()) AddParam(param);
@@ -75,7 +65,7 @@ class LegalPoints {
 
   std::vector<size_t> ParamsIn(const std::vector<const Yaml*>& nodes) const {
     std::set<std::string> words;
-    for (const Yaml* node : nodes) CollectWords(*node, words);
+    for (const Yaml* node : nodes) words.merge(WordsIn(*node));
     std::vector<size_t> used;
     for (size_t k = 0; k < params_.size(); ++k) {
       if (words.contains(params_[k].name)) used.push_back(k);

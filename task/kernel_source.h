@@ -1,4 +1,5 @@
-// The code of a kernel file: finds its header, and declares its dims and params to the compiler.
+// The code of a kernel file, with its headers and without its host code. It declares the dims and
+// params to the compiler.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +9,15 @@
 
 #include "proto/kernel.pb.h"
 #include "task/sizes.h"
+#include "task/source/own_definitions.h"
 #include "task/task.h"
 
 namespace landrace::front {
 
 class KernelSource {
  public:
-  KernelSource(const proto::Kernel& kernel, const Task& task);
+  // `header` is the kernel's. Throws a Mistake.
+  KernelSource(const proto::Kernel& kernel, const Yaml& header, const Task& task);
 
   // Whether the name appears outside comments and strings, or a macro might paste it together.
   bool MayDefine(std::string_view name) const;
@@ -23,8 +26,10 @@ class KernelSource {
   std::vector<std::string> KernelNames() const;
 
   // Both kinds of name work in #if, and can be shadowed. `params` can also be pasted by a macro.
-  std::string TranslationUnit(bool opencl, const std::string& file_name, const Sizes& constants,
-                              const Sizes& params) const;
+  std::string TranslationUnit(const Sizes& constants, const Sizes& params) const;
+
+  // The task's options that apply to it. The generator's kernels take none.
+  const std::vector<std::string>& options() const { return options_; }
 
  private:
   // How the code uses a name.
@@ -44,7 +49,9 @@ class KernelSource {
   Uses UsesOf(std::string_view name) const;
   std::string WithGuards(const Guard& includes, const Guard& conditions) const;
 
-  std::string text_;
+  bool opencl_;
+  std::vector<std::string> options_;
+  OwnDefinitions own_;
   std::string code_;                // The text with comments and literals blanked.
   std::vector<std::string> words_;  // The tokens of `code_`.
 };

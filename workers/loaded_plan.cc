@@ -68,11 +68,22 @@ std::string ScalarBytes(DType dtype, const Scalar& value) {
   return Encode(tensor);
 }
 
+std::string PlaceOf(const proto::LaunchPlan& plan, const proto::Launch& launch) {
+  if (plan.file_name().empty()) return fmt::format("line {}", launch.line());
+  return fmt::format("{}:{}", plan.file_name(), launch.line());
+}
+
+absl::Status InFileOf(const proto::LaunchPlan& plan, const absl::Status& status) {
+  if (status.ok() || plan.file_name().empty()) return status;
+  return {status.code(), fmt::format("{}: {}", plan.file_name(), std::string(status.message()))};
+}
+
 absl::Status CheckSignatures(const Task& task, const proto::LaunchPlan& plan,
                              const proto::Binary& binary) {
   for (const proto::Launch& launch : plan.launches()) {
     const proto::Entry& entry = binary.entries().at(launch.kernel());
-    const std::string where = fmt::format("line {}: kernel `{}`", launch.line(), launch.kernel());
+    const std::string where =
+        fmt::format("{}: kernel `{}`", PlaceOf(plan, launch), launch.kernel());
     if (entry.parameters_size() != launch.args_size()) {
       return absl::FailedPreconditionError(
           fmt::format("{} takes {} arguments, but its launch passes {}", where,

@@ -16,6 +16,11 @@ using Bindings = std::map<std::string, LaunchArgument>;
 // A scalar as a kernel takes it: f16 and bf16 as their 16 bits, and bool as one byte.
 std::string ScalarBytes(DType dtype, const Scalar& value);
 
+// "FILE:LINE" of the launch in its kernel file's header.
+std::string PlaceOf(const proto::LaunchPlan& plan, const proto::Launch& launch);
+// With "FILE: " in front of its message.
+absl::Status InFileOf(const proto::LaunchPlan& plan, const absl::Status& status);
+
 // FailedPrecondition unless each launch's arguments fit its kernel's parameters.
 absl::Status CheckSignatures(const Task& task, const proto::LaunchPlan& plan,
                              const proto::Binary& binary);

@@ -132,7 +132,7 @@ TEST(KernelFile, MistakeGivesItsLineAndCause) {
       {KernelText(kPlainLaunch, "params: {cols: [1]}"),
        "4: the param 'cols' has the name of one of"},
       {KernelText(kPlainLaunch, "params: {A: []}"), "4: the param 'A' needs at least one value"},
-      {KernelText(kPlainLaunch, "params: {A: [1]}", "#define A 2"),
+      {KernelText(kPlainLaunch, "params: {A: [1]}", "#define A(x) 2"),
        "4: the code has its own #define"},
       {KernelText(kPlainLaunch, "scratch: {x: f32[1]}"),
        "4: the scratch 'x' has the name of an input"},

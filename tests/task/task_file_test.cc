@@ -167,7 +167,7 @@ TEST(TaskFile, MistakeInAnInputGivesItsLineAndCause) {
       {"x: {type: f32[2], range: [1, 0]}", "with the low end first"},
       {"x: {type: f32[2], value: 1}", "only a scalar has a value"},
       {"x: {type: i32, value: 1 << 31}", "2147483648 does not fit i32"},
-      {"x: {type: f32[2], file: a.npy}", "this version does not support 'file'"},
+      {"x: {type: f32[2], file: a.npy}", "'a.npy': cannot read the file"},
       {"x: {type: f32[2], strides: [1]}", "this version does not support 'strides'"}};
   for (const auto& [inputs, message] : cases) {
     EXPECT_THAT(TaskError(TaskText(inputs, "y = x")),
@@ -190,10 +190,9 @@ TEST(TaskFile, MistakeInAnotherKeyGivesItsLineAndCause) {
       {"tolerance: {rtol: 0.1}", "unknown key 'rtol'"},
       {"tolerance: -1", "a tolerance is relative"},
       {"format: 2", "this version does not support format '2'"},
-      {"reference: k.cu", "this version does not support 'reference'"},
-      {"include: [a]", "this version does not support 'include'"},
-      {"options: [a]", "this version does not support 'options'"},
-      {"start: [a]", "this version does not support 'start'"},
+      {"include: [a]\noutputs: y", "cannot include 'a': No such file"},
+      {"options: [a]\noutputs: y", "unknown option 'a'"},
+      {"start: [a]\noutputs: y", "a: a kernel file's name must end in .cu"},
       {"dims: {}", "the key 'dims' is repeated; it is also on line 1"},
       {"outputs: [y", "this '[' is never closed"},
       {"\toutputs: [y]", "indented with a tab"},

@@ -33,7 +33,7 @@ proto::Features OfOpenCl(const std::string& source, const std::string& kernel = 
   proto::LaunchPlan plan;
   plan.set_translation_unit(source);
   plan.add_launches()->set_kernel(kernel);
-  return OpenClSourceFeatures(plan);
+  return OpenClSourceFeatures(plan, Preprocess(plan.translation_unit()));
 }
 
 TEST(OpenClFeaturesTest, WidthComesFromGlobalAccessesAlone) {

@@ -3,14 +3,17 @@
 #include <fmt/format.h>
 #include <nvrtc.h>
 
-#include <array>
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <set>
 #include <sstream>
 
 #include "absl/cleanup/cleanup.h"
+#include "task/source/host_code.h"
+#include "task/source/lexed_source.h"
 #include "workers/cuda/ptx.h"
+#include "workers/cuda/substitute_headers.h"
 #include "workers/shared_library.h"
 
 namespace landrace {
@@ -38,23 +41,6 @@ struct Nvrtc {
   std::string path;
   std::string include;  // Empty if the toolkit's headers were not found.
 };
-
-constexpr std::string_view kStandardNames =
-#include "workers/cuda/standard_names.cuh.inc"
-    ;
-
-// Each of these gives only what standard_names.cuh has given already, or is built into NVRTC.
-constexpr std::array kEmptyHeaders = {
-    "stdint.h", "cstdint", "stddef.h", "cstddef", "math.h",   "cfloat",  "float.h",  "limits.h",
-    "climits",  "stdio.h", "cstdio",   "cstdlib", "stdlib.h", "cassert", "assert.h", "cuda.h"};
-
-constexpr std::string_view kCmath = R"(#pragma once
-namespace std {
-using ::abs; using ::ceil; using ::cos; using ::erf; using ::exp; using ::exp2; using ::expm1;
-using ::fabs; using ::floor; using ::fma; using ::fmax; using ::fmin; using ::isfinite;
-using ::isinf; using ::isnan; using ::log; using ::log1p; using ::log2; using ::pow; using ::sin;
-using ::sqrt; using ::tanh;
-})";
 
 std::vector<std::filesystem::path> ToolkitRoots() {
   std::vector<std::filesystem::path> roots;
@@ -119,10 +105,15 @@ const absl::StatusOr<Nvrtc>& TheNvrtc() {
   return *api;
 }
 
-std::vector<std::string> NvrtcOptions(const Nvrtc& api, int compute_capability) {
+std::vector<std::string> NvrtcOptions(const Nvrtc& api, const proto::LaunchPlan& plan,
+                                      int compute_capability) {
   std::vector<std::string> options = {
-      fmt::format("-arch=sm_{}{}", compute_capability, compute_capability == 90 ? "a" : ""),
-      "-std=c++17", "-w", "--pre-include=standard_names.cuh"};
+      fmt::format("-arch=sm_{}{}", compute_capability, compute_capability == 90 ? "a" : ""), "-w",
+      fmt::format("--pre-include={}", kPreludeHeader)};
+  options.insert(options.end(), plan.options().begin(), plan.options().end());
+  const auto sets_standard = [](const std::string& option) { return option.starts_with("--std="); };
+  if (std::none_of(options.begin(), options.end(), sets_standard))
+    options.emplace_back("--std=c++17");
   // NVRTC's own cache would start the driver in every process that compiles.
   if (std::pair(api.major, api.minor) >= std::pair(12, 9)) options.emplace_back("-no-cache");
   if (!api.include.empty()) {
@@ -140,8 +131,33 @@ std::string ProgramPart(nvrtcProgram program, GetSize get_size, Get get) {
   return get(program, part.data()) == NVRTC_SUCCESS ? part : "";
 }
 
-absl::Status RunNvrtc(const Nvrtc& api, nvrtcProgram program, int compute_capability) {
-  const std::vector<std::string> options = NvrtcOptions(api, compute_capability);
+// For errors whose cause lies in what was done to the file before NVRTC saw it.
+std::string CompileAdvice(const std::string& log, std::string_view unit) {
+  if (log.find("cannot open source file") != std::string::npos) {
+    return "\nA header must be in the kernel's own folder, the CUDA toolkit, or a folder that the "
+           "task lists under `include`.";
+  }
+  const size_t comment = unit.rfind(front::kHostNamesComment);
+  if (comment == std::string_view::npos) return "";
+  const std::string names =
+      std::string(unit.substr(comment, unit.find('\n', comment) - comment)) + ' ';
+  constexpr std::string_view kBefore = "identifier \"";
+  for (size_t at = log.find(kBefore); at != std::string::npos; at = log.find(kBefore, at)) {
+    at += kBefore.size();
+    const std::string name = log.substr(at, log.find('"', at) - at);
+    if (front::IsAmong(name, std::string_view(names).substr(front::kHostNamesComment.size()))) {
+      return fmt::format(
+          "\n`{}` is host code, which is left out. If a kernel needs it, mark it __device__ or "
+          "constexpr.",
+          name);
+    }
+  }
+  return "";
+}
+
+absl::Status RunNvrtc(const Nvrtc& api, nvrtcProgram program, const proto::LaunchPlan& plan,
+                      int compute_capability) {
+  const std::vector<std::string> options = NvrtcOptions(api, plan, compute_capability);
   std::vector<const char*> pointers;
   pointers.reserve(options.size());
   for (const std::string& option : options) pointers.push_back(option.c_str());
@@ -150,7 +166,9 @@ absl::Status RunNvrtc(const Nvrtc& api, nvrtcProgram program, int compute_capabi
   if (result == NVRTC_SUCCESS) return absl::OkStatus();
   std::string log = ProgramPart(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
   log.erase(log.find_last_not_of(std::string_view("\n \0", 3)) + 1);
-  if (result == NVRTC_ERROR_COMPILATION) return absl::InvalidArgumentError(log);
+  if (result == NVRTC_ERROR_COMPILATION) {
+    return absl::InvalidArgumentError(log + CompileAdvice(log, plan.translation_unit()));
+  }
   return absl::InternalError(fmt::format("{}: {}", api.nvrtcGetErrorString(result), log));
 }
 
@@ -167,10 +185,13 @@ absl::StatusOr<int> FindNvrtc(proto::TargetFacts* facts) {
 absl::StatusOr<proto::Binary> CompileCuda(const proto::LaunchPlan& plan, int compute_capability) {
   LR_RETURN_IF_ERROR(TheNvrtc().status());
   const Nvrtc& api = *TheNvrtc();
-  std::vector<const char*> names = {"standard_names.cuh", "cmath"};
-  std::vector<const char*> texts = {kStandardNames.data(), kCmath.data()};
-  names.insert(names.end(), kEmptyHeaders.begin(), kEmptyHeaders.end());
-  texts.resize(names.size(), "");
+  const std::map<std::string, std::string> headers = SubstituteHeaders(plan.translation_unit());
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const auto& [name, text] : headers) {
+    names.push_back(name.c_str());
+    texts.push_back(text.c_str());
+  }
   nvrtcProgram program = nullptr;
   const nvrtcResult created =
       api.nvrtcCreateProgram(&program, plan.translation_unit().c_str(), "kernel.cu",
@@ -184,7 +205,7 @@ absl::StatusOr<proto::Binary> CompileCuda(const proto::LaunchPlan& plan, int com
       api.nvrtcAddNameExpression(program, launch.kernel().c_str());
     }
   }
-  LR_RETURN_IF_ERROR(RunNvrtc(api, program, compute_capability));
+  LR_RETURN_IF_ERROR(RunNvrtc(api, program, plan, compute_capability));
 
   proto::Binary binary;
   binary.set_code(ProgramPart(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN));

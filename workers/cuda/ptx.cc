@@ -7,6 +7,8 @@
 #include <set>
 #include <sstream>
 
+#include "workers/cuda/lasting_state.h"
+#include "workers/loaded_plan.h"
 #include "workers/tokens.h"
 
 namespace landrace {
@@ -37,8 +39,23 @@ int PtxTypeBytes(const std::string& part) {
   return LeadingNumber(part.substr(digits)) / 8 * (part.ends_with("x2") ? 2 : 1);
 }
 
+// The .loc and .file directives of -lineinfo, which end with no semicolon.
+Tokens WithoutLineInfo(const Tokens& tokens) {
+  Tokens kept;
+  bool skipping = false;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const std::string& token = tokens[i];
+    const bool operand = token[0] == '"' || (token[0] >= '0' && token[0] <= '9') || token == "," ||
+                         token == "+" || token == "inlined_at" || token == "function_name" ||
+                         (i > 0 && tokens[i - 1] == "function_name");
+    skipping = token == ".loc" || token == ".file" || (skipping && operand);
+    if (!skipping) kept.push_back(token);
+  }
+  return kept;
+}
+
 std::vector<Declaration> PtxDeclarations(std::string_view ptx) {
-  Tokens tokens = Tokenize(WithoutComments(ptx), /*dotted=*/true);
+  Tokens tokens = WithoutLineInfo(Tokenize(WithoutComments(ptx), /*dotted=*/true));
   // The module's head has no semicolons, and ends with its address size.
   const auto head = std::find(tokens.begin(), tokens.end(), ".address_size");
   if (tokens.end() - head > 2) tokens.erase(tokens.begin(), head + 2);
@@ -47,9 +64,9 @@ std::vector<Declaration> PtxDeclarations(std::string_view ptx) {
     int depth = 0;
     for (const std::string& token : declaration.tokens) {
       depth += token == "(" ? 1 : token == ")" ? -1 : 0;
-      if (depth == 0 && IsIdentifier(token)) {
-        declaration.names = {token};
-        break;
+      if (token == "{" || token == "=") break;
+      if (depth == 0 && IsIdentifier(token.substr(token[0] == '%' ? 1 : 0))) {
+        declaration.names.push_back(token);
       }
     }
   }
@@ -142,13 +159,16 @@ absl::Status ReadPtx(std::string_view ptx, const proto::LaunchPlan& plan, proto:
       ReadPtxParameters(start + 2, tokens.end(), entry);
     }
     if (!found) {
-      return absl::InvalidArgumentError(fmt::format("line {}: `{}` is not a __global__ function",
-                                                    launch.line(), launch.kernel()));
+      return absl::InvalidArgumentError(fmt::format("{}: `{}` is not a __global__ function",
+                                                    PlaceOf(plan, launch), launch.kernel()));
     }
     roots.push_back(entry.symbol());
   }
 
   const Tokens live = Reachable(declarations, roots);
+  if (const absl::Status status = RefuseLastingState(live, plan.translation_unit()); !status.ok()) {
+    return InFileOf(plan, status);
+  }
   proto::Features& features = *binary.mutable_features();
   for (size_t i = 0; i < live.size(); ++i) {
     const bool instruction = live[i][0] >= 'a' && live[i][0] <= 'z' && !IsIdentifier(live[i]);

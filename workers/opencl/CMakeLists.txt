@@ -1,2 +1,3 @@
 target_sources(landrace_device PRIVATE
-  built_program.cc compiler.cc device.cc platform.cc preprocessor.cc source_features.cc)
+  built_program.cc compiler.cc device.cc platform.cc preprocessor.cc program_variables.cc
+  source_features.cc)

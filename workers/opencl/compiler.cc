@@ -1,8 +1,13 @@
 #include "workers/opencl/compiler.h"
 
+#include <fmt/format.h>
+
 #include <map>
 
+#include "workers/loaded_plan.h"
 #include "workers/opencl/built_program.h"
+#include "workers/opencl/preprocessor.h"
+#include "workers/opencl/program_variables.h"
 #include "workers/opencl/source_features.h"
 
 namespace landrace {
@@ -29,14 +34,39 @@ proto::Parameter DescribeOpenClParameter(const OpenClPlatform& api, cl_kernel ke
   return parameter;
 }
 
+int LanguageVersion(const proto::LaunchPlan& plan) {
+  for (const std::string& option : plan.options()) {
+    if (option == "-cl-std=CL2.0") return 200;
+    if (option == "-cl-std=CL3.0") return 300;
+  }
+  return 120;
+}
+
+// OpenCL C 1.2 has no mutable globals, so there the compiler finds them first.
+bool BlamesGlobalVariable(const absl::Status& status) {
+  const std::string log(status.message());
+  return log.find("variable must reside in") != std::string::npos ||
+         log.find("cannot be declared static") != std::string::npos;
+}
+
 }  // namespace
 
 absl::StatusOr<proto::Binary> CompileOpenCl(const proto::LaunchPlan& plan) {
   LR_RETURN_IF_ERROR(TheOpenClPlatform().status());
   const OpenClPlatform& api = *TheOpenClPlatform();
-  LR_ASSIGN_OR_RETURN(const auto program, BuildOpenClProgram(api, plan.translation_unit()));
   proto::Binary binary;
-  binary.set_code(plan.translation_unit());
+  binary.set_code(OpenClSource(api, plan));
+  const auto built = BuildOpenClProgram(api, binary.code());
+  if (!built.ok() && !BlamesGlobalVariable(built.status())) return built.status();
+  const int version = LanguageVersion(plan);
+  const Tokens tokens = Preprocess(
+      fmt::format("#define __OPENCL_C_VERSION__ {}\n{}", version, plan.translation_unit()));
+  if (!built.ok() || version > 120) {
+    LR_RETURN_IF_ERROR(InFileOf(plan, RefuseProgramVariables(tokens)));
+  }
+  LR_RETURN_IF_ERROR(built.status());
+  LR_RETURN_IF_ERROR(InFileOf(plan, RefuseSections(tokens)));
+  const OpenClOwner<cl_program>& program = *built;
   for (const proto::Launch& launch : plan.launches()) {
     LR_ASSIGN_OR_RETURN(const auto kernel, FindOpenClKernel(api, program.get(), launch.kernel()));
     proto::Entry entry;
@@ -47,7 +77,7 @@ absl::StatusOr<proto::Binary> CompileOpenCl(const proto::LaunchPlan& plan) {
     }
     (*binary.mutable_entries())[launch.kernel()] = entry;
   }
-  *binary.mutable_features() = OpenClSourceFeatures(plan);
+  *binary.mutable_features() = OpenClSourceFeatures(plan, tokens);
   return binary;
 }
 

@@ -5,8 +5,6 @@
 #include <optional>
 #include <set>
 
-#include "workers/opencl/preprocessor.h"
-
 namespace landrace {
 namespace {
 
@@ -153,8 +151,8 @@ class FeatureReader {
 
 }  // namespace
 
-proto::Features OpenClSourceFeatures(const proto::LaunchPlan& plan) {
-  std::vector<Declaration> declarations = SplitDeclarations(Preprocess(plan.translation_unit()));
+proto::Features OpenClSourceFeatures(const proto::LaunchPlan& plan, const Tokens& tokens) {
+  std::vector<Declaration> declarations = SplitDeclarations(tokens);
   std::set<std::string> declared;
   for (Declaration& declaration : declarations) {
     declaration.names = DeclaredNames(declaration.tokens);

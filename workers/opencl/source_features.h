@@ -3,10 +3,11 @@
 
 #include "proto/evaluation.pb.h"
 #include "proto/kernel.pb.h"
+#include "workers/tokens.h"
 
 namespace landrace {
 
-// Only the launched kernels, and what they use, count.
-proto::Features OpenClSourceFeatures(const proto::LaunchPlan& plan);
+// Only the launched kernels, and what they use, count. `tokens` are preprocessed.
+proto::Features OpenClSourceFeatures(const proto::LaunchPlan& plan, const Tokens& tokens);
 
 }  // namespace landrace

@@ -1,0 +1,103 @@
+#include "task/source/lexed_source.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "task/device_code.h"
+#include "task/source_text.h"
+
+namespace landrace::front {
+namespace {
+
+Lexemes LexLine(std::string_view line, size_t offset) {
+  Lexemes tokens;
+  for (size_t at = 0; at < line.size();) {
+    if (absl::ascii_isspace(line[at])) {
+      ++at;
+      continue;
+    }
+    const std::string_view rest = line.substr(at);
+    const bool pair = rest.size() > 1 && absl::ascii_ispunct(rest[1]) &&
+                      IsAmong(rest.substr(0, 2), " :: -> ## << <= >= == != ");
+    tokens.push_back({rest.substr(0, pair ? 2 : device_code::WordLength(rest)), offset + at});
+    at += tokens.back().text.size();
+  }
+  return tokens;
+}
+
+MacroDefinition ReadDefinition(const Lexemes& rest) {
+  MacroDefinition macro;
+  macro.takes_arguments = rest.size() > 1 && rest[1].text == "(" && rest[1].at == rest[0].end();
+  auto body = rest.begin() + 1;
+  while (macro.takes_arguments && body != rest.end() && body[-1].text != ")") ++body;
+  macro.body.assign(body, rest.end());
+  return macro;
+}
+
+}  // namespace
+
+bool IsAmong(std::string_view word, std::string_view list) {
+  if (word.empty()) return false;
+  for (size_t at = list.find(word, 1); at != std::string_view::npos; at = list.find(word, at + 1)) {
+    if (list[at - 1] == ' ' && list.substr(at + word.size()).starts_with(' ')) return true;
+  }
+  return false;
+}
+
+int BracketStep(std::string_view token) {
+  if (token.size() != 1) return 0;
+  const char c = token[0];
+  return c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
+}
+
+bool Lexeme::is_name() const {
+  return !text.empty() && (absl::ascii_isalpha(text[0]) || text[0] == '_');
+}
+
+LexedSource::LexedSource(std::string_view text) : code_(device_code::CodeOf(text)) {
+  for (std::string_view line : SplitAt(code_, '\n')) {
+    const size_t begin = line.data() - code_.data();
+    const Lexemes tokens = LexLine(line, begin);
+    if (tokens.size() > 1 && tokens[0].text == "#") {
+      ReadDirective(
+          {tokens[1].text, {tokens.begin() + 2, tokens.end()}, begin, begin + line.size()});
+    } else if (open_.empty() || !open_.back().dead) {
+      tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+    }
+  }
+}
+
+const std::vector<MacroDefinition>& LexedSource::DefinitionsOf(std::string_view name) const {
+  static const auto* const none = new std::vector<MacroDefinition>;
+  const auto found = macros_.find(name);
+  return found != macros_.end() ? found->second : *none;
+}
+
+void LexedSource::ReadDirective(DirectiveLine line) {
+  const bool opens = line.word.starts_with("if");
+  if (opens) open_.emplace_back();
+  if (line.word == "endif" && !open_.empty()) {
+    CloseBranch();
+    open_.pop_back();
+  } else if ((opens || line.word.starts_with("el")) && !open_.empty()) {
+    if (!opens) CloseBranch();
+    open_.back().first_token = tokens_.size();
+    open_.back().dead = (open_.size() > 1 && open_[open_.size() - 2].dead) ||
+                        (line.rest.size() == 1 && line.rest[0].text == "0");
+  } else if (line.word == "define" && !line.rest.empty() && (open_.empty() || !open_.back().dead)) {
+    macros_[line.rest[0].text].push_back(ReadDefinition(line.rest));
+  }
+  directives_.push_back(std::move(line));
+}
+
+void LexedSource::CloseBranch() {
+  Conditional& conditional = open_.back();
+  int depth = 0;
+  for (size_t i = conditional.first_token; i < tokens_.size(); ++i) {
+    if (!tokens_[i].repeats) depth += BracketStep(tokens_[i].text);
+  }
+  if (depth == 0 || !std::exchange(conditional.unbalanced, true)) return;
+  for (size_t i = conditional.first_token; i < tokens_.size(); ++i) tokens_[i].repeats = true;
+}
+
+}  // namespace landrace::front
