@@ -111,6 +111,7 @@ class Agent {
   absl::Status Run() {
     LR_ASSIGN_OR_RETURN(
         station_, Station::Open(options_.target, options_.deadlines, [&] { return Ending(); }));
+    station_->WarnOfOpenSandbox();
     device_ = station_->device();
     LR_ASSIGN_OR_RETURN(*device_.mutable_ceilings(), station_->MeasureCeilings());
 

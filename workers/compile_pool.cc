@@ -1,5 +1,6 @@
 #include "workers/compile_pool.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "task/kernel_file.h"
@@ -45,7 +46,9 @@ absl::StatusOr<proto::Binary> CompilePool::RunCompiler(const proto::LaunchPlan& 
   std::unique_lock lock(mutex_);
   if (cache_.contains(key)) return cache_.at(key);
   if (idle_.empty()) {
-    idle_.push_back(&processes_.emplace_back());
+    idle_.push_back(&processes_.emplace_back(
+        SandboxOptions{.memory_bytes = std::min(deadlines_.compile_bytes, HostMemoryBytes() / 2),
+                       .driver_caches = SharesDriverCaches(device_)}));
     idle_.back()->SetPaused(paused_);
   }
   RunnerProcess* process = idle_.back();
@@ -55,7 +58,8 @@ absl::StatusOr<proto::Binary> CompilePool::RunCompiler(const proto::LaunchPlan& 
   proto::RunnerRequest request;
   *request.mutable_compile()->mutable_plan() = plan;
   request.mutable_compile()->set_compute_capability(device_.compute_capability());
-  const absl::StatusOr<proto::RunnerReply> reply = process->Call(request, deadline_seconds_, stop);
+  const absl::StatusOr<proto::RunnerReply> reply =
+      process->Call(std::move(request), deadlines_.compile_seconds, stop);
 
   lock.lock();
   idle_.push_back(process);
@@ -77,6 +81,19 @@ absl::Status CompilePool::Build(const Task& task, const proto::Kernel& kernel,
   LR_ASSIGN_OR_RETURN(*executable.mutable_plan(), ResolveKernel(kernel, task, device_));
   LR_ASSIGN_OR_RETURN(*executable.mutable_binary(), RunCompiler(executable.plan(), stop));
   return absl::OkStatus();
+}
+
+proto::Executable CompilePool::WithLineNumbers(proto::Executable executable,
+                                               const ShouldStop& stop) {
+  constexpr const char* kOption = "-lineinfo";
+  proto::LaunchPlan plan = executable.plan();
+  if (std::count(plan.options().begin(), plan.options().end(), kOption) == 0) {
+    plan.add_options(kOption);
+  }
+  if (auto binary = RunCompiler(plan, stop); binary.ok()) {
+    *executable.mutable_binary() = *std::move(binary);
+  }
+  return executable;
 }
 
 absl::StatusOr<Compiled> CompilePool::Compile(const Task& task, const proto::Kernel& kernel,

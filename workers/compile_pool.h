@@ -11,6 +11,7 @@
 
 #include "proto/runner.pb.h"
 #include "task/task.h"
+#include "workers/deadlines.h"
 #include "workers/runner_process.h"
 
 namespace landrace {
@@ -21,15 +22,22 @@ struct Compiled {
   double seconds = 0;
 };
 
+// An OpenCL GPU's compilers hand their work to its runner through the driver's own disk cache.
+inline bool SharesDriverCaches(const proto::Device& device) {
+  return device.target() == proto::TARGET_OPENCL && !device.is_cpu();
+}
+
 // Safe from any thread. It keeps as many processes as there have been callers at once.
 class CompilePool {
  public:
-  CompilePool(proto::Device device, double deadline_seconds)
-      : device_(std::move(device)), deadline_seconds_(deadline_seconds) {}
+  CompilePool(proto::Device device, Deadlines deadlines)
+      : device_(std::move(device)), deadlines_(deadlines) {}
 
   // An error is not the kernel's fault.
   absl::StatusOr<Compiled> Compile(const Task& task, const proto::Kernel& kernel,
                                    const ShouldStop& stop);
+  // The same CUDA plan, compiled so that tools can name its lines; as it was if that fails.
+  proto::Executable WithLineNumbers(proto::Executable executable, const ShouldStop& stop);
   void SetPaused(bool paused);
 
  private:
@@ -38,13 +46,13 @@ class CompilePool {
   absl::StatusOr<proto::Binary> RunCompiler(const proto::LaunchPlan& plan, const ShouldStop& stop);
 
   const proto::Device device_;
-  const double deadline_seconds_;
+  const Deadlines deadlines_;
 
   std::mutex mutex_;
   bool paused_ = false;
   std::list<RunnerProcess> processes_;
   std::vector<RunnerProcess*> idle_;
-  // By translation unit and kernel names. The oldest entries go first.
+  // By all that the compiler is given. The oldest entries go first.
   std::unordered_map<std::string, proto::Binary> cache_;
   std::deque<const std::string*> cache_order_;
 };

@@ -6,24 +6,6 @@
 
 namespace landrace {
 
-std::vector<TargetReport> DiagnoseTargets() {
-  std::vector<TargetReport> reports;
-  for (const proto::Target target : {proto::TARGET_CUDA, proto::TARGET_OPENCL}) {
-    RunnerProcess process;
-    const absl::StatusOr<proto::TargetFacts> found = ProbeTarget(process, target, nullptr);
-    TargetReport& report = reports.emplace_back();
-    report.target = target;
-    if (!found.ok()) {
-      report.device = found.status();
-      continue;
-    }
-    for (const auto& fact : found->facts()) report.facts.emplace_back(fact.name(), fact.value());
-    report.device = found->device();
-    if (!found->has_device()) report.device = absl::NotFoundError(found->problem());
-  }
-  return reports;
-}
-
 absl::StatusOr<proto::Device> FindDevice(proto::Target target) {
   LR_ASSIGN_OR_RETURN(const auto station, Station::Open(target, {}, nullptr));
   return station->device();
@@ -32,6 +14,7 @@ absl::StatusOr<proto::Device> FindDevice(proto::Target target) {
 absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel& kernel,
                                           const CheckOptions& options) {
   LR_ASSIGN_OR_RETURN(const auto station, Station::Open(kernel.target(), {}, nullptr));
+  station->WarnOfOpenSandbox();
   const Workload workload{.task = task, .anchor = options.baseline, .seed = options.seed};
   auto compiling =
       std::async(std::launch::async, [&] { return station->Compile(task, kernel, nullptr); });

@@ -22,7 +22,8 @@ struct TargetReport {
   absl::StatusOr<proto::Device> device;  // Without its ceilings; or why the target is of no use.
 };
 
-// What this machine offers each target, CUDA first.
+// What this machine offers each target, CUDA first. The facts also say what guards the sandbox has,
+// and whether compute-sanitizer and ncu work, which is found by trying them.
 std::vector<TargetReport> DiagnoseTargets();
 
 // The best device of `target`, or with TARGET_UNSPECIFIED the best of all, without its ceilings.

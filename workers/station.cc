@@ -8,23 +8,21 @@
 
 #include "task/task_proto.h"
 #include "task/user_kernels.h"
+#include "workers/oracle/reference_advice.h"
 
 namespace landrace {
 namespace {
 
-constexpr double kProbeSeconds = 120;
 // For the evaluator's own work. Each run of a kernel has a deadline of its own within it.
 constexpr double kEvaluatorSeconds = 3600;
+constexpr double kBaselineSeconds = 120;
+
+// An OpenCL driver may finish compiling at the first launch.
+double LeastRunSeconds(const proto::Device& device) {
+  return device.target() == proto::TARGET_CUDA ? 2 : 15;
+}
 
 }  // namespace
-
-absl::StatusOr<proto::TargetFacts> ProbeTarget(RunnerProcess& process, proto::Target target,
-                                               const ShouldStop& stop) {
-  proto::RunnerRequest request;
-  request.set_probe(target);
-  LR_ASSIGN_OR_RETURN(const proto::RunnerReply reply, process.Call(request, kProbeSeconds, stop));
-  return reply.facts();
-}
 
 absl::StatusOr<std::unique_ptr<Station>> Station::Open(proto::Target target, Deadlines deadlines,
                                                        ShouldStop stop) {
@@ -32,34 +30,54 @@ absl::StatusOr<std::unique_ptr<Station>> Station::Open(proto::Target target, Dea
   std::vector<std::string> problems;
   for (const proto::Target tried : {proto::TARGET_CUDA, proto::TARGET_OPENCL}) {
     if (target != proto::TARGET_UNSPECIFIED && target != tried) continue;
-    const auto facts = ProbeTarget(station->process_, tried, station->stop_);
-    if (absl::IsUnavailable(facts.status()) || absl::IsCancelled(facts.status())) {
-      return facts.status();
-    }
-    if (facts.ok() && facts->has_device()) {
-      station->device_ = facts->device();
-      station->compilers_.emplace(facts->device(), deadlines.compile_seconds);
+    LR_ASSIGN_OR_RETURN(const auto facts, ProbeTarget(station->process_, tried, station->stop_));
+    if (facts.has_device()) {
+      station->device_ = facts.device();
+      station->compilers_.emplace(facts.device(), deadlines);
+      if (SharesDriverCaches(facts.device())) {
+        station->process_.options().driver_caches = true;
+        station->process_.End();
+      }
       return station;
     }
     problems.push_back(
-        fmt::format("{}: {}", tried == proto::TARGET_CUDA ? "CUDA" : "OpenCL",
-                    facts.ok() ? facts->problem() : std::string(facts.status().message())));
+        fmt::format("{}: {}", tried == proto::TARGET_CUDA ? "CUDA" : "OpenCL", facts.problem()));
+    if (BlamesSandbox(facts)) break;
   }
   return absl::NotFoundError(fmt::format("no usable device. {}", fmt::join(problems, ". ")));
+}
+
+void Station::WarnOfOpenSandbox() const {
+  const std::string warning = SandboxWarning(process_.guards());
+  if (!warning.empty()) fmt::print(stderr, "landrace: warning: {}\n", warning);
+}
+
+absl::StatusOr<proto::RunnerReply> Station::Call(proto::RunnerRequest request, double seconds) {
+  constexpr size_t kMostOwnBinaries = 16;
+  if (request.has_load() || request.has_ceilings()) {
+    *request.mutable_own_binaries() = {own_binaries_.begin(), own_binaries_.end()};
+  }
+  LR_ASSIGN_OR_RETURN(auto reply, process_.Call(std::move(request), seconds, stop_));
+  // A kernel on a GPU cannot reach the code that its process compiles.
+  if (device_.is_cpu() && process_.tainted()) return reply;
+  own_binaries_.insert(own_binaries_.end(), reply.own_binaries().begin(),
+                       reply.own_binaries().end());
+  // One of the first two is of the kernels that every task needs.
+  while (own_binaries_.size() > kMostOwnBinaries) own_binaries_.erase(own_binaries_.begin() + 2);
+  return reply;
 }
 
 absl::StatusOr<proto::Ceilings> Station::MeasureCeilings() {
   proto::RunnerRequest request;
   request.set_ceilings(device_.target());
-  LR_ASSIGN_OR_RETURN(const auto reply, process_.Call(request, kEvaluatorSeconds, stop_));
+  LR_ASSIGN_OR_RETURN(const auto reply, Call(request, kEvaluatorSeconds));
   return reply.ceilings();
 }
 
-double Station::RunDeadline(const Workload& workload) const {
+double Station::RunSeconds(const Workload& workload) const {
   if (deadlines_.run_seconds > 0) return deadlines_.run_seconds;
-  // An OpenCL driver may finish compiling at the first launch.
-  const double least = device_.target() == proto::TARGET_CUDA ? 2 : 15;
-  if (!anchors_.contains(workload.key)) return least + (workload.anchor ? 120 : 8);
+  const double least = LeastRunSeconds(device_);
+  if (!anchors_.contains(workload.key)) return least + (workload.anchor ? kBaselineSeconds : 8);
   return least + 20 * anchors_.at(workload.key).ms() * 1e-3;
 }
 
@@ -68,7 +86,7 @@ absl::StatusOr<proto::Result> Station::Run(const proto::RunnerRequest& request,
   // On a CPU, compilers would take the cores that are being timed.
   const bool pause = device_.is_cpu() && !request.has_screen();
   if (pause) compilers_->SetPaused(true);
-  const auto reply = process_.Call(request, kEvaluatorSeconds + 100 * run_seconds, stop_);
+  const auto reply = Call(request, kEvaluatorSeconds + 100 * run_seconds);
   if (pause) compilers_->SetPaused(false);
   if (reply.ok()) return reply->result();
   proto::Result result;
@@ -82,22 +100,6 @@ absl::StatusOr<proto::Result> Station::Run(const proto::RunnerRequest& request,
     return reply.status();
   }
   return result;
-}
-
-absl::Status Station::LoadAnchor(const Workload& workload, const Compiled& compiled) {
-  proto::RunnerRequest request;
-  proto::RunnerRequest::Anchor& anchor = *request.mutable_anchor();
-  *anchor.mutable_executable() = compiled.executable;
-  anchor.set_deadline_seconds(RunDeadline(workload));
-  if (anchors_.contains(workload.key)) *anchor.mutable_timing() = anchors_.at(workload.key);
-  LR_ASSIGN_OR_RETURN(const proto::Result result, compiled.failure
-                                                      ? *compiled.failure
-                                                      : Run(request, anchor.deadline_seconds()));
-  if (result.verdict() != proto::VERDICT_CORRECT) {
-    return absl::FailedPreconditionError("the baseline kernel failed: " + result.reason());
-  }
-  anchors_[workload.key] = result.timing();
-  return absl::OkStatus();
 }
 
 absl::StatusOr<proto::Executable> Station::CompileReference(const Task& task) {
@@ -114,60 +116,111 @@ absl::StatusOr<proto::Executable> Station::CompileReference(const Task& task) {
                                        compiled.failure->reason());
 }
 
-absl::Status Station::Load(const Workload& workload) {
-  if (process_.Alive() && loaded_ == workload.key) return absl::OkStatus();
-  loaded_.reset();
+absl::Status Station::LoadTask(const Task& task, uint64_t seed, bool candidate_first) {
+  proto::RunnerRequest request;
+  proto::RunnerRequest::Load& load = *request.mutable_load();
+  load.set_target(device_.target());
+  load.set_seed(seed);
+  load.set_candidate_first(candidate_first);
+  *load.mutable_task() = ToProto(task);
+  if (task.has_graph()) return Call(std::move(request), kEvaluatorSeconds).status();
+
+  const double seconds = deadlines_.run_seconds > 0 ? deadlines_.run_seconds
+                                                    : LeastRunSeconds(device_) + kBaselineSeconds;
+  load.set_reference_deadline_seconds(seconds);
+  LR_ASSIGN_OR_RETURN(*load.mutable_reference(), CompileReference(task));
+  absl::Status status = Call(std::move(request), kEvaluatorSeconds).status();
+  const std::string message(status.message());
+  if (absl::IsDeadlineExceeded(status)) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the reference kernel did not finish in {:.3g} s{}", seconds, ReferenceAdvice(task)));
+  }
+  // A runner that outlives the fault says all this itself.
+  if (!absl::IsAborted(status) || message.find("reference") != std::string::npos) return status;
+  return absl::FailedPreconditionError(
+      fmt::format("the reference kernel crashed: {}{}", message, ReferenceAdvice(task)));
+}
+
+absl::Status Station::LoadAnchor(const Workload& workload, const Compiled& compiled) {
+  proto::RunnerRequest request;
+  proto::RunnerRequest::Anchor& anchor = *request.mutable_anchor();
+  *anchor.mutable_executable() = compiled.executable;
+  anchor.set_deadline_seconds(RunSeconds(workload));
+  if (anchors_.contains(workload.key)) *anchor.mutable_timing() = anchors_.at(workload.key);
+  LR_ASSIGN_OR_RETURN(const proto::Result result, compiled.failure
+                                                      ? *compiled.failure
+                                                      : Run(request, anchor.deadline_seconds()));
+  if (result.verdict() != proto::VERDICT_CORRECT) {
+    return absl::FailedPreconditionError("the baseline kernel failed: " + result.reason());
+  }
+  anchors_[workload.key] = result.timing();
+  return absl::OkStatus();
+}
+
+absl::Status Station::LoadRunner(const Workload& workload, uint64_t seed, bool candidate_first) {
+  resident_ = false;
+  // What a kernel of one task did to the process must not reach the next.
+  if (device_.is_cpu() && process_.tainted()) process_.End();
   std::future<absl::StatusOr<Compiled>> anchor;
   if (workload.anchor) {
     anchor = std::async(std::launch::async,
                         [&] { return Compile(workload.task, *workload.anchor, stop_); });
   }
-  proto::RunnerRequest request;
-  request.mutable_load()->set_target(device_.target());
-  request.mutable_load()->set_seed(workload.seed);
-  *request.mutable_load()->mutable_task() = ToProto(workload.task);
-  if (!workload.task.has_graph()) {
-    LR_ASSIGN_OR_RETURN(*request.mutable_load()->mutable_reference(),
-                        CompileReference(workload.task));
-    request.mutable_load()->set_reference_deadline_seconds(
-        deadlines_.run_seconds > 0 ? deadlines_.run_seconds : 135);
-  }
-  LR_RETURN_IF_ERROR(process_.Call(request, kEvaluatorSeconds, stop_).status());
-  if (workload.anchor) {
-    LR_ASSIGN_OR_RETURN(const Compiled compiled, anchor.get());
-    LR_RETURN_IF_ERROR(LoadAnchor(workload, compiled));
-  }
-  loaded_ = workload.key;
+  LR_RETURN_IF_ERROR(LoadTask(workload.task, seed, candidate_first));
+  if (!workload.anchor) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(const Compiled compiled, anchor.get());
+  return LoadAnchor(workload, compiled);
+}
+
+absl::Status Station::MakeResident(const Workload& workload) {
+  if (resident_ && last_loaded_ == workload.key && process_.Alive()) return absl::OkStatus();
+  last_loaded_.reset();
+  LR_RETURN_IF_ERROR(LoadRunner(workload, workload.seed, /*candidate_first=*/false));
+  last_loaded_ = workload.key;
+  resident_ = true;
   return absl::OkStatus();
 }
 
-absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const Compiled& compiled,
-                                                const proto::Request& request) {
-  if (compiled.failure) return *compiled.failure;
-  if (request.purpose() == proto::PURPOSE_PROFILE) {
-    proto::Result result;
-    result.set_verdict(proto::VERDICT_CORRECT);
-    result.add_notes("no hardware counters: they are read on CUDA only");
-    return result;
-  }
-  LR_RETURN_IF_ERROR(Load(workload));
-  const auto start = std::chrono::steady_clock::now();
-  const double run_seconds = RunDeadline(workload);
+absl::Status Station::Load(const Workload& workload) {
+  return last_loaded_ == workload.key ? absl::OkStatus() : MakeResident(workload);
+}
+
+absl::StatusOr<proto::Result> Station::ScreenAndMeasure(const Workload& workload,
+                                                        const Compiled& compiled,
+                                                        const proto::Request& request) {
+  const double run_seconds = RunSeconds(workload);
   proto::RunnerRequest step;
   *step.mutable_screen()->mutable_executable() = compiled.executable;
   step.mutable_screen()->set_deadline_seconds(run_seconds);
   LR_ASSIGN_OR_RETURN(proto::Result result, Run(step, run_seconds));
-  if (result.verdict() == proto::VERDICT_UNSPECIFIED && !process_.Alive()) {
+  if (result.verdict() != proto::VERDICT_UNSPECIFIED) return result;
+  if (!process_.Alive()) {
     result.set_verdict(proto::VERDICT_CRASH);
     result.set_reason("the process died just after the first run");
+    return result;
   }
-  if (result.verdict() == proto::VERDICT_UNSPECIFIED) {
-    step.mutable_measure()->set_purpose(request.purpose());
-    step.mutable_measure()->set_leader_fitness(request.leader_fitness());
-    step.mutable_measure()->set_seed(request.seed());
-    LR_ASSIGN_OR_RETURN(result, Run(step, run_seconds));
+  step.mutable_measure()->set_purpose(request.purpose());
+  step.mutable_measure()->set_leader_fitness(request.leader_fitness());
+  step.mutable_measure()->set_seed(request.seed());
+  return Run(step, run_seconds);
+}
+
+absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const Compiled& compiled,
+                                                const proto::Request& request) {
+  const bool confirm = request.purpose() == proto::PURPOSE_CONFIRM;
+  const bool profile = request.purpose() == proto::PURPOSE_PROFILE;
+  if (compiled.failure) {
+    proto::Result result = *compiled.failure;
+    result.set_confirmed(confirm);
+    return result;
   }
-  result.set_confirmed(request.purpose() == proto::PURPOSE_CONFIRM);
+  if (!profile) LR_RETURN_IF_ERROR(confirm ? Load(workload) : MakeResident(workload));
+  const auto start = std::chrono::steady_clock::now();
+  LR_ASSIGN_OR_RETURN(proto::Result result, profile ? Profile(workload, compiled)
+                                            : confirm
+                                                ? Confirm(workload, compiled, request)
+                                                : ScreenAndMeasure(workload, compiled, request));
+  result.set_confirmed(confirm);
   result.set_compile_seconds(compiled.seconds);
   result.set_device_seconds(
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -2,6 +2,7 @@
 // from.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,7 +12,10 @@
 #include "task/task.h"
 #include "workers/compile_pool.h"
 #include "workers/deadlines.h"
+#include "workers/probe.h"
 #include "workers/runner_process.h"
+#include "workers/tools/profiler.h"
+#include "workers/tools/sanitizer.h"
 
 namespace landrace {
 
@@ -23,10 +27,6 @@ struct Workload {
   uint64_t seed = 0;
 };
 
-// Leaves the device open in `process`, if there is one.
-absl::StatusOr<proto::TargetFacts> ProbeTarget(RunnerProcess& process, proto::Target target,
-                                               const ShouldStop& stop);
-
 // Compile is safe from any thread, and the rest from one at a time. Unavailable, NotFound and
 // Cancelled end the station's use; any other error is the workload's.
 class Station {
@@ -36,12 +36,14 @@ class Station {
                                                        ShouldStop stop);
 
   const proto::Device& device() const { return device_; }
+  // Says on standard error what the sandbox cannot guard here, if anything.
+  void WarnOfOpenSandbox() const;
   absl::StatusOr<proto::Ceilings> MeasureCeilings();
   absl::StatusOr<Compiled> Compile(const Task& task, const proto::Kernel& kernel,
                                    const ShouldStop& stop) {
     return compilers_->Compile(task, kernel, stop);
   }
-  // Puts the workload on the device, unless it is there, and checks and times its anchor.
+  // Puts the workload on the device, and checks and times its anchor, unless it was the last there.
   absl::Status Load(const Workload& workload);
   // Loads the workload first. A crash or a deadline costs this candidate alone.
   absl::StatusOr<proto::Result> Evaluate(const Workload& workload, const Compiled& compiled,
@@ -49,18 +51,40 @@ class Station {
 
  private:
   Station(Deadlines deadlines, ShouldStop stop) : deadlines_(deadlines), stop_(std::move(stop)) {}
-  absl::StatusOr<proto::Executable> CompileReference(const Task& task);
-  absl::Status LoadAnchor(const Workload& workload, const Compiled& compiled);
-  double RunDeadline(const Workload& workload) const;
+
+  // In station.cc: the measuring runner.
+  absl::StatusOr<proto::RunnerReply> Call(proto::RunnerRequest request, double seconds);
   absl::StatusOr<proto::Result> Run(const proto::RunnerRequest& request, double run_seconds);
+  double RunSeconds(const Workload& workload) const;
+  absl::StatusOr<proto::Executable> CompileReference(const Task& task);
+  absl::Status LoadTask(const Task& task, uint64_t seed, bool candidate_first);
+  absl::Status LoadAnchor(const Workload& workload, const Compiled& compiled);
+  absl::Status LoadRunner(const Workload& workload, uint64_t seed, bool candidate_first);
+  absl::Status MakeResident(const Workload& workload);
+  absl::StatusOr<proto::Result> ScreenAndMeasure(const Workload& workload, const Compiled& compiled,
+                                                 const proto::Request& request);
+
+  // In station_finals.cc: what takes a process of its own.
+  absl::StatusOr<proto::Result> Confirm(const Workload& workload, const Compiled& compiled,
+                                        const proto::Request& request);
+  absl::Status Sanitize(const Task& task, const proto::SingleRun& run, proto::Result& result);
+  absl::StatusOr<proto::Counters> ReadCountersOf(const Workload& workload,
+                                                 const Compiled& compiled);
+  absl::StatusOr<proto::Result> Profile(const Workload& workload, const Compiled& compiled);
+  proto::SingleRun SingleRunOf(const Task& task, proto::Executable executable, uint64_t seed) const;
 
   Deadlines deadlines_;
   ShouldStop stop_;
   proto::Device device_;
   RunnerProcess process_;
   std::optional<CompilePool> compilers_;
-  std::optional<std::string> loaded_;
+  std::optional<std::string> last_loaded_;
+  bool resident_ = false;  // That workload is in the process, if this is alive.
   std::map<std::string, proto::Timing> anchors_;  // By workload. They outlast the process.
+  std::deque<proto::OwnBinary> own_binaries_;
+  Sanitizer sanitizer_;
+  Profiler profiler_;
+  std::map<std::string, absl::Status> unprofiled_;  // By workload, once ncu has failed on it.
 };
 
 }  // namespace landrace

@@ -215,12 +215,13 @@ TEST_P(AgentTest, GivesUpOnACoordinatorThatStaysOutOfReach) {
 
 TEST(RunnerDeathTest, RunnersEndWhenTheirParentIsKilledEvenIfPaused) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  // The orphans become this process's children, so that it can wait for them.
+  // The orphaned wardens become this process's children, so that it can wait for them.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   EXPECT_EXIT(DieWithTwoRunners(), testing::KilledBySignal(SIGKILL), "");
   const std::vector<pid_t> orphans = ChildProcesses();
   EXPECT_EQ(orphans.size(), 2);
   for (pid_t orphan : orphans) EXPECT_EQ(waitpid(orphan, nullptr, 0), orphan);
+  EXPECT_THAT(ChildProcesses(), testing::IsEmpty());
   prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 

@@ -140,6 +140,9 @@ class OpenClDevice : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Module>> Load(const proto::Binary& binary) override {
+    if (binary.code().empty() && binary.entries().empty()) {
+      return std::make_unique<OpenClModule>(session_, OpenClOwner<cl_program>(nullptr, nullptr));
+    }
     LR_ASSIGN_OR_RETURN(auto program, BuildOpenClProgram(api_, binary.code()));
     auto module = std::make_unique<OpenClModule>(session_, std::move(program));
     for (const auto& entry : binary.entries()) LR_RETURN_IF_ERROR(module->Find(entry.first));

@@ -7,6 +7,8 @@
 #include <map>
 #include <vector>
 
+#include "workers/sandbox/pocl_cache.h"
+
 namespace landrace {
 namespace {
 
@@ -67,6 +69,20 @@ int ChooseOpenClDevice(OpenClPlatform& api, proto::TargetFacts* facts) {
   return seen;
 }
 
+// Makes every build in this process go through the store of PoCL's code.
+void RouteBuildsThroughPoclStore(OpenClPlatform& api) {
+  static const auto build = api.clBuildProgram;
+  static const auto get_info = api.clGetProgramInfo;
+  api.clBuildProgram = [](cl_program program, cl_uint count, const cl_device_id* devices,
+                          const char* options, void (*notify)(cl_program, void*), void* data) {
+    cl_int result = CL_SUCCESS;
+    BuildWithPoclStore(OpenClInfo<std::string>(get_info, program, CL_PROGRAM_SOURCE) +
+                           (options == nullptr ? "" : options),
+                       [&] { result = build(program, count, devices, options, notify, data); });
+    return result;
+  };
+}
+
 absl::StatusOr<OpenClPlatform> OpenOpenClPlatform(proto::TargetFacts* facts) {
   auto opened = SharedLibrary::Open("libOpenCL.so.1");
   if (!opened.ok()) {
@@ -76,6 +92,7 @@ absl::StatusOr<OpenClPlatform> OpenOpenClPlatform(proto::TargetFacts* facts) {
   OpenClPlatform api;
   LR_OPENCL_FUNCTIONS(LR_BIND_FUNCTION)
   LR_RETURN_IF_ERROR(library.status());
+  RouteBuildsThroughPoclStore(api);
   AddFact(facts, "loader", library.path());
   if (ChooseOpenClDevice(api, facts) == 0) {
     return absl::NotFoundError("the loader lists no device; install pocl-opencl-icd");

@@ -1,0 +1,3 @@
+target_sources(landrace_workers PRIVATE
+  counters.cc profiler.cc sanitizer.cc sanitizer_report.cc tool_run.cc)
+target_sources(landrace-runner PRIVATE single_run.cc)

@@ -1,0 +1,17 @@
+// Reads what compute-sanitizer wrote.
+#pragma once
+
+#include <string>
+
+namespace landrace {
+
+// With neither text, and not clean, the report was cut short.
+struct SanitizerReport {
+  std::string finding;  // The first fault of a kernel, on one line. Warnings are not faults.
+  std::string failure;  // The first trouble of the tool itself.
+  bool clean = false;   // It came to its summary with neither.
+};
+
+SanitizerReport ReadSanitizerReport(const std::string& text);
+
+}  // namespace landrace
