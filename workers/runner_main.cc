@@ -41,7 +41,7 @@ int RunUnderTool() {
   dup2(Descriptor(open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
   const proto::RunnerReply reply = Runner().Answer(run);
   std::ofstream file(kSingleRunReplyFile, std::ios::binary);
-  return reply.SerializeToOstream(&file) && reply.code() == 0 ? 0 : 1;
+  return reply.SerializeToOstream(&file) ? 0 : 1;
 }
 
 int RunRunner(std::string_view flag) {

@@ -84,6 +84,8 @@ NamespaceStep SetUpNamespaces(const NamespacePlan& plan, const proto::Confinemen
   // No mount made here reaches the host, and the host's automounts still arrive.
   if (mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0) return NamespaceStep::kEnter;
   if (plan.pid && !MountOwnProc()) return NamespaceStep::kProc;
+  // The tools name what they put there by process ids, which repeat between namespaces.
+  if (confinement.tool()) mount("tmpfs", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, nullptr);
   if (plan.private_root && !EnterPrivateRoot(confinement)) return NamespaceStep::kRoot;
   return NamespaceStep::kNone;
 }

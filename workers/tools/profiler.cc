@@ -54,7 +54,7 @@ absl::StatusOr<proto::Counters> Profiler::Profile(const proto::SingleRun& run, d
   auto counters = ReadCounters(outcome.report, run.executable().plan().launches_size());
   if (counters.ok() && outcome.problem.empty()) return counters;
   const std::string own(counters.status().message());
-  refusal_ = LastingProfilerError(own);
+  refusal_ = LastingProfilerError(own + (outcome.log.empty() ? "" : "; " + outcome.log));
   if (!refusal_.empty()) return absl::FailedPreconditionError(refusal_);
   // When the runner fails, ncu says only that it did.
   return absl::FailedPreconditionError(

@@ -60,6 +60,7 @@ absl::StatusOr<ToolOutcome> ToolRun::Finish(double seconds, const ShouldStop& st
   } while (end == nullptr && !stopped && std::chrono::steady_clock::now() < deadline);
   ToolOutcome outcome{
       .report = ReadToolReport(process_->scratch() / kToolReportFile),
+      .log = process_->EndOfLog(),
       .problem = end != nullptr ? Problem(*end) : fmt::format("it took more than {:g} s", seconds),
       .timed_out = end == nullptr};
   process_.reset();

@@ -15,6 +15,7 @@ namespace landrace {
 
 struct ToolOutcome {
   std::string report;   // What the tool wrote, even if it was cut short.
+  std::string log;      // The end of what it printed besides.
   std::string problem;  // Why the plan did not run to its end; empty if it did.
   bool timed_out = false;
 };
