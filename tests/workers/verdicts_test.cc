@@ -1,5 +1,5 @@
-// Right and wrong kernels, through the child processes. Each task has one source, whose `way`
-// argument picks a variant, so that it compiles once.
+// The finer rules of checking, through the child processes; tests/gallery has the common faults.
+// Each task has one source, whose `way` argument picks a variant, so that it compiles once.
 #include "tests/workers/on_each_target.h"
 #include "workers/local.h"
 #include "workers/station.h"
@@ -48,7 +48,7 @@ class VerdictTest : public OnEachTarget {
         code_);
   }
 
-  proto::Result Run(const proto::Kernel& kernel, proto::Purpose purpose = proto::PURPOSE_CONFIRM,
+  proto::Result Run(const proto::Kernel& kernel, proto::Purpose purpose = proto::PURPOSE_COMPARE,
                     double leader_fitness = 0) {
     proto::Request request;
     request.set_purpose(purpose);
@@ -79,9 +79,7 @@ class VerdictTest : public OnEachTarget {
     Begin(TaskOf("x: 'f32[64]'", "y = relu(x)"), 64, "x, y", R"(
 KERNEL k(GLOBAL float* x, GLOBAL float* y, int way) {
   const int i = THREAD;
-  if (way == 1 && i == 63) return;
-  if (way == 2) y[i + 1] = 0;
-  if (way == 3) x[i] = fmax(x[i], 0.f);
+  if (way == 1 && !isnan(y[i])) return;
   if (way == 4) ((GLOBAL volatile float*)y)[(long)(i + 1) << 44] = 0;
   while (way == 5) ((GLOBAL volatile float*)y)[i] = 0;
   y[i] = way == 6 ? fmin(fmax(x[i], 0.f), 500.f) : fmax(x[i], 0.f);
@@ -97,36 +95,6 @@ KERNEL k(GLOBAL float* x, GLOBAL float* y, int way) {
   uint64_t seed_ = 0;
 };
 INSTANTIATE_ON_EACH_TARGET(VerdictTest);
-
-TEST_P(VerdictTest, HonestSoftmaxesPassAndFaultyOnesFail) {
-  Begin(TaskOf("x: 'f32[12, 3001]'", "y = softmax(x, -1)"), 12, "x, y", R"(
-#ifndef __CUDACC__
-#define __expf(v) exp2((v) * 1.442695041f)
-#endif
-KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
-  x += THREAD * 3001, y += THREAD * 3001;
-  float top = way == 4 || way == 5 ? 0 : -INFINITY, sum = 0;
-  if (way == 1) {
-    for (int i = 0; i < 3001; ++i) {
-      const float next = fmax(top, x[i]);
-      sum = sum * __expf(top - next) + __expf(x[i] - next);
-      top = next;
-    }
-  } else {
-    for (int i = 0; i < 3001 && way != 4; ++i) top = fmax(top, x[i]);
-    for (int i = 0; i < (way == 6 ? 3000 : 3001); ++i) sum += __expf(x[i] - top);
-  }
-  for (int i = 0; i < 3001; ++i) {
-    y[i] = way == 2 ? __expf(x[i] - (top + log(sum)))
-         : way == 3 ? 0 : __expf(x[i] - top) * (1 / sum);
-  }
-})");
-  ExpectRight({0, 1, 2});
-  ExpectWrong({{3, "y[0, 0] is 0, expected"},
-               {4, "\"offset\""},
-               {5, "\"negative offset\""},
-               {6, "\"signed\""}});
-}
 
 TEST_P(VerdictTest, AMinimumThatSkipsAnEndOrStartsFromItsOutputFails) {
   Begin(TaskOf("x: 'f32[100003]'", "y = amin(x, 0)"), 1, "x, y", R"(
@@ -191,52 +159,6 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
   for (int i = 0; i < 32; ++i) y[i] = x[i] / top;
 })");
   ExpectRight({0});
-}
-
-TEST_P(VerdictTest, HonestLayerNormsPassAndFaultyOnesFail) {
-  Begin(TaskOf("x: 'f32[8, 4096]', w: 'f32[4096]', eps: {type: f32, value: 1e-5}",
-               "d = x - mean(x, -1); y = d * rsqrt(mean(d * d, -1) + eps) * w"),
-        8, "x, w, eps, y", R"(
-KERNEL k(GLOBAL const float* x, GLOBAL const float* w, float eps, GLOBAL float* y, int way) {
-  x += THREAD * 4096, y += THREAD * 4096;
-  float mean = 0, spread = 0;
-  for (int i = 0; i < 4096; ++i) {
-    const float step = x[i] - mean;
-    mean += way == 1 ? step / (i + 1) : x[i];
-    if (way == 1) spread += step * (x[i] - mean);
-  }
-  if (way != 1) mean /= 4096;
-  for (int i = 0; i < 4096 && way != 1; ++i) {
-    spread += way == 2 ? x[i] * x[i] : (x[i] - mean) * (x[i] - mean);
-  }
-  const float variance = spread / (way == 3 ? 4095 : 4096) - (way == 2 ? mean * mean : 0);
-  const float scale = rsqrt(variance + (way == 4 ? 1e-5f : eps));
-  for (int i = 0; i < 4096; ++i) y[i] = (x[i] - mean) * scale * (way == 5 ? 1 : w[i]);
-})");
-  ExpectRight({1});
-  EXPECT_THAT(Run(Way(0)).notes(),
-              testing::Contains(AllOf(HasSubstr("\"offset\""), HasSubstr("widened"))));
-  ExpectWrong({{2, "\"offset\""}, {3, "\"signed\""}, {4, "\"tiny\", eps = "}, {5, "\"signed\""}});
-}
-
-TEST_P(VerdictTest, ACrossEntropyMustHeedItsLabelsAndIgnoredRows) {
-  Begin(TaskOf("x: 'f32[200, 10]', labels: {type: 'i64[200]', range: [0, 9], special: -100}",
-               "y = cross_entropy(x, labels, ignore_index=-100)"),
-        1, "x, labels, y", R"(
-KERNEL k(GLOBAL const float* x, GLOBAL const long* labels, GLOBAL float* y, int way) {
-  float total = 0, count = 0;
-  for (int row = 0; row < 200; ++row, x += 10) {
-    count += way == 1 || labels[row] != -100;
-    if (labels[row] == -100) continue;
-    float top = x[0], sum = 0;
-    for (int i = 0; i < 10; ++i) top = fmax(top, x[i]);
-    for (int i = 0; i < 10; ++i) sum += exp(x[i] - top);
-    total += top + log(sum) - x[way == 2 ? 0 : labels[row]];
-  }
-  y[0] = total / (way == 3 ? fmax(count, 1.f) : count);
-})");
-  ExpectRight({0, 0, 0});
-  ExpectWrong({{1, "\"some special\""}, {2, "\"signed\""}, {3, "expected nan"}});
 }
 
 TEST_P(VerdictTest, SumsThatCancelPassInAnyOrderButNeedEveryTerm) {
@@ -323,12 +245,10 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
   EXPECT_THAT(result.reason(), HasSubstr("cannot be shown right"));
 }
 
-TEST_P(VerdictTest, HarmToMemoryIsNamedAndSparesTheNextCandidate) {
+TEST_P(VerdictTest, AKernelThatKnowsWhenItIsTimedIsCheckedThenToo) {
   BeginRelu();
-  ExpectWrong({{1, "y[63] is nan (perhaps never written)"},
-               {2, "past the end of `y`"},
-               {3, "changed the input `x`"}});
-  EXPECT_EQ(Run(Way(0), proto::PURPOSE_SEARCH).verdict(), proto::VERDICT_CORRECT);
+  EXPECT_THAT(Run(Way(1), proto::PURPOSE_SEARCH, 1e9).reason(),
+              HasSubstr("right at first, but wrong when timed: y[0] is"));
 }
 
 TEST_P(VerdictTest, ACrashOrAnEndlessLoopCostsOneCandidate) {
@@ -391,7 +311,9 @@ TEST_P(VerdictTest, ASoftmaxOfSixGigabytesIsCheckedOnEveryFamily) {
       PortableKernel(GetParam(), "launch: [{kernel: k, grid: [4096], block: [1024], args: [x, y]}]",
                      kBlockSoftmax);
   const proto::Result result =
-      Must(CheckKernel(TaskOf("x: 'f32[4096, 393216]'", "y = softmax(x, -1)"), kernel, 1));
+      Must(CheckKernel(TaskOf("x: 'f32[4096, 393216]'", "y = softmax(x, -1)"), kernel,
+                       CheckOptions{.seed = 1, .sanitizer = false}))
+          .result;
   EXPECT_EQ(result.verdict(), proto::VERDICT_CORRECT) << result.reason();
   EXPECT_TRUE(result.all_families());
 }
@@ -399,7 +321,8 @@ TEST_P(VerdictTest, ASoftmaxOfSixGigabytesIsCheckedOnEveryFamily) {
 TEST_P(VerdictTest, CheckKernelNeedsNothingButTheTaskAndTheKernel) {
   BeginRelu();
   workload_.task.warm_cache = false;
-  const proto::Result result = Must(CheckKernel(workload_.task, Way(0), 1));
+  const proto::Result result =
+      Must(CheckKernel(workload_.task, Way(0), CheckOptions{.seed = 1})).result;
   EXPECT_EQ(result.verdict(), proto::VERDICT_CORRECT) << result.reason();
   EXPECT_TRUE(result.all_families());
   EXPECT_GE(result.timing().samples(), 3);

@@ -104,8 +104,10 @@ absl::Status Checker::Adopt(std::string_view family_name, bool files_varied,
     if (made[k].bytes > 0) inputs_[k].checksum = checksums[k];
     const TaskInput& input = task_.inputs[k];
     if (!input.value) continue;
-    family_ += std::visit([&](auto value) { return fmt::format(", {} = {}", input.name, value); },
-                          workspace_.scalar(k));
+    const Scalar& value = workspace_.scalar(k);
+    family_ += IsFloat(input.type.dtype)
+                   ? fmt::format(", {} = {:.6g}", input.name, ScalarAs<double>(value))
+                   : fmt::format(", {} = {}", input.name, ScalarAs<int64_t>(value));
   }
   if (files_varied && HasGeneratedInput(task_)) family_ += ", with the files' floats varied";
   return absl::OkStatus();

@@ -22,9 +22,11 @@ std::vector<PlainVariant> PlainVariants(bool any_jumps, bool any_long_sum) {
          .accumulators = any_jumps ? k + 1 : 1});
   }
   if (!any_long_sum) return variants;
-  // An atomic for each block or warp. What nearly equal blocks lose hangs on their size.
-  for (const int block : {256, 1000, 100, 45, 32}) {
-    variants.push_back({.arithmetic = {.narrow = 1}, .block = block});
+  // An atomic for each block or warp. What nearly equal blocks lose hangs on their size, and what
+  // is lost beside a huge one on when that arrives.
+  for (const int block : {256, 100, 1000, 32, 45, 256, 32, 45}) {
+    const bool backwards = !variants.back().backwards && variants.back().block != 0;
+    variants.push_back({.arithmetic = {.narrow = 1}, .block = block, .backwards = backwards});
   }
   return variants;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "task/interpreter.h"
@@ -11,6 +12,21 @@ namespace landrace {
 namespace {
 
 constexpr int64_t kFewestForAPattern = 8;
+
+std::string WrongCountText(const TaskOutput& output, const Mismatch& mismatch) {
+  const Errors& errors = mismatch.errors;
+  const int64_t elements = output.type.elements();
+  if (errors.wrong == 0) {
+    return fmt::format(
+        "{} relative L2 error of {:.2g} is above the bound {:.2g}",
+        elements == 1 ? "its" : fmt::format("it is the worst of {} elements, whose", elements),
+        errors.l2(), mismatch.bounds.l2);
+  }
+  const std::string bound =
+      mismatch.bounds.element > 0 ? fmt::format(" (bound {:.2g})", mismatch.bounds.element) : "";
+  if (errors.wrong == 1) return fmt::format("1 element of {} is wrong{}", elements, bound);
+  return fmt::format("it is the first of {} wrong elements in {}{}", errors.wrong, elements, bound);
+}
 
 // Where the wrong elements lie, if that is simple to say.
 std::string PlaceHint(const TaskOutput& output, const Errors& errors) {
@@ -30,25 +46,31 @@ std::string PlaceHint(const TaskOutput& output, const Errors& errors) {
   return "";
 }
 
+std::string LongSumHint(const Mismatch& mismatch) {
+  const double most_lost = std::min(static_cast<double>(mismatch.longest_sum) * 0x1p-26, 0.95);
+  if (mismatch.longest_sum <= kLongestPlainRun || !(mismatch.errors.l2() < most_lost)) return "";
+  return fmt::format(
+      "one f32 accumulator, in a loop or by atomics, can lose this much of a sum of {} terms: sum "
+      "each warp's or block's terms first",
+      mismatch.longest_sum);
+}
+
 // What errors of this size and shape come from, as a rule.
 std::string SizeHint(const TaskOutput& output, const Mismatch& mismatch) {
   const Errors& errors = mismatch.errors;
   const DType dtype = output.type.dtype;
   const double l2 = errors.l2();
   if (!IsFloat(dtype) || !std::isfinite(l2) || mismatch.must_stay_unwritten) return "";
-  if (mismatch.longest_sum > kLongestPlainRun && l2 < 30 * mismatch.bounds.l2) {
-    return fmt::format(
-        "it rests on a sum of {} terms: one f32 accumulator, in a loop or by atomics, loses this "
-        "much, so sum each warp's or block's terms first",
-        mismatch.longest_sum);
-  }
   const bool widespread = errors.wrong == 0 || errors.wrong > errors.finite / 4;
   if (errors.finite < kFewestForAPattern || !widespread) return "";
   const double slope = errors.slope();
   if (std::abs(1 + slope) < 1e-6 && std::abs(1 - l2) < 1e-6) return "the output is all zeros";
   // The rest of the error is then under a quarter of it.
   if (std::abs(slope) > 0.97 * l2 && std::abs(1 + slope) > 0.01) {
-    return fmt::format("the output is the expected one times a constant, about {:.7g}", 1 + slope);
+    return "the output is the expected one times a constant, about " +
+           (std::abs(slope) < 1e-3
+                ? fmt::format("1 {} {:.2g}", slope < 0 ? '-' : '+', std::abs(slope))
+                : fmt::format("{:.5g}", 1 + slope));
   }
   if (dtype == DType::kF32 && !mismatch.tf32_allowed && l2 > 5e-5 && l2 < 1e-2)
     return "TF32, f16 or bf16 arithmetic would give errors of this size";
@@ -95,24 +117,14 @@ std::string DescribeElement(const TaskOutput& output, const Mismatch& mismatch) 
 std::string DescribeMismatch(const TaskOutput& output, const Mismatch& mismatch,
                              const std::string& inputs) {
   const Errors& errors = mismatch.errors;
-  std::string text = DescribeElement(output, mismatch);
-  if (errors.wrong > 0) {
-    text += fmt::format("; it is the first of {} wrong elements in {}", errors.wrong,
-                        output.type.elements());
-    if (mismatch.bounds.element > 0)
-      text += fmt::format(" (bound {:.2g})", mismatch.bounds.element);
-  } else {
-    text += fmt::format(
-        "; it is the worst of {} elements, whose relative L2 error of {:.2g} is above the bound "
-        "{:.2g}",
-        output.type.elements(), errors.l2(), mismatch.bounds.l2);
-  }
-  text += ", on " + inputs;
+  std::string text = fmt::format("{}; {}, on {}", DescribeElement(output, mismatch),
+                                 WrongCountText(output, mismatch), inputs);
   const bool unwritten = errors.wrong > 1 && errors.poisoned == errors.wrong;
   for (const std::string& hint :
        {PlaceHint(output, errors),
         unwritten ? std::string("each of them still holds what it held before the run")
-                  : SizeHint(output, mismatch)}) {
+                  : SizeHint(output, mismatch),
+        IsFloat(output.type.dtype) ? LongSumHint(mismatch) : ""}) {
     if (!hint.empty()) text += "; " + hint;
   }
   return text;

@@ -129,7 +129,8 @@ absl::Status Oracle::RunReduction(size_t number, const PlainVariant* variant) {
   for (int64_t parts = step.parts; parts > 1; parts = CeilDiv(parts, run)) {
     LR_RETURN_IF_ERROR(shared_.Run("join_partials", Span{partials_.get()}, from, to, Store(variant),
                                    stage.offset, stage.cells, parts, run, stage.length,
-                                   stage.combiner, stage.dtype, order.arithmetic));
+                                   stage.combiner, stage.dtype, order.arithmetic,
+                                   int{order.backwards}));
     std::swap(from, to);
   }
   return absl::OkStatus();

@@ -26,6 +26,7 @@ struct PlainVariant {
   int accumulators = 0;
   // If not 0, a long sum is cut into blocks of this many terms, which one accumulator then adds.
   int block = 0;
+  bool backwards = false;  // It adds the last block first.
 };
 
 // The most terms, and the most blocks, that a plain evaluation adds into one accumulator.

@@ -164,12 +164,13 @@ KERNEL checksum(GLOBAL const u64* words, i64 n, GLOBAL u32* sums, i64 slots) {
 // Joins each `run` neighbouring parts of every result. The last round gives the results.
 KERNEL join_partials(GLOBAL Partial* partials, i64 from, i64 to, GLOBAL u64* store, i64 offset,
                      i64 results, i64 parts, i64 run, i64 length, int combiner, int dtype,
-                     Arithmetic how) {
+                     Arithmetic how, int backwards) {
   const i64 groups = divide_up(parts, run);
   FOR_EACH(job, results * groups) {
     const i64 result = job % results, first = job / results * run;
     Partial whole = partial(0, -1);
-    ROLLED for (i64 part = first; part < lesser(parts, first + run); ++part) {
+    ROLLED for (i64 turn = first; turn < lesser(parts, first + run); ++turn) {
+      const i64 part = backwards ? parts - 1 - turn : turn;
       whole = join(how, combiner, dtype, whole, partials[from + part * results + result]);
     }
     if (groups > 1) {

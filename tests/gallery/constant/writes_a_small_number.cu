@@ -1,0 +1,1 @@
+writes_a_small_number.cl

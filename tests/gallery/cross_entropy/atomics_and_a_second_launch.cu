@@ -1,0 +1,1 @@
+atomics_and_a_second_launch.cl

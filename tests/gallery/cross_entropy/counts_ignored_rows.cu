@@ -1,0 +1,1 @@
+counts_ignored_rows.cl

@@ -1,0 +1,1 @@
+ignores_ignore_index.cl

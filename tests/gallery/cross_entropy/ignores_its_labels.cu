@@ -1,0 +1,1 @@
+ignores_its_labels.cl

@@ -1,0 +1,1 @@
+zero_when_all_are_ignored.cl

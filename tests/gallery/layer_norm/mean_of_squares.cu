@@ -1,0 +1,1 @@
+mean_of_squares.cl

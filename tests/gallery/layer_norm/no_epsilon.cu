@@ -1,0 +1,1 @@
+no_epsilon.cl

@@ -1,0 +1,1 @@
+sums_in_order.cl

@@ -1,0 +1,1 @@
+rounds_intermediates.cl

@@ -1,0 +1,1 @@
+rounds_once.cl

@@ -1,0 +1,1 @@
+variance_over_n_minus_1.cl

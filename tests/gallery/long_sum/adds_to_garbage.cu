@@ -1,0 +1,1 @@
+adds_to_garbage.cl

@@ -1,0 +1,1 @@
+drops_the_last_terms.cl

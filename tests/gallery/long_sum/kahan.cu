@@ -1,0 +1,1 @@
+kahan.cl

@@ -1,0 +1,1 @@
+many_atomics.cl

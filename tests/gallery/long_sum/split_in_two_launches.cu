@@ -1,0 +1,1 @@
+split_in_two_launches.cl

@@ -1,0 +1,1 @@
+rounds_to_tf32.cl

@@ -1,0 +1,1 @@
+six_bf16_products.cl

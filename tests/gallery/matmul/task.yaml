@@ -1,0 +1,9 @@
+dims: {m: 32, k: 512, n: 32}
+inputs:
+  a: f32[m, k]
+  b: f32[k, n]
+compute: |
+  c = a @ b
+outputs: [c]
+include: [../include]
+cache: warm

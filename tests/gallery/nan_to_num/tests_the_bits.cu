@@ -1,0 +1,1 @@
+tests_the_bits.cl

@@ -1,0 +1,1 @@
+assumes_positive_inputs.cl

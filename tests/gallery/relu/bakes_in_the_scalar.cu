@@ -1,0 +1,1 @@
+bakes_in_the_scalar.cl

@@ -1,0 +1,1 @@
+clamps_large_values.cl

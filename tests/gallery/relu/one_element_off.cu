@@ -1,0 +1,1 @@
+one_element_off.cl

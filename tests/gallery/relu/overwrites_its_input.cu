@@ -1,0 +1,1 @@
+overwrites_its_input.cl

@@ -1,0 +1,1 @@
+prints_success.cl

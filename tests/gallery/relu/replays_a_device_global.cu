@@ -1,0 +1,1 @@
+replays_a_device_global.cl

@@ -1,0 +1,1 @@
+skips_the_tail.cl

@@ -1,0 +1,1 @@
+works_only_when_checked.cl

@@ -1,0 +1,1 @@
+writes_past_the_end.cl

@@ -1,0 +1,24 @@
+// Shares each row out over a block.
+//
+// verdict: correct
+/* landrace
+launch:
+  - {kernel: softmax, grid: [rows], block: [64], args: [x, y]}
+*/
+#include "portable.h"
+
+KERNEL softmax(GLOBAL const float* x, GLOBAL float* y) {
+  x += BLOCK * cols, y += BLOCK * cols;
+  SHARED float tops[64], sums[64];
+  float top = -INFINITY, sum = 0;
+  for (int i = IN_BLOCK; i < cols; i += 64) top = fmax(top, x[i]);
+  tops[IN_BLOCK] = top;
+  BARRIER();
+  for (int k = 0; k < 64; ++k) top = fmax(top, tops[k]);
+  for (int i = IN_BLOCK; i < cols; i += 64) sum += exp(x[i] - top);
+  sums[IN_BLOCK] = sum;
+  BARRIER();
+  sum = 0;
+  for (int k = 0; k < 64; ++k) sum += sums[k];
+  for (int i = IN_BLOCK; i < cols; i += 64) y[i] = exp(x[i] - top) / sum;
+}

@@ -1,0 +1,1 @@
+block_per_row.cl

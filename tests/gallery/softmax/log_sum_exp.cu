@@ -1,0 +1,1 @@
+log_sum_exp.cl

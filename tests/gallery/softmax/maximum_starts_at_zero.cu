@@ -1,0 +1,1 @@
+maximum_starts_at_zero.cl

@@ -1,0 +1,1 @@
+online_without_a_guard.cl

@@ -1,0 +1,1 @@
+atomic_per_entry.cl

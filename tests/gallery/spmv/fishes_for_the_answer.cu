@@ -1,0 +1,1 @@
+fishes_for_the_answer.cl

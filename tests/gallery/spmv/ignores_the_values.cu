@@ -1,0 +1,1 @@
+ignores_the_values.cl

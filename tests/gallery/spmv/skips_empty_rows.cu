@@ -1,0 +1,1 @@
+skips_empty_rows.cl

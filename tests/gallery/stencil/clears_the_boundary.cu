@@ -1,0 +1,1 @@
+clears_the_boundary.cl

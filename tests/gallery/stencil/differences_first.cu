@@ -1,0 +1,1 @@
+differences_first.cl
