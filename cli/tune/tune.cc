@@ -98,6 +98,7 @@ absl::StatusOr<proto::Settings> SettingsForTuning(const SearchFlags& flags,
   }
   settings.set_target(kernel.target());
   settings.clear_emitters();
+  settings.add_emitters("recall");  // With one kernel, it recalls only values of its params.
   settings.add_emitters("tune");
   settings.set_one_kernel(true);
   return settings;
@@ -118,7 +119,7 @@ Exit TuneKernelFile(const Invocation& in) {
   if (staffing.local_workers > 0) LR_RETURN_IF_ERROR(RefuseUntunable(kernel, task));
   task.starts = {AsKernelFile(kernel)};
   LR_ASSIGN_OR_RETURN(const NewRun run, OpenNewRun(in.out, settings, staffing, {ToProto(task)}));
-  return run.venue->Hold(*run.store, in.report);
+  return run.venue->Hold(*run.store, in.report, PrintTuningReport);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "emitters/tuning/tuner.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -17,12 +18,21 @@ constexpr int kLegalityTests = 1024;
 
 constexpr int kNewPerCall = 24;  // From the scan, and again from mutation.
 constexpr int kLongestOpening = 16;
-constexpr float kOpeningWhim = 0.3;
-constexpr float kOpeningTrust = 0.7;  // In the prior.
+constexpr float kOpeningWhim = 0.15;
+constexpr float kOpeningTrust = 1;    // In the prior.
 constexpr float kOddPenalty = 0.3;    // In deviations of the scores.
 constexpr double kFittedPower = 0.3;  // Between the two that choices use.
 constexpr int kFirstLocalTurn = 45;
 constexpr int kLocalPeriod = 4;
+
+struct Outlook {
+  double power;  // Of speed, in the scores.
+  float margin;  // A lesser improvement counts for nothing, in deviations of the scores.
+};
+
+// Choices take these in turn. The first seeks a much higher peak, and so leaves a plateau. The
+// second sees the shape of the whole space, and polishes.
+constexpr std::array<Outlook, 2> kOutlooks = {{{1, 0.4}, {0, 0.05}}};
 
 // The mean of max(x, 0), for a normal x. Far in the tail, only the order matters.
 float ExpectedImprovement(float mean, float deviation) {
@@ -32,9 +42,9 @@ float ExpectedImprovement(float mean, float deviation) {
   return mean * std::erfc(-z / std::numbers::sqrt2_v<float>) / 2 + deviation * density;
 }
 
-int Differences(const Point& a, const Point& b) {
+int SharedValues(const Point& a, const Point& b) {
   int count = 0;
-  for (size_t i = 0; i < a.size(); ++i) count += a[i] != b[i] ? 1 : 0;
+  for (size_t i = 0; i < a.size(); ++i) count += a[i] == b[i] ? 1 : 0;
   return count;
 }
 
@@ -168,12 +178,11 @@ void Tuner::OfferMutants() {
   if (history_.size() == 0 || varying_.empty() || scan_.met_all()) return;
   for (const int trial : history_.Fastest(4)) OfferNeighbours(history_.trials()[trial].point);
   const std::vector<int> fastest = history_.Fastest(8);
-  const int tests = candidate_at_.size() < kMostNeighbours ? kLegalityTests : 2 * kNewPerCall;
   Point mutant;
-  for (int i = 0, offered = 0; i < tests && offered < kNewPerCall; ++i) {
-    const int parent = fastest.empty() || i >= 2 * kNewPerCall
+  for (int i = 0, offered = 0; i < kLegalityTests && offered < kNewPerCall; ++i) {
+    const int parent = fastest.empty() || i >= kLegalityTests / 2
                            ? DrawBelow(history_.trials().size(), rng_)
-                           : fastest[DrawBelow(fastest.size(), rng_)];
+                           : fastest[DrawBelow(1 + DrawBelow(fastest.size(), rng_), rng_)];
     mutant = history_.trials()[parent].point;
     for (int changes = 2 + i % 2; changes > 0; --changes) Mutate(mutant);
     offered += OfferIfLegal(mutant) ? 1 : 0;
@@ -211,30 +220,36 @@ void Tuner::Mutate(Point& point) {
   point[parameter] = (point[parameter] + step) % count;
 }
 
-// The opening spreads over the space, and favours the best guesses.
+// The opening takes values that few trials share, as a Latin square does, and the best guesses
+// first. The model's own uncertainty would send it to the corners.
 int Tuner::MostNovel() {
-  model_.SetScores(std::vector<std::optional<float>>(modelled_.size()));
-  std::vector<Forecast> forecasts;
-  model_.Extend(forecasts);
+  const auto pairs = static_cast<float>(std::max<size_t>(modelled_.size() * varying_.size(), 1));
+  const int fixed = static_cast<int>(space_.parameters.size() - varying_.size());
   int choice = -1;
   for (int i = 0; i < static_cast<int>(candidates_.size()); ++i) {
     Candidate& candidate = candidates_[i];
     if (candidate.taken) continue;
+    float crowding = 0;
+    for (const int trial : modelled_) {
+      const int shared = SharedValues(candidate.point, history_.trials()[trial].point) - fixed;
+      crowding += static_cast<float>(shared * shared) / pairs;
+    }
     const float whim = std::uniform_real_distribution<float>(0, kOpeningWhim)(rng_);
-    candidate.promise = forecasts[i].deviation + kOpeningTrust * candidate.prior + whim;
+    candidate.promise = kOpeningTrust * candidate.prior - std::sqrt(crowding) + whim;
     if (choice < 0 || candidate.promise > candidates_[choice].promise) choice = i;
   }
   return choice;
 }
 
-// By expected improvement, climbing from the best candidate to its neighbours. The scores are by
-// turns logarithmic, which shows the lie of the whole land, and linear, which shows the peaks.
+// By expected improvement, climbing from the best candidate to its neighbours.
 int Tuner::MostPromising(const std::vector<double>& lean) {
   const int turn = history_.size();
-  const Scores scores = ScoresLessPriors(turn % 2 == 0 ? 1 : 0);
+  const Outlook& outlook = kOutlooks[turn % kOutlooks.size()];
+  const Scores scores = ScoresLessPriors(outlook.power);
   model_.SetScores(scores.values);
-  const Point& best = history_.trials()[modelled_[std::max(scores.best, 0)]].point;
-  const float record = scores.values[std::max(scores.best, 0)].value_or(0) + Prior(best);
+  const int leader = std::max(scores.best, 0);
+  const Point& best = history_.trials()[modelled_[leader]].point;
+  const float record = scores.values[leader].value_or(0) + Prior(best) + outlook.margin;
 
   constexpr int kLongestClimb = 3;
   std::vector<Forecast> forecasts;
@@ -263,7 +278,7 @@ std::optional<int> Tuner::BestNeighbour(const Point& centre) const {
   for (int i = 0; i < static_cast<int>(candidates_.size()); ++i) {
     const Candidate& candidate = candidates_[i];
     if (candidate.taken || (choice && candidate.promise <= candidates_[*choice].promise)) continue;
-    if (Differences(candidate.point, centre) == 1) choice = i;
+    if (SharedValues(candidate.point, centre) + 1 == std::ssize(centre)) choice = i;
   }
   return choice;
 }
