@@ -31,6 +31,13 @@ std::optional<proto::Result> CompileFailure(const absl::Status& status) {
 
 }  // namespace
 
+CompilePool::CompilePool(proto::Device device, Deadlines deadlines, SandboxOptions sandbox)
+    : device_(std::move(device)),
+      deadline_seconds_(deadlines.compile_seconds),
+      sandbox_(std::move(sandbox)) {
+  sandbox_.memory_bytes = std::min(deadlines.compile_bytes, HostMemoryBytes() / 2);
+}
+
 void CompilePool::SetPaused(bool paused) {
   const std::lock_guard lock(mutex_);
   paused_ = paused;
@@ -46,9 +53,7 @@ absl::StatusOr<proto::Binary> CompilePool::RunCompiler(const proto::LaunchPlan& 
   std::unique_lock lock(mutex_);
   if (cache_.contains(key)) return cache_.at(key);
   if (idle_.empty()) {
-    idle_.push_back(&processes_.emplace_back(
-        SandboxOptions{.memory_bytes = std::min(deadlines_.compile_bytes, HostMemoryBytes() / 2),
-                       .driver_caches = SharesDriverCaches(device_)}));
+    idle_.push_back(&processes_.emplace_back(sandbox_));
     idle_.back()->SetPaused(paused_);
   }
   RunnerProcess* process = idle_.back();
@@ -59,7 +64,7 @@ absl::StatusOr<proto::Binary> CompilePool::RunCompiler(const proto::LaunchPlan& 
   *request.mutable_compile()->mutable_plan() = plan;
   request.mutable_compile()->set_compute_capability(device_.compute_capability());
   const absl::StatusOr<proto::RunnerReply> reply =
-      process->Call(std::move(request), deadlines_.compile_seconds, stop);
+      process->Call(std::move(request), deadline_seconds_, stop);
 
   lock.lock();
   idle_.push_back(process);

@@ -22,16 +22,10 @@ struct Compiled {
   double seconds = 0;
 };
 
-// An OpenCL GPU's compilers hand their work to its runner through the driver's own disk cache.
-inline bool SharesDriverCaches(const proto::Device& device) {
-  return device.target() == proto::TARGET_OPENCL && !device.is_cpu();
-}
-
 // Safe from any thread. It keeps as many processes as there have been callers at once.
 class CompilePool {
  public:
-  CompilePool(proto::Device device, Deadlines deadlines)
-      : device_(std::move(device)), deadlines_(deadlines) {}
+  CompilePool(proto::Device device, Deadlines deadlines, SandboxOptions sandbox);
 
   // An error is not the kernel's fault.
   absl::StatusOr<Compiled> Compile(const Task& task, const proto::Kernel& kernel,
@@ -46,7 +40,8 @@ class CompilePool {
   absl::StatusOr<proto::Binary> RunCompiler(const proto::LaunchPlan& plan, const ShouldStop& stop);
 
   const proto::Device device_;
-  const Deadlines deadlines_;
+  const double deadline_seconds_;
+  SandboxOptions sandbox_;
 
   std::mutex mutex_;
   bool paused_ = false;

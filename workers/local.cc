@@ -39,10 +39,4 @@ absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel&
   return checked;
 }
 
-absl::StatusOr<proto::Result> CheckKernel(const Task& task, const proto::Kernel& kernel,
-                                          uint64_t seed) {
-  LR_ASSIGN_OR_RETURN(const auto checked, CheckKernel(task, kernel, CheckOptions{.seed = seed}));
-  return checked.result;
-}
-
 }  // namespace landrace

@@ -46,7 +46,5 @@ struct CheckedKernel {
 // verdict; an error means that the device, the task or the baseline is at fault.
 absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel& kernel,
                                           const CheckOptions& options);
-absl::StatusOr<proto::Result> CheckKernel(const Task& task, const proto::Kernel& kernel,
-                                          uint64_t seed);
 
 }  // namespace landrace

@@ -40,11 +40,15 @@ absl::StatusOr<proto::TargetFacts> ProbeTarget(RunnerProcess& process, proto::Ta
   RunnerProcess unconfined({.off = true});
   LR_ASSIGN_OR_RETURN(const proto::TargetFacts outside, ProbeOnce(unconfined, target, stop));
   if (DeviceWorth(outside) <= DeviceWorth(facts)) return facts;
-  // On its first use a driver may load a kernel module and make device nodes, as it now has.
   unconfined.End();
-  process.End();
-  LR_ASSIGN_OR_RETURN(facts, ProbeOnce(process, target, stop));
-  if (DeviceWorth(facts) >= DeviceWorth(outside)) return facts;
+  // On its first use a driver may load a kernel module and make device nodes, as it now has.
+  // Failing that, the namespaces go: other layers guard the same, or else there is a warning.
+  for (const bool no_namespaces : {false, true}) {
+    process.End();
+    process.options().no_namespaces = no_namespaces;
+    LR_ASSIGN_OR_RETURN(facts, ProbeOnce(process, target, stop));
+    if (DeviceWorth(facts) >= DeviceWorth(outside)) return facts;
+  }
   facts.set_problem(fmt::format(
       "{} works only outside the sandbox ({}); {}", outside.device().name(),
       facts.has_device() ? "inside, it is not listed" : facts.problem(), kSandboxEscape));

@@ -33,11 +33,12 @@ absl::StatusOr<std::unique_ptr<Station>> Station::Open(proto::Target target, Dea
     LR_ASSIGN_OR_RETURN(const auto facts, ProbeTarget(station->process_, tried, station->stop_));
     if (facts.has_device()) {
       station->device_ = facts.device();
-      station->compilers_.emplace(facts.device(), deadlines);
-      if (SharesDriverCaches(facts.device())) {
+      // An OpenCL GPU's compilers hand their work on through the driver's own disk cache.
+      if (tried == proto::TARGET_OPENCL && !facts.device().is_cpu()) {
         station->process_.options().driver_caches = true;
         station->process_.End();
       }
+      station->compilers_.emplace(facts.device(), deadlines, station->process_.options());
       return station;
     }
     problems.push_back(

@@ -14,7 +14,7 @@
 #include "workers/deadlines.h"
 #include "workers/probe.h"
 #include "workers/runner_process.h"
-#include "workers/tools/profiler.h"
+#include "workers/tools/nsight_compute.h"
 #include "workers/tools/sanitizer.h"
 
 namespace landrace {
@@ -83,7 +83,7 @@ class Station {
   std::map<std::string, proto::Timing> anchors_;  // By workload. They outlast the process.
   std::deque<proto::OwnBinary> own_binaries_;
   Sanitizer sanitizer_;
-  Profiler profiler_;
+  NsightCompute profiler_;
   std::map<std::string, absl::Status> unprofiled_;  // By workload, once ncu has failed on it.
 };
 

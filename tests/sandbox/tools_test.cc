@@ -1,7 +1,7 @@
 #include "tests/sandbox/sandbox_testing.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/tools/counters.h"
-#include "workers/tools/profiler.h"
+#include "workers/tools/nsight_compute.h"
 #include "workers/tools/sanitizer.h"
 #include "workers/tools/sanitizer_report.h"
 
@@ -159,7 +159,7 @@ class FakeToolTest : public testing::Test {
   const ScopedVariable home_{"CUDA_HOME", toolkit_.path()};
   SanitizerJob job_{.shared_memory = true, .side_by_side = true};
   Sanitizer sanitizer_;
-  Profiler profiler_;
+  NsightCompute profiler_;
 };
 
 TEST_F(FakeToolTest, AFindingOfAnyToolFailsTheKernelAndAWarningDoesNot) {

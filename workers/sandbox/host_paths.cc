@@ -80,7 +80,9 @@ class PathList {
     if (real.string().starts_with("/usr/lib")) return;
     // These may be links out of the folder.
     AddMatching(folder, {"libcuda.so*", "libnvrtc*.so*", "libnvidia-*.so*", "libOpenCL.so*"});
-    if (real.filename().string().starts_with("lib")) AddPrefix(real.parent_path());
+    if (real.filename().string().starts_with("lib") && !HoldsUserFiles(real.parent_path())) {
+      AddPrefix(real.parent_path());
+    }
   }
 
   // An OpenCL driver, a file that names one, or a folder of such files.
@@ -206,8 +208,13 @@ HostPaths ToolPaths(const fs::path& tool) {
   list.Add(tool);
   // The tool is a script that starts the real one, which lies in one of these.
   const fs::path folder = RealPath(tool).parent_path();
+  const fs::path toolkit = folder.parent_path();
   if (!HoldsUserFiles(folder)) list.Add(folder);
-  for (const fs::path& parent : {folder.parent_path(), fs::path("/opt/nvidia"), fs::path("/opt")}) {
+  // ncu's script lists the toolkit to find the newest version.
+  if (!EntriesMatching(toolkit, {"nsight-compute*"}).empty() && !HoldsUserFiles(toolkit)) {
+    list.Add(toolkit);
+  }
+  for (const fs::path& parent : {toolkit, fs::path("/opt/nvidia"), fs::path("/opt")}) {
     list.AddMatching(parent, {"nsight*", "compute-sanitizer"});
   }
   return list.paths();

@@ -85,7 +85,7 @@ absl::StatusOr<SandboxPolicy> PolicyFor(const SandboxOptions& options,
   policy.environment["TMPDIR"] = scratch;
   if (options.off || words.contains("off")) return policy;
 
-  confinement.set_namespaces(!words.contains("no-namespaces"));
+  confinement.set_namespaces(!options.no_namespaces && !words.contains("no-namespaces"));
   confinement.set_landlock(!words.contains("no-landlock"));
   confinement.set_seccomp(!words.contains("no-seccomp"));
   confinement.set_keeps_privileges(options.keeps_privileges);

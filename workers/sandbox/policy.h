@@ -20,7 +20,8 @@ struct SandboxOptions {
   bool driver_caches = false;
   bool tool = false;  // The command is compute-sanitizer or ncu, and the kernels are CUDA's.
   bool keeps_privileges = false;
-  bool off = false;  // As with LANDRACE_SANDBOX=off.
+  bool no_namespaces = false;  // For a driver that cannot work in them.
+  bool off = false;            // As with LANDRACE_SANDBOX=off.
 };
 
 struct SandboxPolicy {

@@ -1,3 +1,3 @@
 target_sources(landrace_workers PRIVATE
-  counters.cc profiler.cc sanitizer.cc sanitizer_report.cc tool_run.cc)
+  counters.cc nsight_compute.cc sanitizer.cc sanitizer_report.cc tool_run.cc)
 target_sources(landrace-runner PRIVATE single_run.cc)

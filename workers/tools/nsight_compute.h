@@ -8,7 +8,7 @@
 
 namespace landrace {
 
-class Profiler {
+class NsightCompute {
  public:
   // Why no run can give counters: ncu is missing, or cannot work on this host. Else empty.
   std::string Obstacle() const;

@@ -1,4 +1,4 @@
-#include "workers/tools/profiler.h"
+#include "workers/tools/nsight_compute.h"
 
 #include <fmt/format.h>
 
@@ -37,13 +37,13 @@ std::string LastingProfilerError(const std::string& error) {
 
 }  // namespace
 
-std::string Profiler::Obstacle() const {
+std::string NsightCompute::Obstacle() const {
   if (!refusal_.empty() || FindCudaTool("ncu")) return refusal_;
   return "ncu is not installed, or not on PATH or under CUDA_HOME";
 }
 
-absl::StatusOr<proto::Counters> Profiler::Profile(const proto::SingleRun& run, double seconds,
-                                                  const ShouldStop& stop) {
+absl::StatusOr<proto::Counters> NsightCompute::Profile(const proto::SingleRun& run, double seconds,
+                                                       const ShouldStop& stop) {
   if (const std::string obstacle = Obstacle(); !obstacle.empty()) {
     return absl::FailedPreconditionError(obstacle);
   }
