@@ -2,36 +2,24 @@
 #include <numeric>
 #include <set>
 
+#include "tests/workers/forwarding_device.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
 #include "workers/oracle/checker.h"
+#include "workers/oracle/sensitivity.h"
 
 namespace landrace {
 namespace {
 
 // Passes a device off as a GPU, so that a CPU runs the oracle as it is laid out for one.
-class FakeGpu : public Device {
+class FakeGpu : public ForwardingDevice {
  public:
-  explicit FakeGpu(Device& real) : real_(real), info_(real.info()) { info_.set_is_cpu(false); }
+  explicit FakeGpu(Device& real) : ForwardingDevice(real), info_(real.info()) {
+    info_.set_is_cpu(false);
+  }
   const proto::Device& info() const override { return info_; }
-  int64_t FreeBytes() override { return real_.FreeBytes(); }
-  absl::StatusOr<std::unique_ptr<Buffer>> Allocate(int64_t bytes) override {
-    return real_.Allocate(bytes);
-  }
-  absl::StatusOr<std::unique_ptr<Module>> Load(const proto::Binary& binary) override {
-    return real_.Load(binary);
-  }
-  absl::Status Fill(Span span, uint8_t byte) override { return real_.Fill(span, byte); }
-  absl::Status Copy(Span to, Span from) override { return real_.Copy(to, from); }
-  absl::Status Write(Span to, std::string_view bytes) override { return real_.Write(to, bytes); }
-  absl::StatusOr<std::string> Read(Span from) override { return real_.Read(from); }
-  absl::Status Synchronize() override { return real_.Synchronize(); }
-  absl::StatusOr<double> Time(const std::function<absl::Status()>& queue) override {
-    return real_.Time(queue);
-  }
 
  private:
-  Device& real_;
   proto::Device info_;
 };
 
@@ -248,9 +236,57 @@ TEST(OracleSourceTest, CompilesWithNvrtc) {
   const Task steps = TaskOf("x: 'f32[64, 64]'", "y = argmax(floor(x @ x) * (x * 3 > 1), 1)",
                             "outputs: [y]\nprecision: tf32");
   ASSERT_OK(CompileForCuda(OraclePlan(steps, FakeHopper(), true), 90));
+  ASSERT_OK(CompileForCuda(
+      OraclePlan(TaskOf("x: 'f16[64]'", "y = x * 0.3 / 3"), FakeHopper(), true), 90));
   for (const Task& task : {FunctionsTask(), IntegersTask(), FoldsTask(), ViewsTask()}) {
     ASSERT_OK(CompileForCuda(OraclePlan(task, FakeHopper(), false), 90));
   }
+}
+
+TEST(InputFamiliesTest, NanAndInfinityGoOnlyWhereTheTaskTestsForThem) {
+  const auto odd_families = [](const std::string& compute) {
+    std::string names;
+    const Task task = TaskOf("x: 'f32[8, 8]', labels: 'i64[8]'", compute);
+    for (const InputFamily& family : FamiliesFor(task)) {
+      if (family.pattern >= Pattern::kNans) names += fmt::format("{};", family.name);
+    }
+    return names;
+  };
+  EXPECT_EQ(odd_families("y = nan_to_num(x * 2)"), "NaNs;infinities;");
+  EXPECT_EQ(odd_families("y = isfinite(x)"), "NaNs;infinities;");
+  EXPECT_EQ(odd_families("y = isinf(x)"), "infinities;");
+  EXPECT_EQ(odd_families("y = nan_to_num(softmax(x, 1))"), "NaNs;");
+  EXPECT_EQ(odd_families("y = relu(x)"), "");
+  EXPECT_EQ(odd_families("y = logsumexp(x, 1)"), "");
+  EXPECT_EQ(odd_families("y = cummax(x, 1).indices"), "");
+  EXPECT_EQ(odd_families("y = cross_entropy(x, labels, label_smoothing=0.1)"), "");
+}
+
+TEST(SensitivityTest, EveryConstantButARowsCountMayBeRoundedToTheOutputsType) {
+  const Task task = TaskOf("a: 'bf16[64, 3000]', b: 'bf16[3000, 4096]'",
+                           "y = layer_norm(a * 0.3, [3000], eps=0.5) @ b");
+  const Sensitivity sensitivity(task);
+  std::map<double, bool> halved;
+  for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
+    if (const auto* constant = task.graph[id].as<Constant>())
+      halved[ScalarAs<double>(constant->value)] = sensitivity.may_be_halved(id);
+  }
+  EXPECT_EQ(halved, (std::map<double, bool>{{0.3, true}, {0.5, true}, {3000, false}}));
+}
+
+TEST(MismatchTest, AHintNamesWrongElementsThatEndEachRowOrFormOneStretch) {
+  const auto describe = [](int64_t wrong, int64_t first, int64_t last) {
+    const Errors errors{.wrong = wrong, .first_wrong = first, .last_wrong = last};
+    return DescribeMismatch(
+        {.name = "y", .type = {DType::kI32, {4, 10}}},
+        {.errors = errors, .position = first, .actual = int64_t{1}, .expected = int64_t{2}},
+        "these");
+  };
+  EXPECT_EQ(describe(8, 8, 39),
+            "y[0, 8] is 1, expected 2; it is the first of 8 wrong elements in 40, on these; only "
+            "the tail of each row is wrong, its last 2");
+  EXPECT_THAT(describe(10, 10, 19), testing::EndsWith("only one stretch is wrong, up to y[1, 9]"));
+  EXPECT_THAT(describe(9, 8, 39), testing::EndsWith("on these"));
 }
 
 TEST(OracleSourceTest, AChainOfStencilsIsStoredBeforeItsCostMultiplies) {

@@ -45,21 +45,37 @@ std::optional<NodeId> SizeTestedValue(const Graph& graph, const Node& node) {
   return std::nullopt;
 }
 
-// Whether a sum of infinities is infinite or NaN hangs on its order, so they stop at reductions.
-std::set<size_t> InputsBehind(const Task& task, std::set<NodeId> reached, bool through_reductions) {
+std::set<NodeId> NodesBehind(const Graph& graph, std::set<NodeId> reached) {
+  for (auto id = static_cast<NodeId>(graph.size()); id-- > 0;) {
+    if (reached.contains(id) && IsFloat(graph[id].type.dtype))
+      reached.insert(graph[id].operands.begin(), graph[id].operands.end());
+  }
+  return reached;
+}
+
+std::set<size_t> FreeInputsAmong(const Task& task, const std::set<NodeId>& nodes) {
   std::set<size_t> inputs;
-  for (auto id = static_cast<NodeId>(task.graph.size()); id-- > 0;) {
-    const Node& node = task.graph[id];
-    if (!reached.contains(id) || !IsFloat(node.type.dtype)) continue;
-    if (const auto* input = node.as<Input>()) {
-      const TaskInput& declared = task.inputs[input->position];
-      if (!declared.value && !declared.range && declared.data == nullptr)
-        inputs.insert(input->position);
-    }
-    if (through_reductions || node.as<Map>() != nullptr || node.as<View>() != nullptr)
-      reached.insert(node.operands.begin(), node.operands.end());
+  for (const NodeId id : nodes) {
+    const auto* input = task.graph[id].as<Input>();
+    if (input == nullptr) continue;
+    const TaskInput& declared = task.inputs[input->position];
+    if (IsFloat(declared.type.dtype) && !declared.value && !declared.range &&
+        declared.data == nullptr)
+      inputs.insert(input->position);
   }
   return inputs;
+}
+
+// Whether a reduction of infinities ends infinite or NaN hangs on how it is written.
+std::set<NodeId> WithoutReducedNodes(const Graph& graph, std::set<NodeId> nodes) {
+  std::set<NodeId> reductions;
+  for (const NodeId id : nodes) {
+    if (!graph[id].operands.empty() && graph[id].as<Map>() == nullptr &&
+        graph[id].as<View>() == nullptr)
+      reductions.insert(id);
+  }
+  for (const NodeId id : NodesBehind(graph, reductions)) nodes.erase(id);
+  return nodes;
 }
 
 }  // namespace
@@ -78,7 +94,8 @@ TestedInputs FindTestedInputs(const Task& task) {
       if (HasOp(node, Op::kLess)) for_nan.insert(*value);
     }
   }
-  return {InputsBehind(task, for_nan, true), InputsBehind(task, for_infinity, false)};
+  return {FreeInputsAmong(task, NodesBehind(graph, for_nan)),
+          FreeInputsAmong(task, WithoutReducedNodes(graph, NodesBehind(graph, for_infinity)))};
 }
 
 }  // namespace landrace

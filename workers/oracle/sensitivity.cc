@@ -75,15 +75,18 @@ Sensitivity::Sensitivity(const Task& task) : graph_(task.graph) {
         (least_half_output_ == 0 || elements < least_half_output_))
       least_half_output_ = elements;
   }
+  for (const Node& node : graph_) {
+    if (IsMapOf(node, {Op::kDiv}) && graph_[node.operands[0]].as<Reduce>() != nullptr &&
+        node.type.elements() < least_half_output_) {
+      counts_.insert(node.operands[1]);
+    }
+  }
 }
 
 bool Sensitivity::may_be_halved(NodeId id) const {
   const Node& node = graph_[id];
   if (least_half_output_ == 0 || node.type.dtype != DType::kF32) return false;
-  // Rounding the count that a row's sum is divided by saves nothing, and would excuse a wrong
-  // count.
-  if (node.as<Constant>() != nullptr) return node.type.elements() >= least_half_output_;
-  return AddsError(node);
+  return node.as<Constant>() != nullptr ? !counts_.contains(id) : AddsError(node);
 }
 
 bool Sensitivity::may_use_reciprocal(NodeId id) const {

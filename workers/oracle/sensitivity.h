@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "task/task.h"
@@ -48,6 +49,8 @@ class Sensitivity {
   const Graph& graph_;
   std::vector<Facts> facts_;
   int64_t least_half_output_ = 0;  // Its elements; 0 if there is none.
+  // What a row's sum is divided by. Rounding it saves nothing, and would excuse a wrong count.
+  std::set<NodeId> counts_;
 };
 
 }  // namespace landrace
