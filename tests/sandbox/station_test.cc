@@ -14,6 +14,12 @@ namespace {
 
 using testing::HasSubstr;
 
+std::string OpenGuards() {
+  RunnerProcess probe;
+  probe.Call({}, 60, nullptr).IgnoreError();
+  return SandboxWarning(probe.guards());
+}
+
 class StationFixture : public testing::Test {
  protected:
   // False where there is no such device.
@@ -85,9 +91,7 @@ kernel void k(global const float* x, global float* y) {{
 TEST_F(NativeKernelTest, WritesAFileOfTheUsersOnlyWithTheSandboxOff) {
   const TestFolder folder;
   const std::filesystem::path file = folder.path() / "made";
-  RunnerProcess probe;
-  Must(ProbeTarget(probe, proto::TARGET_CUDA, nullptr));
-  if (!SandboxWarning(probe.guards()).empty()) GTEST_SKIP() << SandboxWarning(probe.guards());
+  if (const std::string open = OpenGuards(); !open.empty()) GTEST_SKIP() << open;
   EXPECT_EQ(Evaluate(Creating(file)).verdict(), proto::VERDICT_CORRECT);
   EXPECT_FALSE(std::filesystem::exists(file));
   const ScopedVariable off("LANDRACE_SANDBOX", "off");
@@ -180,6 +184,23 @@ TEST_F(StationTest, ATaskWhoseReferenceIsMissingOrDoesNotCompileIsTheWorkloadsEr
                     .source());
   EXPECT_THAT(MessageOf(station_->Load(workload_)),
               testing::AllOf(HasSubstr("the reference kernel failed"), HasSubstr("undeclared")));
+}
+
+// The loader's list of drivers is in the home folder, which the sandbox does not open.
+TEST_F(StationTest, ADeviceThatOnlyTheSandboxHidesIsAnErrorThatNamesTheWaysOut) {
+  const TestFolder folder;
+  std::error_code error;
+  std::filesystem::copy_file("/etc/OpenCL/vendors/pocl.icd", folder.path() / "pocl.icd", error);
+  const ScopedVariable layers("LANDRACE_SANDBOX", "no-namespaces");
+  if (error || std::getenv("OCL_ICD_FILENAMES") != nullptr || !OpenGuards().empty())
+    GTEST_SKIP() << "it takes Landlock, and PoCL as the only driver";
+  const ScopedVariable home("HOME", folder.path());
+  const ScopedVariable vendors("OCL_ICD_VENDORS", folder.path());
+  EXPECT_THAT(MessageOf(Station::Open(proto::TARGET_OPENCL, {}, nullptr).status()),
+              testing::AllOf(HasSubstr("works only outside the sandbox"),
+                             HasSubstr("LANDRACE_SANDBOX=off")));
+  const ScopedVariable readable("LANDRACE_SANDBOX_READ", folder.path());
+  EXPECT_TRUE(Open(proto::TARGET_OPENCL));
 }
 
 class CudaToolTest : public StationFixture {
