@@ -14,7 +14,8 @@
 
 namespace landrace {
 
-// For one thread. A folder has one writer at a time, and any number of readers.
+// For one thread, but for ProposalOf and ResultAt, which only read the log and are safe beside it.
+// A folder has one writer at a time, and any number of readers.
 class Store {
  public:
   // Gives InvalidArgument unless a new run could go there. Changes nothing.
