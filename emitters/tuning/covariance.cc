@@ -8,6 +8,7 @@ namespace {
 constexpr float kUsualNoise = 0.03;
 constexpr float kLeastNoise = 1e-3;
 constexpr float kGreatestWeight = 8;
+constexpr float kPriorVariance = 0.4;  // Of a term's logarithm.
 constexpr float kFirstStride = 0.25;
 
 class SquareMatrix {
@@ -107,35 +108,22 @@ Covariance::Covariance(const std::vector<float>& usual_weights) {
   terms_.push_back({kUsualNoise, kUsualNoise});
 }
 
-// The weights tend to stray from their usual values together, as a whole space is rough or smooth.
-// The prior's tails are heavy, as a few parameters often matter far more than the rest.
-std::vector<float> Covariance::PriorSlopes() const {
-  constexpr float kSharedPart = 0.7;
-  constexpr float kVariance = 0.6;
-  constexpr float kTail = 0.4;
-  std::vector<float> strays;
-  for (const Term& term : terms_) strays.push_back(std::log(term.value / term.usual));
-  const float shared = kSharedPart * std::accumulate(strays.begin(), strays.end() - 1, 0.0F) /
-                       static_cast<float>(std::max(features(), 1));
-  for (int f = 0; f < features(); ++f) strays[f] -= shared;
-  for (float& stray : strays) stray = -stray / (kVariance + kTail * stray * stray);
-  return strays;
-}
-
-// Each term has its own stride, which halves when its slope turns.
+// Each term has a prior on its logarithm, and its own stride, which halves when its slope turns.
 void Covariance::Fit(const std::vector<Coordinates>& points, const std::vector<float>& scores,
                      int steps) {
   FeatureColumns columns(features());
   for (const Coordinates& point : points) {
     for (int f = 0; f < features(); ++f) columns[f].push_back(point[f]);
   }
+  // Among many parameters a few usually matter far more than the rest, so the tails grow heavy.
+  const float tail = std::clamp(static_cast<float>(features()) / 32 - 0.5F, 0.0F, 0.5F);
   std::vector<float> strides(terms_.size());
   for (int step = 0; step < steps; ++step) {
     const std::vector<float> slopes = LikelihoodSlopes(*this, columns, scores);
-    const std::vector<float> prior_slopes = PriorSlopes();
     for (size_t i = 0; i < terms_.size(); ++i) {
       Term& term = terms_[i];
-      const float slope = slopes[i] * term.value + prior_slopes[i];
+      const float stray = std::log(term.value / term.usual);
+      const float slope = slopes[i] * term.value - stray / (kPriorVariance + tail * stray * stray);
       float& stride = strides[i];
       stride = step == 0 ? std::copysign(kFirstStride, slope)
                          : stride * (stride * slope > 0 ? 1.2F : -0.5F);

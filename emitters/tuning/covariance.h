@@ -45,9 +45,6 @@ class Covariance {
     float value;
   };
 
-  // By the logarithm of each term.
-  std::vector<float> PriorSlopes() const;
-
   std::vector<Term> terms_;  // A weight for each feature, and then the noise.
 };
 

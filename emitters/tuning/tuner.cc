@@ -19,8 +19,7 @@ constexpr int kLegalityTests = 1024;
 constexpr int kNewPerCall = 24;  // From the scan, and again from mutation.
 constexpr int kLongestOpening = 16;
 constexpr float kOpeningWhim = 0.15;
-constexpr float kOpeningTrust = 1;    // In the prior.
-constexpr float kOddPenalty = 0.3;    // In deviations of the scores.
+constexpr float kOddPenalty = 0.5;    // In deviations of the scores.
 constexpr double kFittedPower = 0.3;  // Between the two that choices use.
 constexpr int kFirstLocalTurn = 45;
 constexpr int kLocalPeriod = 4;
@@ -235,7 +234,7 @@ int Tuner::MostNovel() {
       crowding += static_cast<float>(shared * shared) / pairs;
     }
     const float whim = std::uniform_real_distribution<float>(0, kOpeningWhim)(rng_);
-    candidate.promise = kOpeningTrust * candidate.prior - std::sqrt(crowding) + whim;
+    candidate.promise = candidate.prior - std::sqrt(crowding) + whim;
     if (choice < 0 || candidate.promise > candidates_[choice].promise) choice = i;
   }
   return choice;

@@ -21,7 +21,10 @@ def test_failures_cost_an_evaluation_and_repeats_and_illegal_points_do_not():
 def test_the_interval_of_all_spaces_is_over_the_means_of_seeds():
     shares = {("a", 1): 0.2, ("b", 1): 0.6, ("a", 2): 0.4, ("b", 2): 0.8}
     rows = tuner.summarise(
-        {tuner.Run("s", Path(f"{name}.json.gz"), 100, seed): v for (name, seed), v in shares.items()}
+        {
+            tuner.Run("s", Path(f"{name}.json.gz"), 100, seed): v
+            for (name, seed), v in shares.items()
+        }
     )
     assert {row.space: row.mean for row in rows} == pytest.approx({"a": 0.3, "b": 0.7, "all": 0.5})
     assert [row.margin for row in rows] == pytest.approx([0.196] * 3)

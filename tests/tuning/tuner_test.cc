@@ -132,7 +132,6 @@ TEST(Tuner, LearnsFromResultsThatItDidNotAskForAndRepeatsNone) {
 }
 
 TEST(Tuner, ClimbsAHillInAMillionPointsAlsoWithManyInFlight) {
-  // The best of 100 random points is about 0.6.
   EXPECT_GT(MeanBest(Lattice(6, 10), 100, FakeHill), 0.97);
   EXPECT_GT(MeanBest(Lattice(6, 10), 100, FakeHill, 8), 0.95);
 }
@@ -165,7 +164,6 @@ TEST(Tuner, SearchesATrillionPointsOfWhichOneInAHundredThousandIsLegal) {
     tried.push_back(*point);
   }
   EXPECT_THAT(tried, testing::Each(testing::Truly(paired)));
-  // The best of 200 random legal points is about 0.4.
   EXPECT_GT(BestOf(tried, FakeHill), 0.8);
 }
 
