@@ -87,6 +87,21 @@ KERNEL k(GLOBAL const unsigned short* x, GLOBAL float* r, int way) {
   EXPECT_THAT(Fault(2), AllOf(HasSubstr("r["), HasSubstr("family \"signed\"")));
 }
 
+TEST_P(ReferenceTest, AnF32InputDoesNotLoosenAnF64Output) {
+  Begin(TaskOf("a: 'f32[64, 32]', x: 'f64[32]'", "y = a @ x"), 64, R"(
+KERNEL k(GLOBAL const float* a, GLOBAL const double* x, GLOBAL double* y, int way) {
+  double sum = 0;
+  for (int turn = 0; turn < 32; ++turn) {
+    const int i = way == 1 ? 31 - turn : turn;
+    sum += a[THREAD * 32 + i] * (way == 2 ? (double)(float)x[i] : x[i]);
+  }
+  y[THREAD] = sum;
+})");
+  ASSERT_OK(Load(0));
+  EXPECT_EQ(Fault(1), "");
+  EXPECT_THAT(Fault(2), HasSubstr("f32 arithmetic or an f32 constant"));
+}
+
 TEST_P(ReferenceTest, AnIntegerMayTipOnAStepButIsOtherwiseExact) {
   Begin(TaskOf("x: 'f32[200000]'", "y = i32(x)"), 8, R"(
 KERNEL k(GLOBAL const float* x, GLOBAL int* y, int way) {

@@ -54,7 +54,8 @@ FUNCTION double pushed(Arithmetic how, int dtype, bool single, double value) {
 // A value of `mask_size` or more is a mask such as -1e9. It is judged on its own size, and stays
 // out of the scales, where it would hide any error in its neighbours.
 FUNCTION u64 rms_term(Step step, int dtype, double value) {
-  return as_ulong(fabs(value) < fmin(overflow_limit(dtype), step.mask_size) ? norm_term(dtype, value) : 0.0);
+  const bool counts = fabs(value) < fmin(overflow_limit(dtype), step.mask_size);
+  return as_ulong(counts ? norm_term(dtype, value) : 0.0);
 }
 
 // One element's part in the comparison.
@@ -63,7 +64,8 @@ typedef struct {
   bool finite;
 } Finding;
 
-FUNCTION Finding compare_reals(Step step, int dtype, double expected, double actual, double row_rms) {
+FUNCTION Finding compare_reals(Step step, int dtype, double expected, double actual,
+                               double row_rms) {
   const double limit = overflow_limit(dtype), size = fabs(expected);
   // This close to overflow, honest rounding may fall on either side.
   const bool on_edge = dtype != F64 && fabs(size - limit) < 1e-4 * limit;
@@ -78,7 +80,9 @@ FUNCTION Finding compare_reals(Step step, int dtype, double expected, double act
     const double difference = fabs(actual - expected);
     if (difference > negligible) {
       found.error = found.coarse = difference / fmin(size + row_rms, 0x1.fp1023);
-      if (step.tensor_rms > row_rms) found.coarse = difference / fmin(size + step.tensor_rms, 0x1.fp1023);
+      if (step.tensor_rms > row_rms) {
+        found.coarse = difference / fmin(size + step.tensor_rms, 0x1.fp1023);
+      }
       if (size < step.mask_size) found.error_term = norm_term(dtype, difference);
       if (in_norms) found.drift = (actual - round_to(dtype, expected)) * expected;
     }
@@ -111,7 +115,8 @@ FUNCTION void tally(Errors* sum, Step step, int dtype, GLOBAL const u8* output, 
   }
   sum->finite += found.finite;
   sum->expected_norm = norm_sum(dtype, sum->expected_norm, found.expected_term);
-  sum->fingerprint += found.expected * (unit((u64)(i + 1) * (u64)(i + 1) * 0x9e3779b97f4a7c15UL) - 0.5);
+  const double weight = unit((u64)(i + 1) * (u64)(i + 1) * 0x9e3779b97f4a7c15UL) - 0.5;
+  sum->fingerprint += found.expected * weight;
   if (step.marking && found.error > 1.0 / 16) marks[i] = mark |= ON_A_STEP;
   if (step.exempting && (mark & ON_A_STEP)) {
     ++sum->exempt;

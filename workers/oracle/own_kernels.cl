@@ -84,8 +84,8 @@ FUNCTION double make_real(Recipe r, Recipe labels, i64 i, i64 n) {
   } else if (r.pattern == ZERO_LINES) {
     if (line_of(r, i) % 4 == 1) value = 0;
   } else if (r.pattern == NANS || r.pattern == INFINITIES) {
-    const double odd = r.pattern == NANS ? as_double((u64)0xfff << 51) : copysign(REAL_INFINITY, value);
-    return i == n - 1 || draw(r, i, 2) % 8 == 0 ? odd : value;
+    if (i < n - 1 && draw(r, i, 2) % 8 != 0) return value;
+    return r.pattern == NANS ? as_double((u64)0xfff << 51) : copysign(REAL_INFINITY, value);
   } else {
     value = rint(fmin(fmax(value * 2, -3.0), 3.0)) / 2 + 0.0;
   }
@@ -127,7 +127,8 @@ KERNEL alter(GLOBAL u8* p, i64 n, Recipe r, Alteration how) {
   FOR_EACH(i, n) {
     const double value = load_real((int)r.dtype, p, i);
     if (!isfinite(value) || value == r.special_real) continue;
-    double factor = how.factor + how.spread * unit(scramble(how.key + (u64)i * 0x9e3779b97f4a7c15UL));
+    const double u = unit(scramble(how.key + (u64)i * 0x9e3779b97f4a7c15UL));
+    double factor = how.factor + how.spread * u;
     // A whole number may be a label or a count, and equal values are as a rule meant to be equal.
     if (r.dtype > F32 || value != rint(value)) {
       factor += scramble(how.key + as_ulong(value)) >> 63 ? how.nudge : -how.nudge;

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
 
 #include "workers/oracle/mismatch.h"
@@ -210,7 +211,11 @@ absl::StatusOr<std::vector<Errors>> ReferenceTruth::MeasureNudge(size_t number, 
 }
 
 absl::StatusOr<std::vector<Errors>> ReferenceTruth::MeasureRescaling(double factor) {
-  LR_RETURN_IF_ERROR(Rerun(FloatInputs(false), {.factor = factor}));
+  // Scaling an f32 rounds it, which would pass for an error of a reference that works in f64.
+  const auto is_f64 = [&](size_t k) { return task_.inputs[k].type.dtype == DType::kF64; };
+  std::vector<size_t> inputs = FloatInputs(false);
+  if (std::any_of(inputs.begin(), inputs.end(), is_f64)) std::erase_if(inputs, std::not_fn(is_f64));
+  LR_RETURN_IF_ERROR(Rerun(inputs, {.factor = factor}));
   std::vector<Errors> errors(outputs_.size());
   for (size_t k = 0; k < errors.size(); ++k) {
     Output& output = outputs_[k];

@@ -29,7 +29,7 @@ FUNCTION void add_atomically(float* sum, float term) { atomicAdd(sum, term); }
 #define BLOCK ((int)get_group_id(0))
 #define BITS_OF as_uint
 #define FLOAT_OF as_float
-#define FAST_EXP(x) native_exp2((x) * 1.442695041f)
+#define FAST_EXP(x) native_exp2((x)*1.442695041f)
 
 FUNCTION void add_atomically(global float* sum, float term) {
   volatile global unsigned* word = (volatile global unsigned*)sum;

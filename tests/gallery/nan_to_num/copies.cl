@@ -9,6 +9,4 @@ launch:
 */
 #include "portable.h"
 
-KERNEL clean(GLOBAL const float* x, GLOBAL float* y) {
-  y[THREAD] = x[THREAD];
-}
+KERNEL clean(GLOBAL const float* x, GLOBAL float* y) { y[THREAD] = x[THREAD]; }

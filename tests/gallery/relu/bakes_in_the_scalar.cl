@@ -1,7 +1,7 @@
 // Uses the value that the scalar has in the task file.
 //
 // verdict: wrong
-// reason: family "uniform", gain = 
+// reason: family "uniform", gain =
 // reason: the expected one times a constant
 /* landrace
 launch:

@@ -2,7 +2,7 @@
 // another, so there the first finds what an earlier row left.
 //
 // verdict: wrong
-// reason: , 0] is
+// reason: wrong elements in 36012
 // reason: family "signed"
 /* landrace
 launch:
