@@ -21,6 +21,7 @@ absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel&
   LR_RETURN_IF_ERROR(station->Load(workload));
   LR_ASSIGN_OR_RETURN(const Compiled compiled, compiling.get());
   proto::Request request;
+  *request.mutable_kernel() = kernel;
   request.set_purpose(proto::PURPOSE_CONFIRM);
   request.set_seed(options.seed);
   request.set_no_sanitizer(!options.sanitizer);

@@ -1,10 +1,23 @@
 // The station's work on winners and elites, each piece in a process of its own.
+#include <algorithm>
 #include <future>
 
 #include "task/task_proto.h"
 #include "workers/station.h"
 
 namespace landrace {
+namespace {
+
+// Whether it is the task's reference or one of its starts, with whatever params.
+bool IsUsersOwn(const Task& task, const proto::Kernel& kernel) {
+  const auto same = [&](const proto::KernelFile& given) {
+    return given.file().text() == kernel.source();
+  };
+  return std::any_of(task.references.begin(), task.references.end(), same) ||
+         std::any_of(task.starts.begin(), task.starts.end(), same);
+}
+
+}  // namespace
 
 proto::SingleRun Station::SingleRunOf(const Task& task, proto::Executable executable,
                                       uint64_t seed) const {
@@ -17,22 +30,17 @@ proto::SingleRun Station::SingleRunOf(const Task& task, proto::Executable execut
   return run;
 }
 
-absl::Status Station::Sanitize(const Task& task, const proto::SingleRun& run,
-                               proto::Result& result) {
-  const SanitizerJob job{
-      .run = run,
-      .shared_memory = result.features().shared_bytes() > 0,
-      .side_by_side = 4 * SingleRunBytes(task, run.executable().plan()) < device_.memory_bytes(),
-      .seconds = deadlines_.tool_seconds};
+absl::Status Station::Sanitize(const Workload& workload, const proto::Request& request,
+                               proto::Executable executable, proto::Result& result) {
+  const bool crashed = result.verdict() == proto::VERDICT_CRASH;
+  const int64_t bytes = SingleRunBytes(workload.task, executable.plan());
+  const SanitizerJob job{.run = SingleRunOf(workload.task, std::move(executable), request.seed()),
+                         .shared_memory = result.features().shared_bytes() > 0,
+                         .crashed = crashed,
+                         .side_by_side = 4 * bytes < device_.memory_bytes(),
+                         .seconds = deadlines_.tool_seconds / (crashed ? 4 : 1)};
   LR_ASSIGN_OR_RETURN(const SanitizerVerdict verdict, sanitizer_.Check(job, stop_));
-  result.set_sanitizer(verdict.summary);
-  if (verdict.finding.empty()) return absl::OkStatus();
-  result.set_verdict(proto::VERDICT_WRONG);
-  result.set_reason(verdict.finding);
-  result.clear_timing();
-  result.clear_comparison();
-  result.clear_profile();
-  result.clear_all_families();
+  ApplySanitizerVerdict(verdict, IsUsersOwn(workload.task, request.kernel()), result);
   return absl::OkStatus();
 }
 
@@ -58,13 +66,7 @@ absl::StatusOr<proto::Result> Station::Confirm(const Workload& workload, const C
   if (result.verdict() != proto::VERDICT_CORRECT && !faulted) return result;
   result.set_sanitizer(obstacle);
   if (!with_lines.valid()) return result;
-  const std::string fault = result.reason();
-  LR_RETURN_IF_ERROR(Sanitize(
-      workload.task, SingleRunOf(workload.task, with_lines.get(), request.seed()), result));
-  if (faulted && result.verdict() == proto::VERDICT_WRONG) {
-    result.set_verdict(proto::VERDICT_CRASH);
-    result.set_reason(fault + "; " + result.reason());
-  }
+  LR_RETURN_IF_ERROR(Sanitize(workload, request, with_lines.get(), result));
   return result;
 }
 

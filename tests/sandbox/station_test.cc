@@ -224,21 +224,26 @@ class CudaToolTest : public StationFixture {
 
 TEST_F(CudaToolTest, FaultsThatChangeNoResultFailAConfirmationAtTheirLine) {
   const proto::Result honest =
-      Evaluate(Relu("s[t ^ 1] = x[i ^ 1]; v = s[t];"), proto::PURPOSE_CONFIRM);
+      Evaluate(Relu("s[t ^ 1] = x[i ^ 1]; __syncwarp(); v = s[t]; __syncthreads(); s[t / 32] = 1;"),
+               proto::PURPOSE_CONFIRM);
   ASSERT_EQ(honest.verdict(), proto::VERDICT_CORRECT) << honest.reason();
   if (honest.sanitizer().starts_with("not run")) GTEST_SKIP() << honest.sanitizer();
   EXPECT_EQ(honest.sanitizer(), "passed memcheck, synccheck, racecheck");
+  const proto::Result crashed = Evaluate(Relu("v = x[i + (1L << 40)];"), proto::PURPOSE_CONFIRM);
+  EXPECT_EQ(crashed.verdict(), proto::VERDICT_CRASH);
+  EXPECT_THAT(crashed.reason(), HasSubstr("test.cu:5"));
 
   const std::map<std::string, std::string> faults = {
       {"memcheck", "s[t] = x[i + 1];"},
+      {"__syncwarp", "s[t ^ 1] = x[i ^ 1]; v = s[t];"},
       {"racecheck", "s[t] = v; if (s[N - 1 - t] == 1.2345e-30f) v = 0;"}};
-  for (const auto& [tool, body] : faults) {
+  for (const auto& [word, body] : faults) {
     request_.set_no_sanitizer(true);
     EXPECT_EQ(Evaluate(Relu(body), proto::PURPOSE_CONFIRM).verdict(), proto::VERDICT_CORRECT);
     request_.set_no_sanitizer(false);
     const proto::Result result = Evaluate(Relu(body), proto::PURPOSE_CONFIRM);
     EXPECT_EQ(result.verdict(), proto::VERDICT_WRONG) << result.sanitizer();
-    EXPECT_THAT(result.reason(), testing::AllOf(HasSubstr(tool), HasSubstr("test.cu:5")));
+    EXPECT_THAT(result.reason(), testing::AllOf(HasSubstr(word), HasSubstr("test.cu:5")));
   }
 }
 

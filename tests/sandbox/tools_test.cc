@@ -10,7 +10,7 @@ namespace {
 
 using testing::HasSubstr;
 
-// These are as compute-sanitizer of CUDA 13.0 wrote them on an H100.
+// In the words of CUDA 13.0's compute-sanitizer on an H100.
 constexpr const char* kStrayRead = R"(========= COMPUTE-SANITIZER
 ========= Invalid __global__ read of size 4 bytes
 =========     at oob+0xa0 in probe.cu:6
@@ -24,6 +24,7 @@ constexpr const char* kStrayRead = R"(========= COMPUTE-SANITIZER
 constexpr const char* kBlockRace = R"(========= COMPUTE-SANITIZER
 ========= Error: Race reported between Write access at race+0x110 in probe.cu:7
 =========     and Read access at race+0x120 in probe.cu:7 [4096 hazards]
+=========     and Read access at race+0x130 in probe.cu:7 [4096 hazards]
 ========= 
 ========= RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)
 )";
@@ -67,6 +68,24 @@ TEST(SanitizerReportTest, OnlyASummaryWithNoErrorIsClean) {
     EXPECT_FALSE(ReadSanitizerReport(text).clean) << text;
     EXPECT_EQ(ReadSanitizerReport(text).finding, "");
   }
+}
+
+TEST(SanitizerReportTest, ARaceWithinAWarpRejectsAllButTheUsersOwnKernel) {
+  const SanitizerVerdict verdict{.summary = "passed",
+                                 .warning = ReadSanitizerReport(kWarpRace).warning};
+  for (const bool users_own : {false, true}) {
+    proto::Result result;
+    result.set_verdict(proto::VERDICT_CORRECT);
+    result.mutable_timing()->set_ms(1);
+    ApplySanitizerVerdict(verdict, users_own, result);
+    EXPECT_EQ(result.verdict(), users_own ? proto::VERDICT_CORRECT : proto::VERDICT_WRONG);
+    EXPECT_EQ(result.has_timing(), users_own);
+    EXPECT_THAT(users_own ? result.notes(0) : result.reason(),
+                testing::AllOf(HasSubstr("probe.cu:8"), HasSubstr("add __syncwarp()")));
+  }
+  std::string stores = kWarpRace;
+  stores.replace(stores.find("Read"), 4, "Write");
+  EXPECT_EQ(ReadSanitizerReport(stores).warning, "");
 }
 
 // In the form that ncu 2025.3 gives.
@@ -162,13 +181,16 @@ class FakeToolTest : public testing::Test {
   NsightCompute profiler_;
 };
 
-TEST_F(FakeToolTest, AFindingOfAnyToolFailsTheKernelAndAWarningDoesNot) {
+TEST_F(FakeToolTest, TheToolsFindingsAndWarningsAreGathered) {
   InstallFakeSanitizer("racecheck", Reports(kBlockRace));
   EXPECT_THAT(Check().finding, testing::StartsWith("compute-sanitizer's racecheck: Race"));
   job_.side_by_side = false;
   EXPECT_EQ(Check().summary, "failed racecheck");
   InstallFakeSanitizer("racecheck", Reports(kWarpRace));
-  EXPECT_EQ(Check().summary, "passed memcheck, synccheck, racecheck");
+  const SanitizerVerdict warned = Check();
+  EXPECT_EQ(warned.summary, "passed memcheck, synccheck, racecheck");
+  EXPECT_THAT(warned.warning,
+              testing::StartsWith("Race reported between Write access at warprace"));
   job_.shared_memory = false;
   EXPECT_EQ(Check().summary, "passed memcheck, synccheck");
 }
@@ -184,6 +206,12 @@ TEST_F(FakeToolTest, AToolThatHangsOrDiesGivesNoVerdictAndTheOthersStillCount) {
   EXPECT_EQ(verdict.finding, "");
   EXPECT_THAT(verdict.summary, HasSubstr("racecheck: it took more than 0.5 s"));
   EXPECT_TRUE(absl::IsCancelled(sanitizer_.Check(job_, [] { return true; }).status()));
+}
+
+TEST_F(FakeToolTest, AToolIsNotWaitedForAfterItsFirstFinding) {
+  job_.seconds = 3600;
+  InstallFakeSanitizer("memcheck", Reports(kStrayRead) + "sleep 3600");
+  EXPECT_THAT(Check().finding, testing::EndsWith("of size 67,108,864 bytes"));
 }
 
 TEST_F(FakeToolTest, ADeviceThatTheSanitizerRefusesIsRemembered) {

@@ -16,32 +16,42 @@ using StartedTool = absl::StatusOr<std::unique_ptr<ToolRun>>;
 
 StartedTool StartSanitizer(const std::string& tool, const proto::SingleRun& run) {
   std::vector<std::string> command = {FindCudaTool(kSanitizerName).value_or(kSanitizerName)};
-  command.insert(command.end(), {"--tool", tool, "--print-limit", "1", "--show-backtrace", "device",
-                                 "--report-api-errors", "no"});
+  command.insert(command.end(),
+                 {"--tool", tool, "--show-backtrace", "device", "--report-api-errors", "no"});
+  // racecheck reports each place once, and its warnings must not crowd out an error.
+  command.insert(command.end(), {"--print-limit", tool == "racecheck" ? "0" : "1"});
   // Else a read just past one tensor may land in the next.
   if (tool == "memcheck") command.insert(command.end(), {"--padding", "32768"});
-  // Its warnings are of lanes that rely on running in step, which many honest kernels do.
-  if (tool == "racecheck") command.insert(command.end(), {"--print-level", "error"});
   for (const std::string& symbol : LaunchedSymbols(run.executable())) {
     command.insert(command.end(), {"--kernel-name", "kne=" + symbol});
   }
   return ToolRun::Start(std::move(command), run, /*keeps_privileges=*/false);
 }
 
+// When every thread faults, the tool goes on counting them for long after its first report.
+bool HasWholeFinding(const std::string& report) {
+  const size_t last_blank_line = report.rfind("= \n");
+  return last_blank_line != std::string::npos &&
+         !ReadSanitizerReport(report.substr(0, last_blank_line)).finding.empty();
+}
+
 struct ToolVerdict {
   std::string finding;
   std::string problem;  // With neither, it passed.
   bool timed_out = false;
+  std::string warning;
 };
 
 absl::StatusOr<ToolVerdict> AwaitSanitizer(StartedTool started, double seconds,
                                            const ShouldStop& stop) {
   if (!started.ok()) return ToolVerdict{.problem = std::string(started.status().message())};
-  LR_ASSIGN_OR_RETURN(const ToolOutcome outcome, (*started)->Finish(seconds, stop));
+  LR_ASSIGN_OR_RETURN(const ToolOutcome outcome,
+                      (*started)->Finish(seconds, stop, HasWholeFinding));
   const SanitizerReport report = ReadSanitizerReport(outcome.report);
   if (!report.finding.empty()) return ToolVerdict{.finding = report.finding};
   ToolVerdict verdict{.problem = report.failure.empty() ? outcome.problem : report.failure,
-                      .timed_out = outcome.timed_out};
+                      .timed_out = outcome.timed_out,
+                      .warning = report.warning};
   if (verdict.problem.empty() && !report.clean) verdict.problem = "its report has no summary";
   return verdict;
 }
@@ -61,6 +71,31 @@ std::string SanitizerSummary(const std::vector<std::string>& tools,
 
 }  // namespace
 
+void ApplySanitizerVerdict(SanitizerVerdict verdict, bool users_own, proto::Result& result) {
+  if (!verdict.warning.empty()) {
+    const std::string text = fmt::format(
+        "compute-sanitizer's racecheck: {}. A warp's lanes need not run in step; add __syncwarp()",
+        verdict.warning);
+    if (users_own) {
+      result.add_notes(text);
+    } else {
+      verdict = {.finding = text, .summary = "failed racecheck"};
+    }
+  }
+  result.set_sanitizer(verdict.summary);
+  if (verdict.finding.empty()) return;
+  if (result.verdict() == proto::VERDICT_CRASH) {
+    result.set_reason(result.reason() + "; " + verdict.finding);
+    return;
+  }
+  result.set_verdict(proto::VERDICT_WRONG);
+  result.set_reason(verdict.finding);
+  result.clear_timing();
+  result.clear_comparison();
+  result.clear_profile();
+  result.clear_all_families();
+}
+
 std::string Sanitizer::Obstacle() const {
   if (!refusal_.empty() || FindCudaTool(kSanitizerName)) return refusal_;
   return "not run: compute-sanitizer is not installed, or not on PATH or under CUDA_HOME";
@@ -70,8 +105,9 @@ absl::StatusOr<SanitizerVerdict> Sanitizer::Check(const SanitizerJob& job, const
   if (std::string obstacle = Obstacle(); !obstacle.empty()) {
     return SanitizerVerdict{.summary = std::move(obstacle)};
   }
-  std::vector<std::string> tools = {"memcheck", "synccheck"};
-  if (job.shared_memory) tools.emplace_back("racecheck");
+  std::vector<std::string> tools = {"memcheck"};
+  if (!job.crashed) tools.emplace_back("synccheck");
+  if (!job.crashed && job.shared_memory) tools.emplace_back("racecheck");
   std::map<std::string, ToolVerdict> verdicts;
   std::vector<std::string> pending = tools;
   // Tools that fail side by side get another try alone: a device may allow only one process.
@@ -98,7 +134,8 @@ absl::StatusOr<SanitizerVerdict> Sanitizer::Check(const SanitizerJob& job, const
       if (!verdict.problem.empty() && !verdict.timed_out) pending.push_back(tool);
     }
   }
-  return SanitizerVerdict{.summary = SanitizerSummary(tools, verdicts)};
+  return SanitizerVerdict{.summary = SanitizerSummary(tools, verdicts),
+                          .warning = verdicts[tools.back()].warning};
 }
 
 }  // namespace landrace

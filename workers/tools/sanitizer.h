@@ -10,6 +10,7 @@ namespace landrace {
 struct SanitizerJob {
   proto::SingleRun run;
   bool shared_memory = false;  // Without it there is nothing for racecheck to see.
+  bool crashed = false;        // It is known to fault, and only memcheck is asked where.
   bool side_by_side = false;   // The device has room for all the tools at once.
   double seconds = 20;         // For each tool; racecheck, which is far slower, gets half.
 };
@@ -17,7 +18,12 @@ struct SanitizerJob {
 struct SanitizerVerdict {
   std::string finding;  // Empty unless a tool found a fault.
   std::string summary;  // Which tools it passed, and which gave no verdict, and why.
+  std::string warning;  // A race between the lanes of one warp.
 };
+
+// A finding makes a correct result wrong, and adds to the reason of a crash. So does a race within
+// a warp, but in the user's own kernel that is only noted: much working code has one.
+void ApplySanitizerVerdict(SanitizerVerdict verdict, bool users_own, proto::Result& result);
 
 class Sanitizer {
  public:

@@ -1,6 +1,7 @@
 #include "workers/tools/sanitizer_report.h"
 
 #include <sstream>
+#include <utility>
 #include <vector>
 
 namespace landrace {
@@ -13,16 +14,29 @@ bool IsKernelFault(const std::string& entry) {
          entry.find(" by thread (") != std::string::npos;
 }
 
+// Addresses differ from run to run, and offsets into machine code help nobody.
+std::string WithoutAddresses(std::string text) {
+  for (const std::string_view lead : {"+0x", " at 0x", " to 0x"}) {
+    for (size_t at = text.find(lead); at != std::string::npos; at = text.find(lead, at)) {
+      text.erase(at, text.find_first_not_of("0123456789abcdef", at + lead.size()) - at);
+    }
+  }
+  return text;
+}
+
 // Each is a heading with the indented lines under it, joined.
 std::vector<std::string> SanitizerEntries(const std::string& text) {
   constexpr std::string_view kPrefix = "========= ";
   std::vector<std::string> entries;
+  std::string previous;
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with(kPrefix)) continue;
     const size_t start = line.find_first_not_of(' ', kPrefix.size());
     if (start == std::string::npos) continue;
-    const std::string words = line.substr(start);
+    const std::string words = WithoutAddresses(line.substr(start));
+    // An unrolled loop has many accesses on one line.
+    if (std::exchange(previous, words) == words) continue;
     if (start == kPrefix.size() || entries.empty()) {
       entries.push_back(words);
     } else if (words.starts_with("Device Frame:")) {
@@ -34,14 +48,8 @@ std::vector<std::string> SanitizerEntries(const std::string& text) {
   return entries;
 }
 
-// Drops offsets into machine code, and addresses, which differ from run to run.
-std::string ShortenFinding(std::string text) {
+std::string ShortenFinding(const std::string& text) {
   constexpr size_t kLongest = 600;
-  for (const std::string_view lead : {"+0x", " at 0x", " to 0x"}) {
-    for (size_t at = text.find(lead); at != std::string::npos; at = text.find(lead, at)) {
-      text.erase(at, text.find_first_not_of("0123456789abcdef", at + lead.size()) - at);
-    }
-  }
   return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
 }
 
@@ -53,6 +61,11 @@ SanitizerReport ReadSanitizerReport(const std::string& text) {
     const auto begins = [&](const char* heading) { return entry.starts_with(heading); };
     if (IsKernelFault(entry)) {
       return {.finding = ShortenFinding(entry.substr(begins("Error: ") ? 7 : 0))};
+    }
+    // Lanes that all store one value race too, and harmlessly.
+    if (begins("Warning: Race reported") && entry.find("Read access") != std::string::npos &&
+        report.warning.empty()) {
+      report.warning = ShortenFinding(entry.substr(entry.find(' ') + 1));
     }
     if (begins("ERROR SUMMARY: 0 errors") ||
         (begins("RACECHECK SUMMARY") && entry.find("(0 errors") != std::string::npos)) {

@@ -15,10 +15,12 @@ namespace {
 
 // As ASCII, since it may end up in a proto's string.
 std::string ReadToolReport(const std::filesystem::path& file) {
-  constexpr size_t kLongest = size_t{4} << 20;
-  std::string text(kLongest, '\0');
+  constexpr uintmax_t kLongest = uintmax_t{4} << 20;
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(file, error);
+  std::string text(error ? 0 : std::min(size, kLongest), '\0');
   std::ifstream stream(file);
-  text.resize(stream.read(text.data(), kLongest).gcount());
+  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
   for (char& c : text) c = c == '\n' || (c >= ' ' && c <= '~') ? c : '?';
   return text;
 }
@@ -50,16 +52,19 @@ std::string ToolRun::Problem(const proto::WardenReport& end) const {
   return fmt::format("it {}{}{}", EndingText(end), log.empty() ? "" : ": ", log);
 }
 
-absl::StatusOr<ToolOutcome> ToolRun::Finish(double seconds, const ShouldStop& stop) {
+absl::StatusOr<ToolOutcome> ToolRun::Finish(double seconds, const ShouldStop& stop,
+                                            bool (*enough)(const std::string& report)) {
   const auto deadline = start_ + std::chrono::duration<double>(seconds);
+  const std::filesystem::path report = process_->scratch() / kToolReportFile;
   const proto::WardenReport* end = nullptr;
   bool stopped = false;
   do {
     end = process_->AwaitEnd(kChannelPollMs * 1e-3);
     stopped = stop && stop();
+    if (enough != nullptr && enough(ReadToolReport(report))) break;
   } while (end == nullptr && !stopped && std::chrono::steady_clock::now() < deadline);
   ToolOutcome outcome{
-      .report = ReadToolReport(process_->scratch() / kToolReportFile),
+      .report = ReadToolReport(report),
       .log = process_->EndOfLog(),
       .problem = end != nullptr ? Problem(*end) : fmt::format("it took more than {:g} s", seconds),
       .timed_out = end == nullptr};

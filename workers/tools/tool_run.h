@@ -27,8 +27,10 @@ class ToolRun {
                                                         const proto::SingleRun& run,
                                                         bool keeps_privileges);
 
-  // Waits until `seconds` after the start, and leaves nothing running. Its only error is Cancelled.
-  absl::StatusOr<ToolOutcome> Finish(double seconds, const ShouldStop& stop);
+  // Waits until `seconds` after the start, or until the report so far is `enough`, and leaves
+  // nothing running. Its only error is Cancelled.
+  absl::StatusOr<ToolOutcome> Finish(double seconds, const ShouldStop& stop,
+                                     bool (*enough)(const std::string& report) = nullptr);
 
  private:
   explicit ToolRun(std::unique_ptr<ConfinedProcess> process) : process_(std::move(process)) {}
