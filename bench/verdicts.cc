@@ -22,7 +22,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kSelfComparisons = 200;
 constexpr int kGainComparisons = 100;
-constexpr double kGain = 0.03;
+// Just under 3%, so that an error in the calibration does not make the test easier.
+constexpr double kGain = 0.028;
 
 struct Case {
   const char* name;
