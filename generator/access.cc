@@ -176,7 +176,8 @@ int64_t LargestIndex(const Stage& stage) {
       largest = std::max(largest, Magnitude(condition));
     }
   }
-  for (const Store& store : stage.stores) largest = std::max(largest, Magnitude(store.address));
+  for (const StageStore& store : stage.stores)
+    largest = std::max(largest, Magnitude(store.address));
   return largest;
 }
 

@@ -29,7 +29,7 @@ class FoldKernelPrinter {
     PlaceThread();
   }
 
-  void PrintWholeStage(const std::vector<Store>& row_stores) {
+  void PrintWholeStage(const std::vector<StageStore>& row_stores) {
     PassPrinter printer(out_, vectors_, plan_, live_);
     const auto print_row = [&] {
       if (plan_.cluster > 1) out_.Line("cluster_arrive();");
@@ -80,13 +80,13 @@ class FoldKernelPrinter {
     }
   }
 
-  void PrintRowStores(const std::vector<Store>& stores) {
+  void PrintRowStores(const std::vector<StageStore>& stores) {
     if (stores.empty()) return;
     out_.Line("");
     out_.If(AllOf({plan_.lanes > 1 ? "lane == 0" : "", parts_ > 1 ? "part == 0" : "", live_}), [&] {
       out_.Repeat("e", plan_.rows_per_thread(), "VECTOR", [&] {
         ValuePrinter& values = vectors_.values;
-        for (const Store& store : stores) {
+        for (const StageStore& store : stores) {
           values.PrintStore(store.tensor, values.Print(store.address).text,
                             values.Print(store.value), program_[store.value].type);
         }
@@ -269,9 +269,9 @@ class FoldKernelPrinter {
 
 std::vector<PrintedKernel> PrintFold(const FoldPlan& plan, const std::string& name,
                                      Storage& storage, Dialect& dialect) {
-  std::vector<Store> row_stores;
+  std::vector<StageStore> row_stores;
   std::vector<ValueId> row_values;
-  for (const Store& store : plan.stage.stores) {
+  for (const StageStore& store : plan.stage.stores) {
     if (!store.per_row) continue;
     row_stores.push_back(store);
     row_values.push_back(store.value);

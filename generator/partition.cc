@@ -16,7 +16,7 @@ constexpr int64_t kManyResults = 16384;
 
 std::set<NodeId> TargetsOf(const Stage& stage) {
   std::set<NodeId> targets;
-  for (const Store& store : stage.stores) targets.insert(store.node);
+  for (const StageStore& store : stage.stores) targets.insert(store.node);
   return targets;
 }
 

@@ -57,7 +57,7 @@ std::vector<ValueId> Phase::Roots(const Program& program) const {
   std::vector<ValueId> roots;
   for (ValueId id : folds) roots.push_back(program[id].operands[0]);
   for (ValueId id : scans) roots.push_back(program[id].operands[0]);
-  for (const Store& store : stores) roots.push_back(store.value);
+  for (const StageStore& store : stores) roots.push_back(store.value);
   return roots;
 }
 
@@ -106,10 +106,10 @@ std::vector<Pass> OrderPasses(const Stage& stage, const Followers& followers) {
     phase_of[id] = 0;
   }
 
-  std::vector<Store> stores;
+  std::vector<StageStore> stores;
   int last_pass = std::max(0, static_cast<int>(passes.size()) - 1);
   int last_phase = 0;
-  for (const Store& store : stage.stores) {
+  for (const StageStore& store : stage.stores) {
     if (store.per_row) continue;
     stores.push_back(store);
     SetAtLeast(last_pass, pass_of[store.value]);

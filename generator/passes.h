@@ -25,7 +25,7 @@ Followers FindFollowers(const Stage& stage);
 struct Phase {
   std::vector<ValueId> folds;  // Accumulated here.
   std::vector<ValueId> scans;  // Their terms are computed here.
-  std::vector<Store> stores;
+  std::vector<StageStore> stores;
   std::vector<int> patches;  // Those that it reads; filled in by the plan.
 
   std::vector<ValueId> Roots(const Program& program) const;

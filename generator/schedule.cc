@@ -27,7 +27,7 @@ std::vector<Stream> FindStreams(const Stage& stage, const Storage& storage) {
     const Tensor& tensor = storage.home(value.node);
     accesses.push_back({&tensor, {value.index, tensor.type.dtype}});
   }
-  for (const Store& store : stage.stores) {
+  for (const StageStore& store : stage.stores) {
     const Tensor& tensor = storage.tensors[store.tensor];
     if (!store.per_row) accesses.push_back({&tensor, {store.address, tensor.type.dtype}});
   }
@@ -84,7 +84,7 @@ CacheHint ChooseLoadHint(bool wide, StageGenes& genes) {
 
 CacheHint ChooseStoreHint(const Stage& stage, int vector, StageGenes& genes) {
   const bool vector_stores =
-      std::any_of(stage.stores.begin(), stage.stores.end(), [&](const Store& store) {
+      std::any_of(stage.stores.begin(), stage.stores.end(), [&](const StageStore& store) {
         return !store.per_row &&
                StoreWidth(store.address, genes.storage.tensors[store.tensor].type.dtype, vector,
                           genes.machine.widest_access()) > 1;

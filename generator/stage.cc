@@ -137,7 +137,7 @@ StageAttempt BuildFoldStage(const Task& task, const Boundaries& boundaries,
 std::vector<ValueId> Stage::roots() const {
   std::vector<ValueId> values;
   values.reserve(stores.size());
-  for (const Store& store : stores) values.push_back(store.value);
+  for (const StageStore& store : stores) values.push_back(store.value);
   return values;
 }
 
@@ -155,7 +155,7 @@ Stage Stage::Substituted(const std::map<int, Index>& replacements, const Variabl
   Substitution substitute(program, result.program, replacements, [&](Value& value) {
     if (adjust) adjust(result.program, value);
   });
-  for (Store& store : result.stores) {
+  for (StageStore& store : result.stores) {
     store.value = substitute(store.value);
     store.address = substitute(store.address);
   }

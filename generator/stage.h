@@ -12,7 +12,7 @@
 namespace landrace {
 
 // One value that a stage writes to memory.
-struct Store {
+struct StageStore {
   NodeId node = 0;
   ValueId value = 0;
   Index address;
@@ -27,7 +27,7 @@ struct Stage {
   Frame frame;
   Shape shape;  // Map stages only; no axis has size 1.
   Program program;
-  std::vector<Store> stores;
+  std::vector<StageStore> stores;
 
   std::vector<ValueId> roots() const;
   std::set<NodeId> LoadedNodes() const;

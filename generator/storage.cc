@@ -19,8 +19,8 @@ class StorageAssigner {
       for (NodeId node : stages_[i].LoadedNodes()) last_reader_[node] = i;
     }
     for (size_t i = 0; i < stages_.size(); ++i) {
-      std::vector<Store> stores;
-      for (const Store& store : stages_[i].stores) Place(i, store, stores);
+      std::vector<StageStore> stores;
+      for (const StageStore& store : stages_[i].stores) Place(i, store, stores);
       stages_[i].stores = std::move(stores);
     }
     stages_.insert(stages_.end(), copies_.begin(), copies_.end());
@@ -48,7 +48,7 @@ class StorageAssigner {
   }
 
   // True if each old element is read only by the thread that replaces it.
-  bool CanOverwrite(size_t stage_number, const Store& store, int tensor) const {
+  bool CanOverwrite(size_t stage_number, const StageStore& store, int tensor) const {
     for (size_t i = stage_number; i < stages_.size(); ++i) {
       const Program& program = stages_[i].program;
       for (ValueId id : program.Reachable(stages_[i].roots())) {
@@ -77,7 +77,7 @@ class StorageAssigner {
     return tensor;
   }
 
-  void Place(size_t stage_number, Store store, std::vector<Store>& stores) {
+  void Place(size_t stage_number, StageStore store, std::vector<StageStore>& stores) {
     const NodeId node = store.node;
     const TensorType& type = task_.graph[node].type;
     std::vector<int> deferred;

@@ -133,7 +133,7 @@ void VectorPrinter::StartCopyToShared(int patch, const PackArray& shared, const 
 }
 
 // The store rounds anyway, so a last cast to its type is left to it.
-Expression VectorPrinter::StoredValue(const Store& store) {
+Expression VectorPrinter::StoredValue(const StageStore& store) {
   const Program& program = layout_.stage.program;
   const Value& value = program[store.value];
   const DType stored = out_.storage().tensors[store.tensor].type.dtype;
@@ -143,16 +143,16 @@ Expression VectorPrinter::StoredValue(const Store& store) {
                           ComputeType(stored));
 }
 
-void VectorPrinter::PrintWholeVector(const std::vector<Store>& stores, const std::string& live,
+void VectorPrinter::PrintWholeVector(const std::vector<StageStore>& stores, const std::string& live,
                                      const KernelWriter::Body& each) {
   Dialect& dialect = out_.dialect();
   const int vector = layout_.vector;
-  const auto stored_type = [&](const Store& store) {
+  const auto stored_type = [&](const StageStore& store) {
     return out_.storage().tensors[store.tensor].type.dtype;
   };
   // Nothing is written until all is computed, as an output may take the place of an input.
   std::vector<std::string> results;
-  for (const Store& store : stores) {
+  for (const StageStore& store : stores) {
     results.push_back(out_.Fresh(out_.storage().tensors[store.tensor].name + "_new"));
     out_.Line(fmt::format("{} {}{};", dialect.ArrayType(ComputeType(stored_type(store))),
                           results.back(),
@@ -168,7 +168,7 @@ void VectorPrinter::PrintWholeVector(const std::vector<Store>& stores, const std
   if (stores.empty()) return;
   out_.If(live, [&] {
     for (size_t i = 0; i < stores.size(); ++i) {
-      const Store& store = stores[i];
+      const StageStore& store = stores[i];
       const DType stored = stored_type(store);
       const int width = StoreWidth(store.address, stored, vector, layout_.widest_access);
       if (width == 1) {
@@ -190,7 +190,7 @@ void VectorPrinter::PrintWholeVector(const std::vector<Store>& stores, const std
   });
 }
 
-void VectorPrinter::ForEachElement(const std::vector<Store>& stores, const std::string& live,
+void VectorPrinter::ForEachElement(const std::vector<StageStore>& stores, const std::string& live,
                                    const KernelWriter::Body& each) {
   std::vector<Index> whole;
   for (const Index& condition : layout_.valid) {
@@ -202,8 +202,8 @@ void VectorPrinter::ForEachElement(const std::vector<Store>& stores, const std::
     out_.Repeat("e", layout_.vector, "VECTOR", [&] {
       out_.If(values.PrintMask(layout_.valid), [&] {
         if (each) each();
-        for (const Store& store : stores) values.PrintNamed(store.value);
-        for (const Store& store : stores) {
+        for (const StageStore& store : stores) values.PrintNamed(store.value);
+        for (const StageStore& store : stores) {
           out_.If(live, [&] {
             values.PrintStore(store.tensor, values.Print(store.address).text,
                               values.Print(store.value), layout_.stage.program[store.value].type);

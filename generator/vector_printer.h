@@ -33,7 +33,7 @@ class VectorPrinter {
                          int64_t copies);
 
   // Runs `each`, if given, for every element that exists, and writes `stores` where `live` holds.
-  void ForEachElement(const std::vector<Store>& stores, const std::string& live,
+  void ForEachElement(const std::vector<StageStore>& stores, const std::string& live,
                       const KernelWriter::Body& each = nullptr);
 
   ValuePrinter values;
@@ -45,8 +45,8 @@ class VectorPrinter {
   std::string Chunk(int patch) const;
   std::string SharedChunk(int patch, const std::string& slot, int64_t copies) const;
   std::string Pointer(int tensor, bool written, const Index& address);
-  Expression StoredValue(const Store& store);
-  void PrintWholeVector(const std::vector<Store>& stores, const std::string& live,
+  Expression StoredValue(const StageStore& store);
+  void PrintWholeVector(const std::vector<StageStore>& stores, const std::string& live,
                         const KernelWriter::Body& each);
 
   KernelWriter& out_;

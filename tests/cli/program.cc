@@ -15,6 +15,7 @@
 #include "archive/files.h"
 
 namespace landrace {
+inline namespace child_process {
 namespace {
 
 std::string Captured(int descriptor) {
@@ -91,4 +92,5 @@ bool IsRunning(pid_t process) {
   return state != 'X' && state != 'Z';
 }
 
+}  // namespace child_process
 }  // namespace landrace

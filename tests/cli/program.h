@@ -8,6 +8,8 @@
 #include <vector>
 
 namespace landrace {
+// The generator has a Program too, and two classes of one name would share their destructor.
+inline namespace child_process {
 
 struct Ending {
   int status = 0;  // 128 + N after signal N.
@@ -37,4 +39,5 @@ class Program {
 // False for one that has ended, reaped or not.
 bool IsRunning(pid_t process);
 
+}  // namespace child_process
 }  // namespace landrace
