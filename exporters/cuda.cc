@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "exporters/namespacing.h"
 #include "fmt/format.h"
 #include "fmt/ranges.h"
+#include "task/source/system_headers.h"
 #include "task/task_proto.h"
 
 namespace landrace {
@@ -90,7 +92,11 @@ std::string AsComment(const std::string& text) {
 class CudaExport {
  public:
   CudaExport(const Task& task, const proto::LaunchPlan& plan, const proto::Device& device)
-      : task_(task), plan_(plan), device_(device), name_(ToIdentifier(task.name)) {
+      : task_(task),
+        plan_(plan),
+        device_(device),
+        name_(ToIdentifier(task.name)),
+        standard_names_(front::StandardNamesIn(plan.translation_unit())) {
     if (name_.empty() || !absl::ascii_isalpha(name_[0])) name_ = "task_" + name_;
     DeclareVariables();
   }
@@ -149,7 +155,7 @@ class CudaExport {
 {remark}
 Made for {device} ({sms} SMs), and for exactly the shapes below. Compile with
 
-  nvcc -std=c++17 -O3 -gencode arch=compute_{arch},code=sm_{arch} -c {name}.cu
+  nvcc {flags} -O3 -gencode arch=compute_{arch},code=sm_{arch} -c {name}.cu
 
 or add -shared -Xcompiler -fPIC in place of -c for a library. Then call {name}_launch,
 declared below, with the workspace that {name}_workspace_bytes asks for.
@@ -161,7 +167,21 @@ anything is queued. Calls that may run at the same time need a workspace each.)"
         fmt::arg("task", task_.name), fmt::arg("remark", remark.empty() ? "" : remark + "\n"),
         fmt::arg("device", device_.name()), fmt::arg("sms", device_.sm_count()),
         fmt::arg("arch", fmt::format("{}{}", capability, capability == 90 ? "a" : "")),
-        fmt::arg("name", name_));
+        fmt::arg("name", name_), fmt::arg("flags", CompilerFlags()));
+  }
+
+  // Those that the kernel was checked and timed with.
+  std::string CompilerFlags() const {
+    std::vector<std::string> flags = {"-std=c++17"};
+    for (const std::string& option : plan_.options()) {
+      if (option.starts_with("--std=")) {
+        flags[0] = option.substr(1);
+      } else {
+        flags.push_back(option);
+      }
+    }
+    if (!standard_names_.empty()) flags.emplace_back("--expt-relaxed-constexpr");
+    return fmt::format("{}", fmt::join(flags, " "));
   }
 
   bool Uses(DType dtype) const {
@@ -182,9 +202,9 @@ anything is queued. Calls that may run at the same time need a workspace each.)"
     if (Uses(DType::kF16)) text += "#include <cuda_fp16.h>\n";
     text += "#include <cuda_runtime.h>\n\n";
     // What the search's compiler gives every kernel unasked.
-    for (const char* header : {"cassert", "cfloat", "climits", "cmath", "cstdint", "cstdio"}) {
-      text += fmt::format("#include <{}>\n", header);
-    }
+    std::set<std::string> headers = {"cassert", "cfloat", "climits", "cmath", "cstdint", "cstdio"};
+    for (const auto& name : standard_names_) headers.insert(name.second);
+    for (const std::string& header : headers) text += fmt::format("#include <{}>\n", header);
     return text;
   }
 
@@ -348,7 +368,8 @@ anything is queued. Calls that may run at the same time need a workspace each.)"
   const proto::LaunchPlan& plan_;
   const proto::Device& device_;
   std::string name_;
-  std::vector<Variable> variables_;  // The parameters in order, then the scratch.
+  std::map<std::string, std::string> standard_names_;  // With their headers.
+  std::vector<Variable> variables_;                    // The parameters in order, then the scratch.
   std::set<std::string> identifiers_;
   int64_t workspace_bytes_ = 0;
 };

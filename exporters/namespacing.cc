@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "fmt/format.h"
 #include "task/device_code.h"
+#include "task/source/outline.h"
 
 namespace landrace {
 namespace {
@@ -52,16 +53,38 @@ class NamespaceMover {
     // An overload inside a namespace would hide the toolkit's own.
     std::string usings;
     for (const std::string& name : overloaded_) usings += fmt::format("using ::{};\n", name);
-    return absl::StrReplaceAll(open_ + usings + moved_ + close_, {{open_ + close_, ""}});
+    const std::string reach = NamesItselfAsGlobal()
+                                  ? open_ + "}\nusing " + open_.substr(0, open_.size() - 3) + ";\n"
+                                  : "";
+    return reach + absl::StrReplaceAll(open_ + usings + moved_ + close_, {{open_ + close_, ""}});
   }
 
  private:
+  // Whether it has `::name` for something of its own, which only a using-directive can then find.
+  bool NamesItselfAsGlobal() const {
+    const front::LexedSource source(source_);
+    const auto outline = front::Outline(source);
+    if (!outline) return false;
+    std::set<std::string_view> own;
+    for (const front::Outlined& found : *outline)
+      own.insert(found.names.begin(), found.names.end());
+    const front::Lexemes& tokens = source.tokens();
+    for (size_t i = 1; i + 1 < tokens.size(); ++i) {
+      const bool qualified = tokens[i - 1].end() == tokens[i].at &&
+                             (tokens[i - 1].is_name() || tokens[i - 1].text == ">");
+      if (tokens[i].text == "::" && !qualified && own.contains(tokens[i + 1].text)) return true;
+    }
+    return false;
+  }
+
   void MoveLine(size_t start, size_t end) {
     const std::string_view line = std::string_view(code_).substr(start, end - start);
     const size_t first = SkipSpace(line, 0);
     const bool is_directive = first < line.size() && line[first] == '#';
     const std::string_view directive = is_directive ? WordAt(line, SkipSpace(line, first + 1)) : "";
     if (directive == "line") return;
+    // Host code that was left out leaves many of them.
+    if (start == end && moved_.ends_with("\n\n\n")) return;
 
     const bool outside = directive == "include" && depth_ == 0;
     if (outside) moved_ += close_;

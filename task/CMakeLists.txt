@@ -11,7 +11,7 @@ landrace_library(task
     param_defaults.cc param_lists.cc plan_reader.cc
     # From the code of a kernel file to a translation unit.
     source/confinement.cc source/host_code.cc source/inlining.cc source/lexed_source.cc
-    source/outline.cc source/own_definitions.cc source/system_headers.cc
+    source/macro_meanings.cc source/outline.cc source/own_definitions.cc source/system_headers.cc
     # Lowering `compute` to a graph.
     call.cc compute.cc expression.cc graph_builder.cc subscript.cc tensor.cc value.cc views.cc
     operators/activations.cc operators/creation.cc operators/losses.cc operators/norms.cc

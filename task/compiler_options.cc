@@ -154,6 +154,8 @@ std::vector<std::string> CompilerFlags(const std::vector<std::string>& options,
   std::vector<std::string> flags;
   for (const std::string& option : options) {
     CheckCompilerOption(option);
+    // NVRTC defines `assert` before it reads any directive.
+    if (option == "-DNDEBUG" && target == kForCuda) flags.push_back(option);
     const AllowedFlag* flag = FindFlag(option);
     if (flag == nullptr || flag->target != target) continue;
     // A compiler refuses a flag that is given twice; the last one holds.

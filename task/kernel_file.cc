@@ -55,10 +55,10 @@ absl::StatusOr<proto::Kernel> LoadKernel(const std::filesystem::path& file) {
   proto::Kernel kernel;
   kernel.set_file_name(front::AsUtf8(file.string()));
   try {
-    if (file.extension() != ".cu" && file.extension() != ".cl") {
+    if (file.extension() != ".cu" && file.extension() != ".cuh" && file.extension() != ".cl") {
       front::Fail("a kernel file's name must end in .cu (CUDA) or .cl (OpenCL)");
     }
-    kernel.set_target(file.extension() == ".cu" ? proto::TARGET_CUDA : proto::TARGET_OPENCL);
+    kernel.set_target(file.extension() == ".cl" ? proto::TARGET_OPENCL : proto::TARGET_CUDA);
     kernel.set_source(front::ReadSource(file));
     for (proto::SourceFile& header : front::ReadIncludedHeaders(file, kernel.source())) {
       *kernel.add_headers() = std::move(header);

@@ -88,6 +88,11 @@ bool KernelSource::MayDefine(std::string_view name) const {
                      [&](const std::string& word) { return word == name || word == "##"; });
 }
 
+std::string KernelSource::NamespaceOf(const std::string& name) const {
+  const auto found = own_.outermost.find(name);
+  return found != own_.outermost.end() && found->second.size() == 1 ? *found->second.begin() : "";
+}
+
 std::vector<std::string> KernelSource::KernelNames() const {
   std::vector<std::string> names;
   bool marked = false;
@@ -167,7 +172,8 @@ std::string KernelSource::TranslationUnit(const Sizes& constants, const Sizes& p
   for (const auto& [name, value] : constants) {
     const Uses uses = UsesOf(name);
     const bool taken = IsAmong(name, kTakenNames);
-    if (!uses.as_value || (taken && uses.as_type) || own_.outermost.contains(name)) continue;
+    const bool has_own = own_.unconditional.contains(name) && NamespaceOf(name).empty();
+    if (!uses.as_value || (taken && uses.as_type) || has_own) continue;
     declarations += ConstantDeclaration(taken ? "landrace_" + name : name, value, opencl_);
     if (taken) {
       add_macro(name, "landrace_" + name);
@@ -180,7 +186,7 @@ std::string KernelSource::TranslationUnit(const Sizes& constants, const Sizes& p
     const bool redirected = own_.redirected.contains(name);
     if (redirected) declarations += ConstantDeclaration(ParamConstant(name), value, opencl_);
     if (uses.declared || redirected) {
-      if (!redirected || !own_.outermost.contains(name)) {
+      if (!redirected || !own_.unconditional.contains(name)) {
         declarations += ConstantDeclaration(name, value, opencl_);
       }
       add_condition_macro(name, value);

@@ -22,6 +22,8 @@ class KernelSource {
   // Whether the name appears outside comments and strings, or a macro might paste it together.
   bool MayDefine(std::string_view name) const;
   bool Redefines(std::string_view name) const { return UsesOf(name).defined; }
+  // "a::b::" if the name is declared in that namespace and no other; or else empty.
+  std::string NamespaceOf(const std::string& name) const;
   // The names of the functions marked as kernels.
   std::vector<std::string> KernelNames() const;
 

@@ -137,7 +137,7 @@ class PlanReader {
     if (!source_.MayDefine(function) && !source_.KernelNames().empty()) {
       FailAt(entry.line, Unknown("kernel", function, source_.KernelNames()));
     }
-    return name;
+    return name.substr(0, name.find('<')) == function ? source_.NamespaceOf(function) + name : name;
   }
 
   static bool IsWordEnd(char c) { return rules::IsIdentifier(std::string{'_', c}); }

@@ -32,6 +32,7 @@ class HostCodeRemover {
       KeepWhatIsReached();
       EraseUnreached(*outline);
       EraseUnusedIncludes();
+      AnswerAsNvcc();
     }
     MarkConstexpr(*outline);
     if (host_names_.empty()) return edits_.Result();
@@ -72,18 +73,22 @@ class HostCodeRemover {
     const size_t end = found.tokens.back().end();
     edits_.Erase(begin, end);
     if (in_macro) {
-      for (size_t at = text_.find("\\\n", begin); at < end; at = text_.find("\\\n", at + 1)) {
-        edits_.Restore(at, at + 1);
+      for (size_t at = begin; at < end; ++at) {
+        if (text_.substr(at).starts_with("\\\n")) edits_.Restore(at, at + 1);
       }
       return;
     }
-    const std::vector<DirectiveLine>& lines = source_.directives();
-    auto line = std::partition_point(lines.begin(), lines.end(), [&](const DirectiveLine& other) {
-      return other.begin < begin;
-    });
-    for (; line != lines.end() && line->begin < end; ++line) {
-      if (line->word != "pragma") edits_.Restore(line->begin, line->end);
+    for (const DirectiveLine& line : DirectivesIn(found)) {
+      if (line.word != "pragma") edits_.Restore(line.begin, line.end);
     }
+  }
+
+  std::span<const DirectiveLine> DirectivesIn(const Outlined& found) const {
+    const auto first_after = [&](size_t at) {
+      return std::partition_point(source_.directives().begin(), source_.directives().end(),
+                                  [at](const DirectiveLine& line) { return line.begin <= at; });
+    };
+    return {first_after(found.tokens.front().at), first_after(found.tokens.back().at)};
   }
 
   void Reach(std::string_view word) {
@@ -105,9 +110,8 @@ class HostCodeRemover {
     kept_.insert(&found);
     ReachAll(found.tokens);
     // Its #pragma unroll may name a constant.
-    for (const DirectiveLine& line : source_.directives()) {
-      const bool inside = line.begin > found.tokens.front().at && line.end < found.tokens.back().at;
-      if (inside && line.word == "pragma") ReachAll(line.rest);
+    for (const DirectiveLine& line : DirectivesIn(found)) {
+      if (line.word == "pragma") ReachAll(line.rest);
     }
     while (!pending_.empty()) {
       const std::string_view word = pending_.back();
@@ -151,7 +155,9 @@ class HostCodeRemover {
   }
 
   void KeepWhatIsReached() {
-    for (size_t before = SIZE_MAX; before != kept_.size();) {
+    constexpr int kMaxPasses = 64;
+    size_t before = SIZE_MAX;
+    for (int pass = 0; pass < kMaxPasses && before != kept_.size(); ++pass) {
       before = kept_.size();
       // What a declaration uses comes before it.
       for (auto found = candidates_.rbegin(); found != candidates_.rend(); ++found) {
@@ -189,6 +195,18 @@ class HostCodeRemover {
                         (*next == stem || (stem == "curand" && next->starts_with(stem)));
       const bool brings_others = stem != "curand" && reached_.contains("cuda");
       if (!used && !brings_others) edits_.Erase(line.begin, line.end);
+    }
+  }
+
+  // Code bases test these to choose their annotations, or to refuse a system.
+  void AnswerAsNvcc() {
+    for (const DirectiveLine& line : source_.directives()) {
+      if (!line.word.starts_with("if") && !line.word.starts_with("el")) continue;
+      for (const Lexeme& token : line.rest) {
+        if (!IsAmong(token.text, " __NVCC__ __linux__ __linux __unix__ ")) continue;
+        edits_.Erase(token.at, token.end());
+        edits_.Insert(token.at, "__CUDACC__");
+      }
     }
   }
 

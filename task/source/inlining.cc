@@ -16,6 +16,7 @@ namespace landrace::front {
 namespace {
 
 constexpr size_t kMaxInlinedBytes = size_t{16} << 20;
+constexpr int kMaxIncludes = 20'000;
 constexpr size_t kMaxIncludeDepth = 64;
 
 // A question mark could start a trigraph.
@@ -90,6 +91,9 @@ class Inliner {
   };
 
   void Append(Place place, std::string_view source, bool guarded) {
+    if ((bytes_read_ += source.size()) > kMaxInlinedBytes) {
+      Fail("with its headers the kernel is over {} MiB", kMaxInlinedBytes >> 20);
+    }
     const std::string text = NormalizeSource(source);
     const std::string code = device_code::CodeOf(text);
     const size_t outer = branches_.size();
@@ -106,9 +110,6 @@ class Inliner {
       AppendLine(place, word, code_line, line);
     }
     branches_.resize(outer);
-    if (result_.text.size() > kMaxInlinedBytes) {
-      Fail("with its headers the kernel is over {} MiB", kMaxInlinedBytes >> 20);
-    }
   }
 
   void AppendLine(const Place& place, std::string_view word, std::string_view code,
@@ -209,6 +210,7 @@ class Inliner {
   }
 
   void AppendHeader(const Includable& header) {
+    if (++includes_ > kMaxIncludes) Fail("the kernel includes headers over {} times", kMaxIncludes);
     const std::string& text = header.file->text();
     const auto known = seen_.try_emplace(text);
     Seen& seen = known.first->second;
@@ -250,6 +252,8 @@ class Inliner {
   std::vector<const Seen*> open_;
   std::vector<int> branches_;  // The open branches of #if, each with a number of its own.
   int branch_count_ = 0;
+  size_t bytes_read_ = 0;
+  int includes_ = 0;
   InlinedSource result_;
 };
 

@@ -9,6 +9,10 @@
 namespace landrace::front {
 namespace {
 
+// Past these, the time taken would grow with the square of the text.
+constexpr size_t kMaxDefinitions = 256;
+constexpr size_t kMaxConditionDepth = 64;
+
 Lexemes LexLine(std::string_view line, size_t offset) {
   Lexemes tokens;
   for (size_t at = 0; at < line.size();) {
@@ -62,7 +66,10 @@ LexedSource::LexedSource(std::string_view text) : code_(device_code::CodeOf(text
       ReadDirective(
           {tokens[1].text, {tokens.begin() + 2, tokens.end()}, begin, begin + line.size()});
     } else if (open_.empty() || !open_.back().dead) {
-      tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+      for (Lexeme token : tokens) {
+        token.conditional = InCondition();
+        tokens_.push_back(token);
+      }
     }
   }
 }
@@ -73,9 +80,15 @@ const std::vector<MacroDefinition>& LexedSource::DefinitionsOf(std::string_view 
   return found != macros_.end() ? found->second : *none;
 }
 
+bool LexedSource::InCondition() const {
+  return !open_.empty() && (!open_.back().guard || open_.back().in_condition);
+}
+
 void LexedSource::ReadDirective(DirectiveLine line) {
   const bool opens = line.word.starts_with("if");
-  if (opens) open_.emplace_back();
+  if (opens) {
+    open_.push_back({.in_condition = InCondition()});
+  }
   if (line.word == "endif" && !open_.empty()) {
     CloseBranch();
     open_.pop_back();
@@ -85,12 +98,17 @@ void LexedSource::ReadDirective(DirectiveLine line) {
     open_.back().dead = (open_.size() > 1 && open_[open_.size() - 2].dead) ||
                         (line.rest.size() == 1 && line.rest[0].text == "0");
   } else if (line.word == "define" && !line.rest.empty() && (open_.empty() || !open_.back().dead)) {
-    macros_[line.rest[0].text].push_back(ReadDefinition(line.rest));
+    std::vector<MacroDefinition>& definitions = macros_[line.rest[0].text];
+    if (definitions.size() < kMaxDefinitions) definitions.push_back(ReadDefinition(line.rest));
+    if (!open_.empty() && directives_.back().word == "ifndef" && !directives_.back().rest.empty()) {
+      open_.back().guard = directives_.back().rest[0].text == line.rest[0].text;
+    }
   }
   directives_.push_back(std::move(line));
 }
 
 void LexedSource::CloseBranch() {
+  if (open_.size() > kMaxConditionDepth) return;
   Conditional& conditional = open_.back();
   int depth = 0;
   for (size_t i = conditional.first_token; i < tokens_.size(); ++i) {

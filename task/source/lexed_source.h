@@ -14,6 +14,7 @@ struct Lexeme {
   size_t at = 0;
   // In a later branch that repeats an earlier one's unmatched brackets.
   bool repeats = false;
+  bool conditional = false;  // Under an #if, other than a header's guard.
 
   size_t end() const { return at + text.size(); }
   bool is_name() const;
@@ -48,9 +49,12 @@ class LexedSource {
   struct Conditional {
     size_t first_token = 0;  // Of the current branch.
     bool dead = false;
-    bool unbalanced = false;  // An earlier branch was.
+    bool guard = false;
+    bool in_condition = false;  // One around it is not a guard.
+    bool unbalanced = false;    // An earlier branch was.
   };
 
+  bool InCondition() const;
   void ReadDirective(DirectiveLine line);
   void CloseBranch();
 

@@ -1,9 +1,10 @@
 #include "task/source/outline.h"
 
 #include <algorithm>
-#include <set>
+#include <exception>
 
 #include "absl/strings/ascii.h"
+#include "task/source/macro_meanings.h"
 #include "task/source/system_headers.h"
 
 namespace landrace::front {
@@ -13,12 +14,13 @@ using Span = std::span<const Lexeme>;
 using OutlineKind = Outlined::Kind;
 
 constexpr int kMaxOutlineDepth = 64;
-constexpr int kMaxExpansions = 20'000;
 
-// Words whose parentheses are not a function's parameters.
-constexpr std::string_view kAttributeWords =
-    " __launch_bounds__ __attribute__ __align__ __builtin_align__ alignas decltype __declspec"
-    " __cluster_dims__ __maxnreg__ __typeof__ typeof requires explicit _Pragma ";
+// Shared by the outliners of one source. Its limits keep odd text from taking the host's time.
+struct OutlineWork {
+  MacroMeanings macros;
+  int64_t steps_left = 50'000'000;
+};
+struct OutOfSteps : std::exception {};
 
 bool IsCapitals(std::string_view word) {
   return word.size() > 2 && std::none_of(word.begin(), word.end(), absl::ascii_islower);
@@ -42,10 +44,21 @@ struct Head {
   }
 };
 
+// A member, a specialisation or an assertion goes with what is around it, unless it cannot compile.
+bool NeedsHostLibrary(const Outlined& found, bool in_class) {
+  if (found.kind == OutlineKind::kDevice || found.for_host()) return false;
+  if (!in_class && !IsAmong(found.tokens[0].text, " template static_assert ")) return false;
+  const auto opens_body = [&](const Lexeme& token) {
+    return token.text == "{" && !found.members.empty();
+  };
+  return NamesHostLibrary(
+      {found.tokens.begin(), std::find_if(found.tokens.begin(), found.tokens.end(), opens_body)});
+}
+
 class Outliner {
  public:
-  Outliner(const LexedSource& source, Span tokens, int depth, int& expansions)
-      : source_(source), tokens_(tokens), depth_(depth), expansions_(expansions) {}
+  Outliner(const LexedSource& source, Span tokens, int depth, OutlineWork& work)
+      : source_(source), tokens_(tokens), depth_(depth), work_(work) {}
 
   std::vector<Outlined> Scope(bool in_class) {
     std::vector<Outlined> found;
@@ -60,12 +73,7 @@ class Outliner {
         at_ = std::clamp(at_, first + 1, tokens_.size());
         while (at_ < tokens_.size() && tokens_[at_].repeats) ++at_;
         next.tokens = tokens_.subspan(first, at_ - first);
-        const bool optional =
-            in_class || Text(first) == "template" || Text(first) == "static_assert";
-        if (next.kind != OutlineKind::kDevice && next.members.empty() && optional &&
-            NamesHostLibrary(next.tokens) && !next.for_host()) {
-          next.kind = OutlineKind::kHostOnly;
-        }
+        if (NeedsHostLibrary(next, in_class)) next.kind = OutlineKind::kHostOnly;
         found.push_back(std::move(next));
       }
     }
@@ -73,7 +81,14 @@ class Outliner {
   }
 
  private:
-  std::string_view Text(size_t i) const { return i < tokens_.size() ? tokens_[i].text : ""; }
+  void Spend(int64_t steps) const {
+    if ((work_.steps_left -= steps) < 0) throw OutOfSteps();
+  }
+
+  std::string_view Text(size_t i) const {
+    Spend(1);
+    return i < tokens_.size() ? tokens_[i].text : "";
+  }
   bool IsName(size_t i) const { return i < tokens_.size() && tokens_[i].is_name(); }
 
   // Just past the bracket that closes the one at `i`.
@@ -111,7 +126,7 @@ class Outliner {
 
   std::vector<Outlined> Inside(size_t brace, bool in_class) const {
     const size_t end = std::max(PastGroup(brace) - 1, brace + 1);
-    return Outliner(source_, tokens_.subspan(brace + 1, end - brace - 1), depth_ + 1, expansions_)
+    return Outliner(source_, tokens_.subspan(brace + 1, end - brace - 1), depth_ + 1, work_)
         .Scope(in_class);
   }
 
@@ -150,17 +165,6 @@ class Outliner {
     return found;
   }
 
-  // Whether the macro stands for whole statements, so that no semicolon need follow it.
-  bool EndsItself(std::string_view name, int depth = 0) const {
-    const std::vector<MacroDefinition>& macros = source_.DefinitionsOf(name);
-    return depth < 4 &&
-           std::any_of(macros.begin(), macros.end(), [&](const MacroDefinition& macro) {
-             if (macro.body.empty()) return false;
-             return IsAmong(macro.body.back().text, " ; { } ") ||
-                    (macro.body.back().text == ")" && EndsItself(macro.body[0].text, depth + 1));
-           });
-  }
-
   std::optional<Outlined> Expansion(bool in_class) {
     const std::string_view name = Text(at_);
     const std::vector<MacroDefinition>& macros = source_.DefinitionsOf(name);
@@ -174,12 +178,11 @@ class Outliner {
       at_ = end;
       return Outlined{.kind = OutlineKind::kHostOnly};
     }
-    if (Text(end) != ";" && !EndsItself(name)) return std::nullopt;
+    if (Text(end) != ";" && !work_.macros.EndsItself(name)) return std::nullopt;
     Outlined found = {.kind = OutlineKind::kExpansion};
     for (const MacroDefinition& macro : macros) {
-      if (++expansions_ > kMaxExpansions) break;
-      for (Outlined& member :
-           Outliner(source_, macro.body, depth_ + 8, expansions_).Scope(in_class)) {
+      Spend(1000 + 100 * std::ssize(macro.body));
+      for (Outlined& member : Outliner(source_, macro.body, depth_ + 8, work_).Scope(in_class)) {
         found.members.push_back(std::move(member));
       }
     }
@@ -193,37 +196,9 @@ class Outliner {
     return found;
   }
 
-  bool MarksDevice(std::string_view word, std::set<std::string_view>& seen) const {
-    if (IsAmong(word, " __device__ __global__ __constant__ __shared__ __managed__ ")) return true;
-    const std::vector<MacroDefinition>& macros = source_.DefinitionsOf(word);
-    if (macros.empty()) {
-      // The toolkit's own macros, such as _CCCL_HOST_DEVICE.
-      return word.starts_with('_') &&
-             (word.find("DEVICE") != word.npos || word.starts_with("_CG_") || word == "_CCCL_API");
-    }
-    if (!seen.insert(word).second) return false;
-    for (const MacroDefinition& macro : macros) {
-      for (const Lexeme& token : macro.body) {
-        if (token.is_name() && MarksDevice(token.text, seen)) return true;
-      }
-    }
-    return false;
-  }
-
   bool MarksDevice(Span tokens) const {
-    std::set<std::string_view> seen;
     return std::any_of(tokens.begin(), tokens.end(),
-                       [&](const Lexeme& token) { return MarksDevice(token.text, seen); });
-  }
-
-  bool TakesAttribute(std::string_view word) const {
-    const std::vector<MacroDefinition>& macros = source_.DefinitionsOf(word);
-    const auto is_attribute = [](const MacroDefinition& macro) {
-      return macro.takes_arguments ||
-             (!macro.body.empty() && IsAmong(macro.body.back().text, kAttributeWords));
-    };
-    return IsAmong(word, kAttributeWords) ||
-           std::any_of(macros.begin(), macros.end(), is_attribute);
+                       [&](const Lexeme& token) { return work_.macros.MarksDevice(token.text); });
   }
 
   // Moves past the declaration.
@@ -254,7 +229,8 @@ class Outliner {
   }
 
   bool OpensParameters() const {
-    if (at_ == 0 || at_ + 1 == tokens_.size() || TakesAttribute(Text(at_ - 1))) return false;
+    if (at_ == 0 || at_ + 1 == tokens_.size() || work_.macros.TakesAttribute(Text(at_ - 1)))
+      return false;
     return Text(at_ + 1) != "*" && Text(at_ + 1) != "-" && !absl::ascii_isdigit(Text(at_ + 1)[0]);
   }
 
@@ -298,7 +274,7 @@ class Outliner {
       head.type = true;
       return;
     }
-    if (word == "template" || word == "final" || TakesAttribute(word)) return;
+    if (word == "template" || word == "final" || work_.macros.TakesAttribute(word)) return;
     const size_t next = Text(at_ + 1) == "<" ? PastArguments(at_ + 1) : at_ + 1;
     if (IsAmong(Text(next), " ; , = [ { ( : final __attribute__ __align__ ") ||
         Text(next).empty()) {
@@ -350,8 +326,9 @@ class Outliner {
     };
     if (std::any_of(found.names.begin(), found.names.end(), is_macro)) found.names.clear();
     if (head.class_body) found.members = Inside(*head.class_body, true);
-    std::set<std::string_view> seen;
-    const auto marks_device = [&](const Lexeme* word) { return MarksDevice(word->text, seen); };
+    const auto marks_device = [&](const Lexeme* word) {
+      return work_.macros.MarksDevice(word->text);
+    };
     const Lexeme* constant = head.Find(" constexpr consteval ");
     if (std::any_of(head.words.begin(), head.words.end(), marks_device)) {
       found.kind = OutlineKind::kDevice;
@@ -369,15 +346,9 @@ class Outliner {
 
   // Device code can read a host constant only if it is a plain number.
   bool IsNeutralData(const Head& head, bool in_class) const {
-    const auto is_macro = [&](const Lexeme* word) {
-      const std::vector<MacroDefinition>& macros = source_.DefinitionsOf(word->text);
-      return !macros.empty() &&
-             std::any_of(macros[0].body.begin(), macros[0].body.end(), [](const Lexeme& token) {
-               return IsAmong(token.text, " const constexpr ");
-             });
-    };
-    const bool constant = head.Find(" const ") != nullptr ||
-                          std::any_of(head.words.begin(), head.words.end(), is_macro);
+    const bool constant =
+        std::any_of(head.words.begin(), head.words.end(),
+                    [&](const Lexeme* word) { return work_.macros.MakesConstant(word->text); });
     if (in_class) return head.Find(" static ") == nullptr || constant;
     if (head.type && !head.initialised && !head.indirect) return true;
     return constant && !head.indirect && head.Find(" dim3 string vector ") == nullptr;
@@ -386,7 +357,7 @@ class Outliner {
   const LexedSource& source_;
   Span tokens_;
   int depth_;
-  int& expansions_;
+  OutlineWork& work_;
   size_t at_ = 0;
 };
 
@@ -396,8 +367,12 @@ std::optional<std::vector<Outlined>> Outline(const LexedSource& source) {
   int depth = 0;
   for (const Lexeme& token : source.tokens()) depth += token.repeats ? 0 : BracketStep(token.text);
   if (depth != 0) return std::nullopt;
-  int expansions = 0;
-  return Outliner(source, source.tokens(), 0, expansions).Scope(false);
+  OutlineWork work = {MacroMeanings(source)};
+  try {
+    return Outliner(source, source.tokens(), 0, work).Scope(false);
+  } catch (const OutOfSteps&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace landrace::front

@@ -33,7 +33,7 @@ struct Outlined {
   bool for_host() const { return kind == Kind::kHostFunction || kind == Kind::kHostOnly; }
 };
 
-// Null if the brackets do not match, which is for the compiler to report.
+// Null if the brackets do not match, which is for the compiler to report, or if it takes too long.
 std::optional<std::vector<Outlined>> Outline(const LexedSource& source);
 
 }  // namespace landrace::front

@@ -7,15 +7,22 @@
 namespace landrace::front {
 namespace {
 
+constexpr int kLongestConstant = 256;  // In tokens.
+
 // `constants` gets the first position of each neutral declaration, by its last.
-void CollectOutermost(const std::vector<Outlined>& scope, std::set<std::string>& names,
-                      std::map<size_t, size_t>& constants) {
+void CollectOutermost(const std::vector<Outlined>& scope, const std::string& path,
+                      OwnDefinitions& own, std::map<size_t, size_t>& constants) {
   for (const Outlined& found : scope) {
     if (found.kind == Outlined::Kind::kNamespace) {
-      CollectOutermost(found.members, names, constants);
+      std::string inner = path;
+      for (std::string_view name : found.names) inner.append(name).append("::");
+      CollectOutermost(found.members, inner, own, constants);
       continue;
     }
-    for (std::string_view name : found.names) names.emplace(name);
+    for (std::string_view name : found.names) {
+      own.outermost[std::string(name)].insert(path);
+      if (!found.tokens[0].conditional) own.unconditional.emplace(name);
+    }
     if (found.kind == Outlined::Kind::kNeutral && found.members.empty() && !found.bare_constexpr) {
       constants[found.tokens.back().at] = found.tokens.front().at;
     }
@@ -26,7 +33,8 @@ void CollectOutermost(const std::vector<Outlined>& scope, std::set<std::string>&
 bool DeclaresConstant(const Lexemes& tokens, size_t i) {
   int depth = 0;
   bool constant = false;
-  while (i-- > 0 && !IsAmong(tokens[i].text, " ; } ")) {
+  for (int looked = 0; looked < kLongestConstant && i-- > 0 && !IsAmong(tokens[i].text, " ; } ");
+       ++looked) {
     if (tokens[i].text == "{") {
       for (size_t back = 1; back <= std::min<size_t>(i, 4); ++back) {
         constant |= tokens[i - back].text == "enum";
@@ -42,7 +50,8 @@ bool DeclaresConstant(const Lexemes& tokens, size_t i) {
 
 // The comma, semicolon or brace after the value that starts at `i`.
 size_t ValueEnd(const Lexemes& tokens, size_t i) {
-  for (int depth = 0; i < tokens.size(); ++i) {
+  const size_t end = std::min(tokens.size(), i + kLongestConstant);
+  for (int depth = 0; i < end; ++i) {
     depth += BracketStep(tokens[i].text);
     if (depth < 0 || (depth == 0 && IsAmong(tokens[i].text, " , ; "))) break;
   }
@@ -55,7 +64,7 @@ OwnDefinitions YieldToParams(std::string_view text, const std::set<std::string>&
   const LexedSource source(text);
   OwnDefinitions own;
   std::map<size_t, size_t> constants;
-  if (const auto outline = Outline(source)) CollectOutermost(*outline, own.outermost, constants);
+  if (const auto outline = Outline(source)) CollectOutermost(*outline, "", own, constants);
   SourceEdits edits(text);
   for (const DirectiveLine& line : source.directives()) {
     if (!IsAmong(line.word, " define undef ") || line.rest.empty()) continue;

@@ -9,6 +9,7 @@
 #include <random>
 #include <sstream>
 
+#include "absl/strings/str_replace.h"
 #include "fmt/format.h"
 #include "generator/generator.h"
 #include "gmock/gmock.h"
@@ -16,6 +17,7 @@
 #include "task/interpreter.h"
 #include "task/kernel_file.h"
 #include "task/task_file.h"
+#include "task/user_kernels.h"
 #include "tests/fake_devices.h"
 
 namespace landrace {
@@ -229,6 +231,27 @@ TEST_F(ExportWithNvcc, TwoExportsWithEqualAndAwkwardNamesShareAProgramButNoKerne
   )");
   ASSERT_EQ(Build("first.cu second.cu main.cc"), 0) << Printed();
   EXPECT_EQ(Shell("./program"), 0);
+}
+
+TEST_F(ExportWithNvcc, UsersKernelCompilesAloneByItsOwnCommand) {
+  Task task = LoadTask("configs/examples/stencil.yaml").value();
+  task.options = {"--use_fast_math", "-cl-mad-enable", "-DGAIN=2"};
+  proto::Kernel kernel = ReferenceFor(task, proto::TARGET_CUDA).value();
+  kernel.set_source(absl::StrReplaceAll(
+      kernel.source(), {{"Real change = 0;",
+                         "static_assert(BLOCK_X == 64 && kDepth == 4 && GAIN == 2);"
+                         "Real change = 0 * ::grid_index(grid, 0, 0, 0);"}}));
+  (*kernel.mutable_params())["BLOCK_X"] = 64;
+  (*kernel.mutable_params())["DEPTH"] = 4;
+  const std::string text =
+      ExportCuda(task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), "").value();
+  EXPECT_THAT(text, HasSubstr("static_assert(BLOCK_X"));
+  EXPECT_THAT(text, Not(HasSubstr("int main")));
+  const size_t start = text.find("nvcc -std");
+  const std::string command = text.substr(start, text.find('\n', start) - start);
+  EXPECT_THAT(command, HasSubstr(" --use_fast_math "));
+  Put("stencil.cu", text);
+  EXPECT_EQ(Shell(command), 0) << Printed();
 }
 
 TEST_F(ExportWithNvcc, GpuRunsEveryKindOfLaunchAndArgument) {

@@ -221,7 +221,7 @@ TEST(KernelFile, DamagedTextResolvesOrIsRefused) {
 }
 
 TEST(TranslationUnit, DeclaresOnlyTheDimsThatTheCodeUses) {
-  const char* code = "void scale() { f(cols, SM_COUNT); }  // unmentioned";
+  const char* code = "__global__ void scale() { f(cols, SM_COUNT); }  // unmentioned";
   EXPECT_THAT(
       Resolve(KernelText(kPlainLaunch, "", code)).value().translation_unit(),
       AllOf(HasSubstr("cols = 1000"), Not(HasSubstr("unmentioned =")), Not(HasSubstr("rows ="))));

@@ -131,28 +131,36 @@ std::string ProgramPart(nvrtcProgram program, GetSize get_size, Get get) {
   return get(program, part.data()) == NVRTC_SUCCESS ? part : "";
 }
 
+// The first undefined identifier of the log that was left out as host code, if any.
+std::string MissingHostName(const std::string& log, std::string_view unit) {
+  const size_t comment = unit.rfind(front::kHostNamesComment);
+  if (comment == std::string_view::npos) return "";
+  unit.remove_prefix(comment + front::kHostNamesComment.size());
+  const std::string names = std::string(unit.substr(0, unit.find('\n'))) + ' ';
+  constexpr std::string_view kBefore = "identifier \"";
+  for (size_t at = log.find(kBefore); at != std::string::npos; at = log.find(kBefore, at)) {
+    at += kBefore.size();
+    std::string name = log.substr(at, log.find('"', at) - at);
+    if (front::IsAmong(name, names)) return name;
+  }
+  return "";
+}
+
 // For errors whose cause lies in what was done to the file before NVRTC saw it.
 std::string CompileAdvice(const std::string& log, std::string_view unit) {
   if (log.find("cannot open source file") != std::string::npos) {
     return "\nA header must be in the kernel's own folder, the CUDA toolkit, or a folder that the "
            "task lists under `include`.";
   }
-  const size_t comment = unit.rfind(front::kHostNamesComment);
-  if (comment == std::string_view::npos) return "";
-  const std::string names =
-      std::string(unit.substr(comment, unit.find('\n', comment) - comment)) + ' ';
-  constexpr std::string_view kBefore = "identifier \"";
-  for (size_t at = log.find(kBefore); at != std::string::npos; at = log.find(kBefore, at)) {
-    at += kBefore.size();
-    const std::string name = log.substr(at, log.find('"', at) - at);
-    if (front::IsAmong(name, std::string_view(names).substr(front::kHostNamesComment.size()))) {
-      return fmt::format(
-          "\n`{}` is host code, which is left out. If a kernel needs it, mark it __device__ or "
-          "constexpr.",
-          name);
-    }
+  if (const std::string name = MissingHostName(log, unit); !name.empty()) {
+    return fmt::format(
+        "\n`{}` is host code, which is left out. If it is for the device, mark it __global__, "
+        "__device__ or constexpr.",
+        name);
   }
-  return "";
+  if (!log.starts_with("__nv_name_map")) return "";
+  return "\n__nv_name_map stands for the `kernel` names in the header. Each must name one "
+         "__global__ function, with all its template arguments, as in scale<float, 4>.";
 }
 
 absl::Status RunNvrtc(const Nvrtc& api, nvrtcProgram program, const proto::LaunchPlan& plan,

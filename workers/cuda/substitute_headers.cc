@@ -26,7 +26,27 @@ constexpr std::string_view kCudaH = R"(#ifndef CUDA_VERSION
 #endif
 )";
 
+// The commonest names, for which libcu++ would add a second to each compilation.
+constexpr std::pair<std::string_view, std::string_view> kQuickNames[] = {
+    {"min", "constexpr const V& min(const V& a, const V& b) { return b < a ? b : a; }"},
+    {"max", "constexpr const V& max(const V& a, const V& b) { return a < b ? b : a; }"},
+    {"clamp",
+     "constexpr const V& clamp(const V& v, const V& low, const V& high) {"
+     " return v < low ? low : high < v ? high : v; }"}};
+
 std::string StandardDeclaration(const std::string& name, const std::string& header) {
+  for (const auto& [quick, definition] : kQuickNames) {
+    if (quick != name) continue;
+    std::string text =
+        fmt::format("namespace std {{\ntemplate <class V> __device__ {}\n", definition);
+    if (name != "clamp") {
+      text += fmt::format(
+          "template <class V> __device__ constexpr V {0}(initializer_list<V> all) {{"
+          " V r = *all.begin(); for (const V& v : all) r = std::{0}(r, v); return r; }}\n",
+          name);
+    }
+    return text + "}\n";
+  }
   if (front::IsAmong(header, " cmath cstring cstdio ")) {
     return fmt::format("namespace std {{ using ::{}; }}\n", name);
   }
