@@ -150,7 +150,7 @@ absl::Status PrintTuningReport(const Store& store, const ReportFlags& flags) {
   const std::optional<Point> point = PointOf(declared, shown.kernel());
   if (state.Best() == nullptr || !point) return absl::OkStatus();
   Print(Printable(fmt::format("\nbest params: {}{}\n", ParamsText(declared, *point),
-                              *point == Point(point->size()) ? " (the defaults)" : "")));
+                              *point == Point(point->size()) ? " (those of the baseline)" : "")));
   return absl::OkStatus();
 }
 

@@ -61,17 +61,25 @@ Exit TuneRecordedSpace(const Invocation& in) {
   return kExitFailed;
 }
 
-bool HasLegalPoint(const Space& space) {
-  if (space.allows(Point(space.parameters.size()))) return true;
+// The defaults, or else a change of one of them, or else any legal point.
+std::optional<Point> FirstLegalPoint(const Space& space) {
+  Point point(space.parameters.size());
+  for (size_t i = 0; i < point.size(); ++i) {
+    for (; point[i] < std::ssize(space.parameters[i].values); ++point[i]) {
+      if (space.allows(point)) return point;
+    }
+    point[i] = 0;
+  }
   Rng rng(1);
   SpaceScan scan(space, rng);
   while (!scan.lap_over() && !Interrupted()) {
-    if (scan.Step() != nullptr) return true;
+    if (const Point* legal = scan.Step()) return *legal;
   }
-  return false;
+  return std::nullopt;
 }
 
-absl::Status RefuseUntunable(const proto::Kernel& kernel, const Task& task) {
+// The kernel with defaults that are legal here, so that no evaluation goes to an illegal point.
+absl::StatusOr<proto::Kernel> StartingKernel(proto::Kernel kernel, const Task& task) {
   LR_ASSIGN_OR_RETURN(const proto::Device device, FindDevice(kernel.target()));
   LR_ASSIGN_OR_RETURN(const KernelParams declared, ReadKernelParams(kernel, task, device));
   if (declared.params.empty()) {
@@ -80,12 +88,20 @@ absl::Status RefuseUntunable(const proto::Kernel& kernel, const Task& task) {
                     "`params: {{BLOCK: [256, 128, 512]}}`, or time it with `landrace check`",
                     kernel.file_name()));
   }
-  if (HasLegalPoint(SpaceOf(declared))) return absl::OkStatus();
+  const std::optional<Point> start = FirstLegalPoint(SpaceOf(declared));
+  if (start == Point(declared.params.size())) return kernel;
   if (Interrupted()) return absl::CancelledError("interrupted");
-  return absl::InvalidArgumentError(fmt::format(
-      "{}: found no values of the params that meet `require` and fit {}. At the defaults: {}",
-      kernel.file_name(), device.name(),
-      std::string(ResolveKernel(kernel, task, device).status().message())));
+  const std::string fault(ResolveKernel(kernel, task, device).status().message());
+  if (!start) {
+    return absl::InvalidArgumentError(fmt::format(
+        "{}: found no values of the params that meet `require` and fit {}. At the defaults: {}",
+        kernel.file_name(), device.name(), fault));
+  }
+  Tell(fmt::format("{}; the baseline is {} instead", fault, ParamsText(declared, *start)));
+  SetParams(declared, *start, kernel);
+  LR_ASSIGN_OR_RETURN(*kernel.mutable_source(), SourceWithDefaults(kernel));
+  kernel.clear_params();
+  return kernel;
 }
 
 absl::StatusOr<proto::Settings> SettingsForTuning(const SearchFlags& flags,
@@ -113,10 +129,12 @@ Exit TuneKernelFile(const Invocation& in) {
   LR_ASSIGN_OR_RETURN(const Staffing staffing, ReadStaffing(in.search));
   LR_ASSIGN_OR_RETURN(const DimOverrides overrides, ReadDimOverrides(in.set));
   LR_ASSIGN_OR_RETURN(Task task, LoadTask(in.task_file, overrides));
-  LR_ASSIGN_OR_RETURN(const proto::Kernel kernel, LoadKernel(in.kernel_file));
+  LR_ASSIGN_OR_RETURN(proto::Kernel kernel, LoadKernel(in.kernel_file));
   LR_ASSIGN_OR_RETURN(const proto::Settings settings, SettingsForTuning(in.search, kernel));
   // With remote workers only, the device is not known yet.
-  if (staffing.local_workers > 0) LR_RETURN_IF_ERROR(RefuseUntunable(kernel, task));
+  if (staffing.local_workers > 0) {
+    LR_ASSIGN_OR_RETURN(kernel, StartingKernel(kernel, task));
+  }
   task.starts = {AsKernelFile(kernel)};
   LR_ASSIGN_OR_RETURN(const NewRun run, OpenNewRun(in.out, settings, staffing, {ToProto(task)}));
   return run.venue->Hold(*run.store, in.report, PrintTuningReport);

@@ -108,12 +108,13 @@ TEST_F(TuneCommandTest, FindsTheOneRightValueThoughTheDefaultIsWrong) {
               HasSubstr("FACTOR: [2, 3, 5]"));
 }
 
-TEST_F(TuneCommandTest, NamesTheDefaultsWhenTheyWinAndResumesWithTheRest) {
-  Write("mine.cl", ScaleKernel("params: {FACTOR: [2, 3]}"));
+TEST_F(TuneCommandTest, SpendsNothingOnAnIllegalDefaultAndResumesWithTheRest) {
+  Write("mine.cl", ScaleKernel("params: {FACTOR: [5, 2, 3]}\nrequire: [FACTOR < 5]"));
   const Ending first = Call({"tune", "scale.yaml", "mine.cl", "--knowledge", "none", "--evals", "1",
                              "--no-early-stop", "--out", "out"});
   EXPECT_EQ(first.status, 0) << first.err;
-  EXPECT_THAT(first.out, HasSubstr("best params: FACTOR=2 (the defaults)"));
+  EXPECT_THAT(first.err, HasSubstr("the baseline is FACTOR=2 instead"));
+  EXPECT_THAT(first.out, HasSubstr("best params: FACTOR=2 (those of the baseline)"));
   const json task = CallForJson({"resume", "out", "--evals", "5"}).at("tasks").at(0);
   EXPECT_EQ(task.at("evaluations"), 2);
   EXPECT_EQ(task.at("verdicts").at("wrong"), 1);

@@ -178,7 +178,8 @@ TEST(AxisSlopes, LeanEachParamTheWayThatMovesAlongTheGradient) {
   for (int i = 0; i < 40; ++i) {
     const int first = i % 2;
     const int second = i / 2 % 2;
-    slopes.Add({1.0 * first, 1.0 * second, 1.0 * (i / 4 % 2)}, {2 * first, 3 - 3 * second});
+    const int third = i / 4 % 2;
+    slopes.Add({1.0 * first, 1.0 * second, 1.0 * third}, {2 * first, 3 - 3 * second});
   }
   using testing::DoubleNear;
   EXPECT_THAT(
