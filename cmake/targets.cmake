@@ -39,7 +39,8 @@ endfunction()
 # root, so that the same binary finds its files on any machine that has a checkout.
 function(landrace_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPENDS")
-  landrace_program(${name}_test SOURCES ${arg_SOURCES} DEPENDS ${arg_DEPENDS} GTest::gmock_main)
+  landrace_program(${name}_test SOURCES ${arg_SOURCES} DEPENDS ${arg_DEPENDS} GTest::gmock_main
+                   landrace_test_environment)
   gtest_discover_tests(${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} NO_PRETTY_VALUES
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()

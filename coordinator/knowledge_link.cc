@@ -66,6 +66,7 @@ const Advice& KnowledgeLink::Advise(const Task& task, const proto::Device& devic
   if (!advice.ok()) warn_(std::string(advice.status().message()) + "; going on without its advice");
   advice_ = std::move(advice).value_or(Advice());
   if (settings_.one_kernel()) {
+    advice_->past.clear();
     std::erase_if(advice_->recipes,
                   [](const RecalledRecipe& recalled) { return recalled.recipe.params().empty(); });
   }

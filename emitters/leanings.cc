@@ -1,5 +1,9 @@
 #include "emitters/leanings.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "emitters/mutations.h"
 #include "knowledge/advice.h"
 #include "knowledge/outline.h"
 #include "knowledge/techniques.h"
@@ -14,8 +18,9 @@ Leaning WeighPrecedents(const std::vector<Precedent>& precedents, proto::Bottlen
   double total = 0;
   double heaviest = 0;
   for (const Precedent& precedent : precedents) {
-    const double weight =
-        precedent.weight * (precedent.bottleneck == bottleneck ? 1 : kOtherStateWeight);
+    const bool same_state =
+        bottleneck == proto::BOTTLENECK_UNSPECIFIED || bottleneck == precedent.bottleneck;
+    const double weight = precedent.weight * (same_state ? 1 : kOtherStateWeight);
     leaning.gain += weight * precedent.gain;
     total += weight;
     if (weight <= heaviest) continue;
@@ -52,6 +57,31 @@ Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<G
     }
   }
   return leanings;
+}
+
+void OrderSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
+                std::vector<Genome>& seeds) {
+  constexpr double kSureLoss = -0.05;
+  if (leanings.empty()) return;
+  std::vector<std::pair<double, Genome>> promising;
+  for (size_t k = 1; k < seeds.size(); ++k) {
+    double promise = 0;
+    for (size_t g = 0; g < genes.size(); ++g) {
+      for (size_t value = 0; value < genes[g].values.size(); ++value) {
+        const auto set = seeds[k].find(genes[g].name);
+        if (set == seeds[k].end() || set->second != genes[g].values[value]) continue;
+        const Leaning& leaning = leanings[g][value];
+        // A number's gains were mostly over values further off than the generator's guess.
+        const double trust = leaning.gain > 0 && IsNumeric(genes[g]) ? 0.25 : 1;
+        promise += trust * leaning.confidence * leaning.gain;
+      }
+    }
+    if (promise > kSureLoss) promising.emplace_back(promise, seeds[k]);
+  }
+  std::stable_sort(promising.begin(), promising.end(),
+                   [](const auto& a, const auto& b) { return a.first > b.first; });
+  seeds.resize(1);
+  for (auto& entry : promising) seeds.push_back(std::move(entry.second));
 }
 
 Leaning LeaningAt(const Leanings* leanings, int gene, int value) {

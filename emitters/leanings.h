@@ -21,9 +21,14 @@ struct Leaning {
 // By gene and value. Empty where nothing is known.
 using Leanings = std::vector<std::vector<Leaning>>;
 
-// Evidence from kernels with the same bottleneck counts most.
+// Evidence from kernels with the same bottleneck counts most, if one is given.
 Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<Gene>& genes,
                      proto::Bottleneck bottleneck);
+
+// The seeds after the first are changes to it, whose genes these are. Those that have helped move
+// to the front, and those that are sure to lose are left to the mutations.
+void OrderSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
+                std::vector<Genome>& seeds);
 
 // No leaning if there are none.
 Leaning LeaningAt(const Leanings* leanings, int gene, int value);

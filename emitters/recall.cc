@@ -7,6 +7,7 @@
 
 #include "archive/content_hash.h"
 #include "emitters/schedule.h"
+#include "emitters/scout.h"
 #include "knowledge/advice.h"
 #include "knowledge/lessons.h"
 #include "knowledge/recipes.h"
@@ -15,10 +16,13 @@
 namespace landrace {
 namespace {
 
-constexpr int kRecalledFirst = 12;  // In the opening.
-constexpr int kRecalledInAll = 40;
-constexpr double kTurnsForOneSeed = 3;
-constexpr double kLiteralWeight = 0.4;
+constexpr int kRecalledFirst = 14;  // In the opening.
+constexpr double kTurnsForOneSeed = 4;
+constexpr int kTurnsForOneRecipe = 5;  // The other turns go by the forecast.
+constexpr int kRecipesScouted = 16;
+constexpr double kSureWeight = 0.8;  // Such a recipe is from much the same task, and goes first.
+constexpr double kScaledWeight = 0.8;
+constexpr double kLiteralWeight = 0.6;
 constexpr double kOtherFileWeight = 0.2;   // Of params that were tuned for another kernel file.
 constexpr double kSameSearchWeight = 0.6;  // For each earlier recall from one search.
 
@@ -32,26 +36,27 @@ class RecallEmitter final : public Emitter {
   }
 
   std::vector<Arm> Arms() const override {
-    return {{"winner", Arm::Turn::kAhead, kTurnsForOneSeed},
-            {"runner_up", Arm::Turn::kShared, 0.15}};
+    return {{"opening", Arm::Turn::kAhead, kTurnsForOneSeed}, {"forecast", Arm::Turn::kShared, 1}};
   }
 
   Emission Propose(const std::string& arm, Rng& /*rng*/) override {
-    if (!std::exchange(read_, true)) ListOptions();
-    while (!options_.empty() && recalled_ < (arm == "winner" ? kRecalledFirst : kRecalledInAll)) {
-      const Option option = TakeBestOption();
-      std::optional<proto::Proposal> proposal = Realise(option);
-      if (!proposal || view_.state.HasProposed(proposal->kernel())) continue;
-      ++recalls_of_search_[option.recalled->search];
-      proposal->add_advice(RecipeAdvice(option.recalled->recipe));
-      proposal->set_island(recalled_++ % static_cast<int>(view_.state.archive().islands().size()));
-      return proposal;
+    if (!std::exchange(read_, true)) TakeAdvice();
+    const bool opening = arm == "opening";
+    if (opening && recalled_ >= kRecalledFirst) return std::nullopt;
+    std::optional<proto::Proposal> proposal;
+    if (opening && (!scout_ || recalled_ % kTurnsForOneRecipe == (sure_ ? 0 : 1)))
+      proposal = NextRecipe();
+    if (!proposal && scout_) {
+      LR_ASSIGN_OR_RETURN(proposal, scout_->Next());
+      if (!proposal) scout_.reset();
     }
-    return std::nullopt;
+    if (!proposal) return std::nullopt;
+    proposal->set_island(recalled_++ % static_cast<int>(view_.state.archive().islands().size()));
+    return proposal;
   }
 
   bool UsedUp() const override {
-    return (read_ && options_.empty()) || recalled_ >= kRecalledInAll;
+    return read_ && !scout_ && (options_.empty() || recalled_ >= kRecalledFirst);
   }
 
  private:
@@ -62,15 +67,16 @@ class RecallEmitter final : public Emitter {
     const proto::Kernel* kernel = nullptr;  // For params.
   };
 
-  void ListOptions() {
+  void ListOptions(const Advice& advice) {
     kernels_ = StartsFor(view_.task, device_.target());
     if (auto reference = ReferenceFor(view_.task, device_.target())) kernels_.push_back(*reference);
     // A run that tunes one kernel has none of the task's others among its candidates.
     std::erase_if(kernels_,
                   [&](const proto::Kernel& kernel) { return !view_.state.HasProposed(kernel); });
-    for (const RecalledRecipe& recalled : view_.advisor->Advise(view_.task, device_).recipes) {
+    for (const RecalledRecipe& recalled : advice.recipes) {
       if (recalled.recipe.params().empty()) {
-        options_.push_back({&recalled, recalled.weight, Fit::kScaled});
+        options_.push_back({&recalled, recalled.weight, Fit::kRelative});
+        options_.push_back({&recalled, recalled.weight * kScaledWeight, Fit::kScaled});
         options_.push_back({&recalled, recalled.weight * kLiteralWeight, Fit::kLiteral});
         continue;
       }
@@ -81,6 +87,35 @@ class RecallEmitter final : public Emitter {
                             .kernel = &kernel});
       }
     }
+  }
+
+  void TakeAdvice() {
+    const Advice& advice = view_.advisor->Advise(view_.task, device_);
+    ListOptions(advice);
+    sure_ = !advice.recipes.empty() && advice.recipes[0].weight >= kSureWeight;
+    if (advice.past.empty() || !view_.task.has_graph()) return;
+    scout_.emplace(view_, advice.past);
+    const std::vector<Option> all = options_;
+    for (int k = 0; k < kRecipesScouted && !options_.empty(); ++k) {
+      const Option option = TakeBestOption();
+      ++recalls_of_search_[option.recalled->search];
+      if (auto genome = FitSchedule(option.recalled->recipe, option.fit, view_.task, device_))
+        scout_->Consider(*genome);
+    }
+    options_ = all;
+    recalls_of_search_.clear();
+  }
+
+  std::optional<proto::Proposal> NextRecipe() {
+    while (!options_.empty()) {
+      const Option option = TakeBestOption();
+      std::optional<proto::Proposal> proposal = Realise(option);
+      if (!proposal || view_.state.HasProposed(proposal->kernel())) continue;
+      ++recalls_of_search_[option.recalled->search];
+      proposal->add_advice(RecipeAdvice(option.recalled->recipe));
+      return proposal;
+    }
+    return std::nullopt;
   }
 
   Option TakeBestOption() {
@@ -118,6 +153,8 @@ class RecallEmitter final : public Emitter {
   const proto::Device device_;
   bool read_;  // The advice is read late, while the worker is busy with the baseline.
   int recalled_ = 0;
+  bool sure_ = false;
+  std::optional<Scout> scout_;
   std::vector<proto::Kernel> kernels_;
   std::vector<Option> options_;
   std::map<uint64_t, int> recalls_of_search_;

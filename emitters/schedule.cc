@@ -72,11 +72,15 @@ class ScheduleEmitter final : public Emitter {
   const Leanings* LeaningsOf(int64_t id, const Genes& genes);
   Parent AsParent(const proto::Candidate& candidate) const;
   Parent NoParent() const;
+  const Advice& advice() const {
+    return view_.advisor->Advise(view_.task, state_.binding().device());
+  }
   const Descriptors& descriptors() const { return state_.archive().descriptors(); }
 
   ScheduleSpace space_;
   const SearchView& view_;
   const TaskState& state_;
+  bool seeds_ordered_ = false;
   size_t next_seed_ = 0;
   SpaceWalk walk_;
   Neighbours neighbours_;
@@ -114,6 +118,13 @@ Emission ScheduleEmitter::Propose(const std::string& arm, Rng& rng) {
 }
 
 Emission ScheduleEmitter::Seed(Rng& /*rng*/) {
+  if (!std::exchange(seeds_ordered_, true) && view_.advisor != nullptr && !space_.seeds.empty()) {
+    Genes first_guess;
+    space_.generate(space_.seeds[0], &first_guess).IgnoreError();
+    OrderSeeds(first_guess,
+               LeaningsFor(advice(), view_.task, first_guess, proto::BOTTLENECK_UNSPECIFIED),
+               space_.seeds);
+  }
   while (next_seed_ < space_.seeds.size()) {
     if (auto proposal = Try(space_.seeds[next_seed_++], NoParent())) return proposal;
   }
@@ -285,8 +296,8 @@ const Leanings* ScheduleEmitter::LeaningsOf(int64_t id, const Genes& genes) {
   if (view_.advisor == nullptr) return nullptr;
   const auto [entry, is_new] = leanings_.try_emplace(id);
   if (is_new) {
-    entry->second = LeaningsFor(view_.advisor->Advise(view_.task, state_.binding().device()),
-                                view_.task, genes, state_.Find(id)->profile().bottleneck());
+    entry->second =
+        LeaningsFor(advice(), view_.task, genes, state_.Find(id)->profile().bottleneck());
   }
   return &entry->second;
 }

@@ -40,7 +40,7 @@ absl::StatusOr<std::vector<NearSearch>> SearchesOf(const Records& records,
   LR_RETURN_IF_ERROR(records.ScanAs<proto::SearchRecord>(
       RecordKey(Shelf::kSearches, {workload.key}), [&](proto::SearchRecord& record) {
         const auto evaluations = static_cast<double>(record.evaluations());
-        const double weight = std::pow(WorkloadSimilarity(workload.squared_distance), 2) *
+        const double weight = std::pow(WorkloadSimilarity(workload.squared_distance), 1.5) *
                               DeviceWeight(record.device(), device) * evaluations /
                               (evaluations + 10);
         if (weight > 0) searches.push_back({std::move(record), weight});
@@ -81,6 +81,24 @@ absl::Status AddRecalledRecipes(const Records& records, const std::vector<NearSe
   std::stable_sort(advice.recipes.begin(), advice.recipes.end(),
                    [](const auto& a, const auto& b) { return a.weight > b.weight; });
   return absl::OkStatus();
+}
+
+// A forecast's cost grows with the cube of its samples.
+void AddPastSearches(std::vector<NearSearch> searches, const proto::Device& device,
+                     Advice& advice) {
+  constexpr int kMostSamples = 450;
+  constexpr size_t kMostPast = 12;
+  std::stable_sort(searches.begin(), searches.end(),
+                   [](const auto& a, const auto& b) { return a.weight > b.weight; });
+  int room = kMostSamples;
+  for (const NearSearch& search : searches) {
+    const auto& samples = search.record.samples();
+    if (samples.empty() || samples.size() > room || advice.past.size() == kMostPast) continue;
+    room -= samples.size();
+    advice.past.push_back({search.record.workload(),
+                           DeviceWeight(search.record.device(), device),
+                           {samples.begin(), samples.end()}});
+  }
 }
 
 void AddPrecedents(const proto::Insight& insight, double similarity, const proto::Device& device,
@@ -127,6 +145,7 @@ absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Tas
     situations += useful ? 1 : 0;
   }
   LR_RETURN_IF_ERROR(AddRecalledRecipes(*records, searches, advice));
+  AddPastSearches(std::move(searches), device, advice);
   return advice;
 }
 

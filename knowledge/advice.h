@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "knowledge/forecast.h"
 #include "proto/knowledge.pb.h"
 #include "task/status.h"
 #include "task/task.h"
@@ -29,7 +30,8 @@ struct Precedent {
 };
 
 struct Advice {
-  std::vector<RecalledRecipe> recipes;                                 // Heaviest first.
+  std::vector<PastSearch> past;         // The few that are most like this one.
+  std::vector<RecalledRecipe> recipes;  // Heaviest first.
   std::unordered_map<std::string, std::vector<Precedent>> precedents;  // By the technique's key.
 };
 

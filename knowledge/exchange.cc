@@ -4,6 +4,7 @@
 #include <google/protobuf/util/json_util.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -48,6 +49,11 @@ absl::StatusOr<Learned> WriteLines(const Records& records, std::ostream& out) {
 // False for NaN.
 bool IsRatio(double ratio) { return ratio >= 1e-9 && ratio <= 1e9; }
 
+bool IsSoundStage(const proto::StageSchedule& stage) {
+  return stage.row_length() > 0 && stage.element_bytes() > 0 && stage.loaded_bytes() > 0 &&
+         stage.share() >= 0 && stage.share() <= 1;
+}
+
 // Each of these gives what is wrong, or null.
 
 template <typename Record>
@@ -87,12 +93,12 @@ const char* FaultOf(const proto::SearchRecord& search) {
   if (search.evaluations() < 1) return "it has no evaluations";
   for (const proto::Recipe& recipe : search.recipes()) {
     if (!IsRatio(recipe.slowdown())) return "a recipe's slowdown is out of range";
-    for (const proto::StageSchedule& stage : recipe.stages()) {
-      if (stage.row_length() < 1 || stage.element_bytes() < 1 || stage.loaded_bytes() < 1 ||
-          !IsRatio(stage.share() + 1)) {
-        return "a size in a recipe is out of range";
-      }
-    }
+    if (!std::all_of(recipe.stages().begin(), recipe.stages().end(), IsSoundStage))
+      return "a size in a recipe is out of range";
+  }
+  for (const proto::Sample& sample : search.samples()) {
+    if (!IsRatio(sample.slowdown()) || !IsSoundStage(sample.stage()))
+      return "a sample is out of range";
   }
   for (const proto::RecipeUse& use : search.uses()) {
     if (use.has_slowdown() && !IsRatio(use.slowdown())) return "a use's slowdown is out of range";

@@ -141,12 +141,13 @@ double Tally::Spread() const {
                    static_cast<double>(timed - 1));
 }
 
-// Student's interval, as if one more attempt had missed the mean by 2% and a third of the gain.
+// As if one more attempt had missed the mean by 2% and a third of the gain. The factor is near
+// Student's, and smaller for very few attempts, where that guess stands in for their spread.
 double Tally::Margin() const {
   const auto count = static_cast<double>(std::max<int64_t>(timed, 1));
   const double doubt = 0.02 + std::abs(MeanGain()) / 3;
   const double variance = (Spread() * Spread() * (count - 1) + doubt * doubt) / count;
-  const double student = 1.96 + 2.4 / count + 8.3 / (count * count * count);
+  const double student = 1.96 + 2.4 / (count + 1);
   return student * std::sqrt(variance / count);
 }
 

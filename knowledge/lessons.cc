@@ -78,7 +78,8 @@ void AddRecipes(const SearchLog& log, const ChangeReader& changes, proto::Search
   std::set<std::string> designs;
   for (const proto::Candidate* candidate : fittest) {
     const double slowdown = Fitness(fittest[0]->search()) / Fitness(candidate->search());
-    if (slowdown > kLargestSlowdown || search.recipes_size() == kMostRecipes) break;
+    if ((slowdown > kLargestSlowdown && !designs.empty()) || search.recipes_size() == kMostRecipes)
+      break;
     const KernelChoices& choices = changes.ChoicesOf(candidate->id());
     if (IsPlainGenome(choices.genome) || (choices.genome.empty() && choices.params.empty()) ||
         !designs.insert(DesignOf(choices)).second) {
@@ -89,10 +90,36 @@ void AddRecipes(const SearchLog& log, const ChangeReader& changes, proto::Search
       recipe.mutable_params()->insert(choices.params.begin(), choices.params.end());
       recipe.set_source(choices.source);
     } else {
-      recipe = RecipeOf(log.task, choices.genome);
+      recipe = RecipeOf(log.task, log.state.binding().device(), choices.genome);
     }
     recipe.set_attempt(AttemptId(log, *candidate));
     recipe.set_slowdown(slowdown);
+  }
+}
+
+// The fastest few, and an even spread of the rest.
+void AddSamples(const SearchLog& log, const ChangeReader& changes, proto::SearchRecord& search) {
+  constexpr size_t kFastest = 24;
+  constexpr size_t kOthers = 64;
+  constexpr double kFailed = 3;
+  const std::vector<const proto::Candidate*> best = log.state.Fittest(1);
+  std::vector<std::pair<double, int64_t>> ranked;
+  for (const proto::Candidate& candidate : log.state.candidates()) {
+    const Genome& genome = changes.ChoicesOf(candidate.id()).genome;
+    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED || genome.empty() ||
+        IsPlainGenome(genome))
+      continue;
+    ranked.emplace_back(
+        candidate.has_search() ? Fitness(best[0]->search()) / Fitness(candidate.search()) : kFailed,
+        candidate.id());
+  }
+  std::sort(ranked.begin(), ranked.end());
+  const size_t stride = 1 + (ranked.size() - std::min(ranked.size(), kFastest + 1)) / kOthers;
+  for (size_t k = 0; k < ranked.size(); k += k < kFastest ? 1 : stride) {
+    proto::Sample& sample = *search.add_samples();
+    *sample.mutable_stage() =
+        OutlineOf(log.task, changes.ChoicesOf(ranked[k].second).genome).Main().schedule;
+    sample.set_slowdown(ranked[k].first);
   }
 }
 
@@ -149,6 +176,7 @@ absl::StatusOr<Lessons> LessonsOf(const SearchLog& log) {
     AddUses(log, candidate, changes.ChoicesOf(candidate.id()).advice, search);
   }
   AddRecipes(log, changes, search);
+  AddSamples(log, changes, search);
   return lessons;
 }
 

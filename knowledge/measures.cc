@@ -21,12 +21,6 @@ std::optional<double> GeneNumber(const std::string& value) {
   return static_cast<double>(number);
 }
 
-// A gene that the stage lacks had one value on offer, which is nearly always 1.
-double CountIn(const proto::StageSchedule& stage, const std::string& kind) {
-  const auto gene = stage.genes().find(kind);
-  return gene == stage.genes().end() ? 1 : std::max(GeneNumber(gene->second).value_or(1), 1.0);
-}
-
 bool KeepsRow(const proto::StageSchedule& stage) {
   const auto gene = stage.genes().find("residency");
   return gene != stage.genes().end() && gene->second != "memory";
@@ -62,7 +56,18 @@ bool IsUndivided(const std::string& kind, double value) {
   return value <= 1 && (kind == "cluster" || kind == "split");
 }
 
+// By whole doublings, as the counts between powers of two suit only some sizes.
+std::string GrownBy(double count, double growth) {
+  const double grown = count * std::exp2(std::round(std::log2(growth)));
+  return std::to_string(std::llround(std::clamp(grown, 1.0, 1e9)));
+}
+
 }  // namespace
+
+double CountIn(const proto::StageSchedule& stage, const std::string& kind) {
+  const auto gene = stage.genes().find(kind);
+  return gene == stage.genes().end() ? 1 : std::max(GeneNumber(gene->second).value_or(1), 1.0);
+}
 
 std::optional<Measure> MeasureOf(const proto::StageSchedule& stage, const std::string& kind,
                                  const std::string& value) {
@@ -84,8 +89,16 @@ std::optional<std::string> ScaledValue(const proto::StageSchedule& from,
   if (!number || *number == 0 || IsUndivided(kind, *number)) return gene->second;
   const Formula old = FormulaFor(from, from, kind);
   const double growth = FormulaFor(from, to, kind).factor / std::max(old.factor, 1.0);
-  const double scaled = old.inverse ? *number * growth : *number / growth;
-  return std::to_string(std::llround(std::clamp(scaled, 1.0, 1e9)));
+  return GrownBy(*number, old.inverse ? growth : 1 / growth);
+}
+
+std::optional<std::string> RelativeValue(const proto::StageSchedule& from,
+                                         const proto::StageSchedule& to, const std::string& kind) {
+  if (!from.guesses().contains(kind) || !from.genes().contains(kind)) return std::nullopt;
+  const double number = GeneNumber(from.genes().at(kind)).value_or(0);
+  const double guess = GeneNumber(from.guesses().at(kind)).value_or(0);
+  if (number == 0 || guess == 0) return ScaledValue(from, to, kind);
+  return GrownBy(CountIn(to, kind), number / guess);
 }
 
 }  // namespace landrace

@@ -81,14 +81,14 @@ int64_t DescribeValues(const Stage& stage, const Storage& storage, StageOutline&
     outline.schedule.set_loaded_bytes(outline.schedule.loaded_bytes() +
                                       ByteSize(tensor->type.dtype));
   }
-  for (const Store& store : stage.stores) bytes += storage.tensors[store.tensor].type.bytes();
+  for (const auto& store : stage.stores) bytes += storage.tensors[store.tensor].type.bytes();
   return bytes;
 }
 
 std::string FamilyOf(const Stage& stage, const proto::WorkloadFacts& facts) {
   if (stage.frame.folds) {
     const bool rewrites = std::any_of(stage.stores.begin(), stage.stores.end(),
-                                      [](const Store& store) { return !store.per_row; });
+                                      [](const auto& store) { return !store.per_row; });
     return rewrites ? "normalisation" : "reduction";
   }
   if (facts.window() > 1) return "window";
@@ -127,6 +127,15 @@ std::string GeneKind(const std::string& gene) { return gene.substr(gene.rfind('.
 bool IsPlainGenome(const Genome& genome) {
   const auto style = genome.find("program.style");
   return style != genome.end() && style->second == "plain";
+}
+
+const StageOutline& Outline::Main() const {
+  // A large reduction counts for more than the pointwise stage after it.
+  const auto weight = [](const StageOutline& stage) {
+    return stage.schedule.share() * (stage.schedule.folds() ? 3 : 1);
+  };
+  return *std::max_element(stages.begin(), stages.end(),
+                           [&](const auto& a, const auto& b) { return weight(a) < weight(b); });
 }
 
 const StageOutline* Outline::StageOf(const std::string& gene) const {

@@ -23,6 +23,8 @@ struct Outline {
   std::vector<StageOutline> stages;
   std::vector<Gene> cuts;  // The genes that decide what the stages are.
 
+  // The one that says most of the task.
+  const StageOutline& Main() const;
   // Null for a gene that is one of the cuts, or the whole program's.
   const StageOutline* StageOf(const std::string& gene) const;
 };

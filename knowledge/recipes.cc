@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <set>
 
 #include "generator/generator.h"
 #include "knowledge/measures.h"
@@ -51,13 +50,20 @@ const proto::StageSchedule* ModelFor(const proto::StageSchedule& stage,
   return model;
 }
 
+// Nothing leaves the gene to the generator. In `stage`, it has the generator's guess.
+std::optional<std::string> FittedValue(const proto::StageSchedule& model,
+                                       const proto::StageSchedule& stage, const std::string& kind,
+                                       Fit fit) {
+  if (fit == Fit::kRelative) return RelativeValue(model, stage, kind);
+  if (fit == Fit::kScaled) return ScaledValue(model, stage, kind);
+  return model.genes().contains(kind) ? std::optional(model.genes().at(kind)) : std::nullopt;
+}
+
 // Settles one gene after another, as the generator may not offer the value that is asked for, and
 // what the later genes should be depends on the one that it takes.
 void FitStage(const proto::StageSchedule& model, StageOutline stage, Fit fit, const Task& task,
               const proto::Device& device, Genome& genome) {
   const std::string prefix = stage.label + ".";
-  for (const auto& gene : model.genes()) genome.emplace(prefix + gene.first, gene.second);
-  std::set<std::string> settled;
   for (bool changed = true; changed;) {
     changed = false;
     std::vector<Gene> genes;
@@ -66,14 +72,30 @@ void FitStage(const proto::StageSchedule& model, StageOutline stage, Fit fit, co
     for (const Gene& gene : genes) {
       if (!gene.name.starts_with(prefix)) continue;
       const std::string kind = GeneKind(gene.name);
-      (*stage.schedule.mutable_genes())[kind] = gene.values[gene.chosen];
-      if (!settled.insert(kind).second || (fit == Fit::kLiteral && kind != "vector")) continue;
-      const std::optional<std::string> value = ScaledValue(model, stage.schedule, kind);
-      if (!value || *value == genome[gene.name]) continue;
-      genome[gene.name] = *value;
-      changed = true;
-      break;
+      const std::string& chosen = gene.values[gene.chosen];
+      (*stage.schedule.mutable_genes())[kind] = chosen;
+      if (genome.contains(gene.name)) continue;
+      genome[gene.name] = FittedValue(model, stage.schedule, kind, fit).value_or(chosen);
+      changed = genome[gene.name] != chosen;
+      if (changed) break;
     }
+  }
+}
+
+// The generator's choice for each gene in which the genome departs from it.
+Genome GuessesBehind(const Genome& genome, const Task& task, const proto::Device& device) {
+  Genome guesses;
+  Genome departures;
+  while (true) {
+    std::vector<Gene> genes;
+    Generate(task, device, departures, &genes).IgnoreError();
+    const auto next = std::find_if(genes.begin(), genes.end(), [&](const Gene& gene) {
+      return !guesses.contains(gene.name) && genome.contains(gene.name) &&
+             genome.at(gene.name) != gene.values[gene.chosen];
+    });
+    if (next == genes.end()) return guesses;
+    guesses[next->name] = next->values[next->chosen];
+    departures[next->name] = genome.at(next->name);
   }
 }
 
@@ -91,10 +113,16 @@ std::vector<int64_t> ValuesNear(const KernelParam& param, int64_t wanted) {
 
 }  // namespace
 
-proto::Recipe RecipeOf(const Task& task, const Genome& genome) {
+proto::Recipe RecipeOf(const Task& task, const proto::Device& device, const Genome& genome) {
   const Outline outline = OutlineOf(task, genome);
   proto::Recipe recipe;
-  for (const StageOutline& stage : outline.stages) *recipe.add_stages() = stage.schedule;
+  const Genome guesses = GuessesBehind(genome, task, device);
+  for (const StageOutline& stage : outline.stages) {
+    proto::StageSchedule& schedule = *recipe.add_stages() = stage.schedule;
+    for (const auto& [name, guess] : guesses) {
+      if (outline.StageOf(name) == &stage) (*schedule.mutable_guesses())[GeneKind(name)] = guess;
+    }
+  }
   for (const Gene& cut : outline.cuts) {
     recipe.add_cuts(GeneKind(cut.name) + "=" + cut.values[cut.chosen]);
   }

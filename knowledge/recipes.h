@@ -10,11 +10,12 @@
 
 namespace landrace {
 
-proto::Recipe RecipeOf(const Task& task, const Genome& genome);
+proto::Recipe RecipeOf(const Task& task, const proto::Device& device, const Genome& genome);
 
 enum class Fit {
-  kScaled,   // Each thread and block gets as much work as it had.
-  kLiteral,  // The numbers of threads and blocks stay.
+  kRelative,  // It departs from the generator's guesses as it did: twice the lanes, say.
+  kScaled,    // Each thread and block gets as much work as it had.
+  kLiteral,   // The numbers of threads and blocks stay.
 };
 
 // Nothing if the task has no large stage of the recipe's kind.

@@ -76,19 +76,19 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
 // By the measure's name, or by that and its amount where the amount is a kind of its own.
 const std::map<std::string, std::string_view>& WordsForAmounts() {
   static const std::map<std::string, std::string_view> words = {
-      {"access_bytes", "vectorise loads and stores to {} bytes"},
-      {"row_bytes_a_block", "share each row among a cluster of blocks, about {} bytes to a block"},
+      {"access_bytes", "vectorise loads and stores to {}"},
+      {"row_bytes_a_block", "share each row among a cluster of blocks, with about {} in each"},
       {"cluster", "share each row among a cluster of {} blocks"},
       {"cluster=1", "keep each row within one block, with no cluster"},
-      {"width_bytes", "have a block cover {} bytes of adjacent columns"},
+      {"width_bytes", "have a block cover {} of adjacent columns"},
       {"threads", "use blocks of about {} threads"},
-      {"bytes_a_thread", "size the threads of a row so that each takes about {} bytes of it"},
+      {"bytes_a_thread", "size the threads of a row so that each takes about {} of it"},
       {"lanes", "have {} threads share each row"},
-      {"split_bytes", "split each row over blocks, until a thread takes about {} bytes of it"},
+      {"split_bytes", "split each row over blocks, until a thread takes about {} of it"},
       {"split=1", "give each whole row to one block, with no second launch to combine parts"},
       {"threads_an_sm", "cap registers with launch bounds, for about {} resident threads an SM"},
       {"occupancy=0", "leave registers uncapped, with no minimum of blocks in the launch bounds"},
-      {"steps", "unroll to keep {} loads in flight in each thread"},
+      {"steps", "keep {} unrolled loads in flight in each thread"},
       {"steps=1", "take one vector at a time in each thread, with no unrolling"},
       {"lines", "have each thread make {} lines of the output"},
       {"lines=1", "have each thread make one line of the output"},
@@ -114,6 +114,13 @@ proto::Technique ChoiceTechnique(const std::string& kind, const std::string& fro
   return technique;
 }
 
+bool IsInBytes(const std::string& measure) { return measure.find("bytes") != std::string::npos; }
+
+std::string AmountText(const std::string& measure, int64_t amount) {
+  if (!IsInBytes(measure)) return std::to_string(amount);
+  return amount < 1024 ? fmt::format("{} bytes", amount) : fmt::format("{} KB", amount / 1024);
+}
+
 proto::Technique AmountTechnique(const std::string& kind, const Measure& from, const Measure& to) {
   const bool derived = to.name != kind && to.amount > 0;
   const int64_t amount =
@@ -128,10 +135,13 @@ proto::Technique AmountTechnique(const std::string& kind, const Measure& from, c
   const auto known = WordsForAmounts().find(to.name);
   std::string words = known == WordsForAmounts().end()
                           ? fmt::format("set {} to {}", kind, amount)
-                          : fmt::format(fmt::runtime(known->second), amount);
+                          : fmt::format(fmt::runtime(known->second), AmountText(to.name, amount));
   const bool comparable = from.name == to.name && from.amount > 0;
   const char* before = !comparable ? "" : from.amount < to.amount ? "fewer" : "more";
-  if (comparable) words += fmt::format(", rather than {}", before);
+  if (comparable) {
+    words += fmt::format(", rather than {}",
+                         IsInBytes(to.name) && from.amount < to.amount ? "less" : before);
+  }
   technique.set_words(words);
   technique.set_key(fmt::format("{}|{}", target, before));
   return technique;

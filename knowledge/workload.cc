@@ -127,14 +127,7 @@ proto::WorkloadFacts DescribeWorkload(const Task& task) {
   if (!task.has_graph()) return DescribeTensors(task);
   const Outline outline = OutlineOf(task, {});
   if (outline.stages.empty()) return DescribeTensors(task);
-  // A large reduction says more of a task than the pointwise stage after it.
-  const auto weight = [](const StageOutline& stage) {
-    return stage.schedule.share() * (stage.schedule.folds() ? 3 : 1);
-  };
-  proto::WorkloadFacts facts =
-      std::max_element(outline.stages.begin(), outline.stages.end(),
-                       [&](const auto& a, const auto& b) { return weight(a) < weight(b); })
-          ->facts;
+  proto::WorkloadFacts facts = outline.Main().facts;
   const OperatorCensus census = TakeCensus(task.graph);
   const Cost cost = CompulsoryCost(task);
   facts.set_gathers(census.gathers);

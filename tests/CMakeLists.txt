@@ -1,7 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_library(landrace_test_environment OBJECT environment.cc)
+target_link_libraries(landrace_test_environment PRIVATE GTest::gtest)
+
 foreach(folder task workers gallery sandbox generator archive exporters emitters tuning coordinator
-               cli user_kernels)
+               knowledge cli user_kernels)
   add_subdirectory(${folder})
 endforeach()

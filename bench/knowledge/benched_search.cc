@@ -50,27 +50,30 @@ absl::StatusOr<Lessons> BenchedSearch::Teach(const Task& task) const {
 }
 
 absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Workload& workload,
-                                               const Advice* advice, uint64_t seed,
-                                               int evaluations) {
+                                               SearchPlan plan) {
   BenchedSearch search;
   LR_RETURN_IF_ERROR(BindBenchedRun(search.run, device.device()));
   const TaskState& state = search.state();
-  FixedAdvisor advisor(advice);
+  FixedAdvisor advisor(plan.advice);
   const SearchView view{
       workload.task, state,
       [&](const proto::Candidate& candidate) { return search.proposals[candidate.id() - 1]; },
-      advice != nullptr ? &advisor : nullptr};
+      plan.advice != nullptr ? &advisor : nullptr};
   Portfolio portfolio(state);
   for (const std::string& name : EmitterNames()) {
     LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view));
     portfolio.Add(name, std::move(emitter));
   }
   const Profiler profiler(workload.task, device.device());
-  Rng rng(seed);
+  Rng rng(plan.seed);
   std::deque<Measured> waiting;
   LR_ASSIGN_OR_RETURN(std::optional<proto::Proposal> next,
                       ProposePlainProgram(workload.task, device.device()));
-  while (next || !waiting.empty() || (state.evaluations() < evaluations && !portfolio.UsedUp())) {
+  const auto wants_more = [&] {
+    return state.candidates().size() < plan.evaluations && !portfolio.UsedUp() &&
+           !search.EvaluationsToReach(plan.enough * device.BestKnownMs(workload));
+  };
+  while (next || !waiting.empty() || wants_more()) {
     proto::Event event;
     if (next) {
       next->clear_emit_seconds();  // The host's clock would reach the bandit.
@@ -85,7 +88,7 @@ absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Wor
       LR_RETURN_IF_ERROR(search.run.Apply(event));
     }
     const int in_flight = static_cast<int>(waiting.size());
-    if (in_flight >= kLeasesOfAWorker || state.candidates().size() >= evaluations) continue;
+    if (in_flight >= kLeasesOfAWorker || !wants_more()) continue;
     LR_ASSIGN_OR_RETURN(
         next, in_flight >= UsefulDepth(state) ? portfolio.NextOpening(rng) : portfolio.Next(rng));
   }

@@ -22,10 +22,16 @@ struct BenchedSearch {
   absl::StatusOr<Lessons> Teach(const Task& task) const;
 };
 
+struct SearchPlan {
+  const Advice* advice = nullptr;  // Null for a cold search.
+  uint64_t seed = 0;
+  int evaluations = 0;
+  double enough = 0;  // It stops at a kernel within this multiple of the best known time.
+};
+
 // It proposes as far ahead as a coordinator does for a worker with 16 cores, and takes the results
-// in order, so that a seed repeats it. Without `advice` it is a cold search.
+// in order, so that a seed repeats it.
 absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Workload& workload,
-                                               const Advice* advice, uint64_t seed,
-                                               int evaluations);
+                                               SearchPlan plan);
 
 }  // namespace landrace

@@ -1,5 +1,6 @@
 #include "bench/knowledge/recorded_device.h"
 
+#include <fmt/format.h>
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/util/delimited_message_util.h>
 
@@ -29,17 +30,21 @@ absl::StatusOr<std::unique_ptr<RecordedDevice>> RecordedDevice::Open(
     if (is_new) return absl::InvalidArgumentError(file.string() + " holds no recordings");
     return recorded;
   }
-  LR_ASSIGN_OR_RETURN(recorded->station_, Station::Open(recorded->device_.target(), {}, nullptr));
+  for (int lane = 0; lane < kBenchLanes; ++lane) {
+    LR_ASSIGN_OR_RETURN(recorded->stations_.emplace_back(),
+                        Station::Open(recorded->device_.target(), {}, nullptr));
+  }
   recorded->compilers_.release(std::max(1U, std::thread::hardware_concurrency()));
   recorded->file_.open(file, std::ios::binary | std::ios::app);
   if (!recorded->file_) return absl::InvalidArgumentError("cannot write " + file.string());
   if (!is_new) {
-    if (recorded->device_.name() == recorded->station_->device().name()) return recorded;
+    if (recorded->device_.name() == recorded->stations_[0]->device().name()) return recorded;
     return absl::InvalidArgumentError(file.string() + " was recorded on " +
                                       recorded->device_.name());
   }
-  recorded->device_ = recorded->station_->device();
-  LR_ASSIGN_OR_RETURN(*recorded->device_.mutable_ceilings(), recorded->station_->MeasureCeilings());
+  recorded->device_ = recorded->stations_[0]->device();
+  LR_ASSIGN_OR_RETURN(*recorded->device_.mutable_ceilings(),
+                      recorded->stations_[0]->MeasureCeilings());
   proto::Event event;
   *event.mutable_binding()->mutable_device() = recorded->device_;
   recorded->Append(event);
@@ -76,6 +81,11 @@ void RecordedDevice::Note(const std::string& workload, proto::Result& result) {
   }
 }
 
+void RecordedDevice::Assign(const Workload& workload, int lane) {
+  const std::lock_guard lock(mutex_);
+  workloads_[workload.key].lane = lane;
+}
+
 double RecordedDevice::BestKnownMs(const Workload& workload) {
   const std::lock_guard lock(mutex_);
   return workloads_[workload.key].best_ms;
@@ -85,9 +95,10 @@ Measured RecordedDevice::Measure(const Workload& workload, const proto::Kernel& 
   const std::lock_guard lock(mutex_);
   Measured& measured = workloads_[workload.key].by_source[SourceHash(kernel)];
   if (measured.valid()) return measured;
-  if (station_ != nullptr) {
-    return measured = std::async(std::launch::async, [this, &workload, kernel] {
-             return MeasureNow(workload, kernel);
+  if (!stations_.empty()) {
+    Station& station = *stations_[workloads_[workload.key].lane];
+    return measured = std::async(std::launch::async, [this, &station, &workload, kernel] {
+             return MeasureNow(station, workload, kernel);
            });
   }
   ++unrecorded_;
@@ -96,20 +107,24 @@ Measured RecordedDevice::Measure(const Workload& workload, const proto::Kernel& 
   return measured = AlreadyMeasured(refusal);
 }
 
-absl::StatusOr<proto::Result> RecordedDevice::MeasureNow(const Workload& workload,
+absl::StatusOr<proto::Result> RecordedDevice::MeasureNow(Station& station, const Workload& workload,
                                                          const proto::Kernel& kernel) {
   compilers_.acquire();
-  const absl::StatusOr<Compiled> compiled = station_->Compile(workload.task, kernel, nullptr);
+  const absl::StatusOr<Compiled> compiled = station.Compile(workload.task, kernel, nullptr);
   compilers_.release();
   LR_RETURN_IF_ERROR(compiled.status());
   proto::Request request;
   request.set_purpose(proto::PURPOSE_SEARCH);
   request.set_seed(workload.seed + 1);
   std::unique_lock turn(station_mutex_);
-  LR_ASSIGN_OR_RETURN(proto::Result result, station_->Evaluate(workload, *compiled, request));
+  LR_ASSIGN_OR_RETURN(proto::Result result, station.Evaluate(workload, *compiled, request));
   turn.unlock();
 
   const std::lock_guard lock(mutex_);
+  if (result.verdict() != proto::VERDICT_CORRECT) {
+    fmt::print(stderr, "{}: {}: {:.300}\n", workload.key, proto::Verdict_Name(result.verdict()),
+               result.reason());
+  }
   Note(workload.key, result);
   proto::Event event;
   event.mutable_result()->set_id(static_cast<int64_t>(SourceHash(kernel)));

@@ -19,7 +19,11 @@ namespace landrace {
 
 using Measured = std::shared_future<absl::StatusOr<proto::Result>>;
 
-// Safe from any thread. It is quick only if one workload is finished before the next begins.
+// Workloads that are resident at once. They take turns at the device, and keep the compilers busy
+// while a search waits for one slow kernel.
+constexpr int kBenchLanes = 3;
+
+// Safe from any thread.
 class RecordedDevice {
  public:
   // Reads the file if it is there, and appends to it. With `replay_only` no device is opened, and a
@@ -28,6 +32,8 @@ class RecordedDevice {
                                                               bool replay_only);
 
   const proto::Device& device() const { return device_; }
+  // Before its first measurement. A lane is quick only with one workload after another.
+  void Assign(const Workload& workload, int lane);
   // The workload must outlive this object.
   Measured Measure(const Workload& workload, const proto::Kernel& kernel);
   double BestKnownMs(const Workload& workload);
@@ -37,16 +43,18 @@ class RecordedDevice {
   struct Recordings {
     proto::Timing anchor;  // The first, so that fitness and time agree across processes.
     double best_ms = 0;
+    int lane = 0;
     std::map<uint64_t, Measured> by_source;
   };
 
   void Read(const std::filesystem::path& file);
   void Note(const std::string& workload, proto::Result& result);
   void Append(const proto::Event& event);
-  absl::StatusOr<proto::Result> MeasureNow(const Workload& workload, const proto::Kernel& kernel);
+  absl::StatusOr<proto::Result> MeasureNow(Station& station, const Workload& workload,
+                                           const proto::Kernel& kernel);
 
   proto::Device device_;
-  std::unique_ptr<Station> station_;
+  std::vector<std::unique_ptr<Station>> stations_;
   std::counting_semaphore<> compilers_{0};
   std::mutex station_mutex_;
   std::mutex mutex_;

@@ -2,6 +2,7 @@
 // knowledge. It prints a line for each task, and its results as JSON. See docs/knowledge.md.
 #include <fmt/format.h>
 
+#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <deque>
@@ -12,6 +13,7 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/str_split.h"
 #include "archive/content_hash.h"
+#include "archive/store.h"
 #include "bench/knowledge/benched_search.h"
 #include "emitters/schedule.h"
 #include "knowledge/learning.h"
@@ -22,10 +24,10 @@ ABSL_FLAG(std::string, unseen, "bench/knowledge/unseen.yaml", "Tasks to measure 
 ABSL_FLAG(std::string, recordings, "warm-start.recordings", "Measurements to reuse and add to");
 ABSL_FLAG(std::string, keep, "", "A new folder for the trained knowledge base");
 ABSL_FLAG(int, training_evals, 160, "For each training task");
-ABSL_FLAG(int, evals, 200, "For each cold search");
-ABSL_FLAG(int, warm_evals, 0, "For each warm search, if not as many");
+ABSL_FLAG(int, evals, 200, "The most for each measured search");
 ABSL_FLAG(int, seeds, 5, "For each task and arm");
 ABSL_FLAG(bool, leave_one_out, false, "Measure on each training task, having learned the others");
+ABSL_FLAG(bool, trace, false, "List the candidates of the first seeds");
 ABSL_FLAG(bool, replay_only, false, "Use no device; an unrecorded kernel counts as a failure");
 
 namespace landrace {
@@ -52,21 +54,45 @@ absl::StatusOr<std::deque<Workload>> ReadWorkloads(const std::string& file,
   return workloads;
 }
 
-absl::StatusOr<std::vector<Lessons>> Train(RecordedDevice& device,
-                                           const std::deque<Workload>& training) {
-  std::vector<Lessons> lessons;
-  for (const Workload& workload : training) {
-    const auto start = std::chrono::steady_clock::now();
-    LR_ASSIGN_OR_RETURN(
-        const BenchedSearch search,
-        RunBenchedSearch(device, workload, nullptr, 0, absl::GetFlag(FLAGS_training_evals)));
-    LR_ASSIGN_OR_RETURN(lessons.emplace_back(), search.Teach(workload.task));
-    const proto::Candidate* best = search.state().Leader();
-    fmt::print(stderr, "trained on {} in {:.1f} s: {}\n", workload.task.name,
-               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-               best != nullptr ? search.proposals[best->id() - 1].schedule() : "no kernel");
+// Does `job` for each workload, several at a time.
+template <typename Result, typename Job>
+absl::StatusOr<std::vector<Result>> InLanes(RecordedDevice& device,
+                                            const std::deque<Workload>& workloads, Job job) {
+  std::vector<Result> results(workloads.size());
+  std::atomic<size_t> next = 0;
+  const auto serve = [&](int lane) -> absl::Status {
+    for (size_t k = next++; k < workloads.size(); k = next++) {
+      device.Assign(workloads[k], lane);
+      LR_ASSIGN_OR_RETURN(results[k], job(workloads[k]));
+    }
+    return absl::OkStatus();
+  };
+  std::vector<std::future<absl::Status>> lanes;
+  for (int lane = 0; lane < kBenchLanes; ++lane)
+    lanes.push_back(std::async(std::launch::async, serve, lane));
+  for (std::future<absl::Status>& lane : lanes) LR_RETURN_IF_ERROR(lane.get());
+  return results;
+}
+
+void TraceSearch(const Workload& workload, const char* arm, const BenchedSearch& search,
+                 double best_ms) {
+  if (!absl::GetFlag(FLAGS_trace)) return;
+  std::string text;
+  for (const proto::Candidate& candidate : search.state().candidates()) {
+    text += fmt::format("{} {} {} {} {:.3f} {}\n", workload.task.name, arm, candidate.id(),
+                        candidate.arm(), candidate.search().timing().ms() / best_ms,
+                        search.proposals[candidate.id() - 1].schedule());
   }
-  return lessons;
+  std::fputs(text.c_str(), stderr);
+}
+
+absl::StatusOr<Lessons> TrainOn(RecordedDevice& device, const Workload& workload) {
+  LR_ASSIGN_OR_RETURN(
+      const BenchedSearch search,
+      RunBenchedSearch(device, workload, {.evaluations = absl::GetFlag(FLAGS_training_evals)}));
+  fmt::print(stderr, "trained on {}\n", workload.task.name);
+  TraceSearch(workload, "training", search, device.BestKnownMs(workload));
+  return search.Teach(workload.task);
 }
 
 absl::Status StoreLessons(const std::vector<Lessons>& lessons, const std::string& but_task,
@@ -93,35 +119,50 @@ WarmJson DescribeArm(const std::vector<BenchedSearch>& searches, double best_ms)
           {"never_reached", missed}};
 }
 
+struct Arms {
+  std::vector<BenchedSearch> cold, warm;
+};
+
+// The first seed of each arm spends all of its evaluations, to find the best time.
+absl::StatusOr<Arms> RunArms(RecordedDevice& device, const Workload& workload,
+                             const Advice& advice) {
+  std::vector<std::future<absl::StatusOr<BenchedSearch>>> running;
+  for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed) {
+    for (const Advice* given : {static_cast<const Advice*>(nullptr), &advice}) {
+      const SearchPlan plan{given, static_cast<uint64_t>(seed), absl::GetFlag(FLAGS_evals),
+                            seed == 0 ? 0 : kWithin};
+      running.push_back(std::async(std::launch::async, RunBenchedSearch, std::ref(device),
+                                   std::cref(workload), plan));
+    }
+  }
+  Arms arms;
+  for (size_t k = 0; k < running.size(); ++k) {
+    LR_ASSIGN_OR_RETURN((k % 2 == 1 ? arms.warm : arms.cold).emplace_back(), running[k].get());
+  }
+  return arms;
+}
+
 // No search here writes to the knowledge base, so none teaches another.
 absl::StatusOr<WarmJson> CompareArms(RecordedDevice& device, const Workload& workload,
                                      const std::filesystem::path& knowledge) {
   LR_ASSIGN_OR_RETURN(const Advice advice, ReadAdvice(knowledge, workload.task, device.device()));
-  const int evals = absl::GetFlag(FLAGS_evals);
-  const int warm_evals = absl::GetFlag(FLAGS_warm_evals);
-  std::vector<std::future<absl::StatusOr<BenchedSearch>>> running;
-  for (int k = 0; k < 2 * absl::GetFlag(FLAGS_seeds); ++k) {
-    const bool warm = k % 2 == 1;
-    running.push_back(std::async(std::launch::async, RunBenchedSearch, std::ref(device),
-                                 std::cref(workload), warm ? &advice : nullptr, k / 2,
-                                 warm && warm_evals > 0 ? warm_evals : evals));
+  // A search may have stopped at a time that has been beaten since. Replaying it costs nothing.
+  Arms arms;
+  double best_ms = -1;
+  while (std::exchange(best_ms, device.BestKnownMs(workload)) != device.BestKnownMs(workload)) {
+    LR_ASSIGN_OR_RETURN(arms, RunArms(device, workload, advice));
   }
-  std::vector<BenchedSearch> cold;
-  std::vector<BenchedSearch> warm;
-  for (size_t k = 0; k < running.size(); ++k) {
-    LR_ASSIGN_OR_RETURN((k % 2 == 1 ? warm : cold).emplace_back(), running[k].get());
-  }
-  const double best_ms = device.BestKnownMs(workload);
+  TraceSearch(workload, "warm", arms.warm[0], best_ms);
   WarmJson task = {{"name", workload.task.name},
                    {"best_known_ms", best_ms},
-                   {"cold", DescribeArm(cold, best_ms)},
-                   {"warm", DescribeArm(warm, best_ms)}};
+                   {"cold", DescribeArm(arms.cold, best_ms)},
+                   {"warm", DescribeArm(arms.warm, best_ms)}};
   fmt::print(stderr, "{:28} cold {:24} warm {}\n", workload.task.name,
              task["cold"]["evaluations"].dump(), task["warm"]["evaluations"].dump());
   return task;
 }
 
-WarmJson SummariseArms(const WarmJson& tasks) {
+WarmJson SummariseArms(const std::vector<WarmJson>& tasks) {
   std::vector<std::string> at_once;
   std::vector<std::string> worse;
   double cold_sum = 0;
@@ -156,23 +197,24 @@ absl::Status RunWarmStart() {
                                                               absl::GetFlag(FLAGS_replay_only)));
   LR_ASSIGN_OR_RETURN(training, ReadWorkloads(absl::GetFlag(FLAGS_training), device->device()));
   LR_ASSIGN_OR_RETURN(unseen, ReadWorkloads(absl::GetFlag(FLAGS_unseen), device->device()));
-  LR_ASSIGN_OR_RETURN(const std::vector<Lessons> lessons, Train(*device, training));
+  const auto train = [&](const Workload& workload) { return TrainOn(*device, workload); };
+  LR_ASSIGN_OR_RETURN(const auto lessons, InLanes<Lessons>(*device, training, train));
   LR_ASSIGN_OR_RETURN(const auto scratch, PrivateFolder::Create());
-  std::filesystem::path knowledge = scratch->path() / "all";
+  const std::filesystem::path knowledge = scratch->path() / "all";
   LR_RETURN_IF_ERROR(StoreLessons(lessons, "", knowledge));
   if (const std::string keep = absl::GetFlag(FLAGS_keep); !keep.empty()) {
     LR_RETURN_IF_ERROR(StoreLessons(lessons, "", keep));
   }
 
   const bool leave_one_out = absl::GetFlag(FLAGS_leave_one_out);
-  WarmJson tasks = WarmJson::array();
-  for (const Workload& workload : leave_one_out ? training : unseen) {
-    if (leave_one_out) {
-      knowledge = scratch->path() / std::to_string(tasks.size());
-      LR_RETURN_IF_ERROR(StoreLessons(lessons, workload.task.name, knowledge));
-    }
-    LR_ASSIGN_OR_RETURN(tasks.emplace_back(), CompareArms(*device, workload, knowledge));
-  }
+  const auto compare = [&](const Workload& workload) -> absl::StatusOr<WarmJson> {
+    if (!leave_one_out) return CompareArms(*device, workload, knowledge);
+    const std::filesystem::path others = scratch->path() / SafeFolderName(workload.key);
+    LR_RETURN_IF_ERROR(StoreLessons(lessons, workload.task.name, others));
+    return CompareArms(*device, workload, others);
+  };
+  LR_ASSIGN_OR_RETURN(const auto tasks,
+                      InLanes<WarmJson>(*device, leave_one_out ? training : unseen, compare));
   const WarmJson results = {{"device", device->device().name()},
                             {"training_tasks", training.size()},
                             {"training_evaluations", absl::GetFlag(FLAGS_training_evals)},

@@ -221,7 +221,24 @@ TEST_P(EmitterContract, ProposesNewKernelsForTheTargetFromParentsThatWereCorrect
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Every, EmitterContract, testing::ValuesIn(EmitterNames()),
+// The others need a knowledge base or a kernel with params, and have tests of their own.
+INSTANTIATE_TEST_SUITE_P(OnAGraph, EmitterContract, testing::Values("schedule"),
+                         [](const auto& test) { return test.param; });
+
+class IdleEmitterContract : public testing::TestWithParam<std::string> {};
+
+TEST_P(IdleEmitterContract, HasNothingAndIsUsedUpWithNoGraphNoParamsAndNoKnowledge) {
+  Task task;
+  task.references.emplace_back();
+  FakeSearch search({}, BindingEvent(), task);
+  Portfolio portfolio(search.run.task());
+  portfolio.Add(GetParam(), MakeEmitter(GetParam(), search.view).value());
+  Rng rng(1);
+  EXPECT_FALSE(portfolio.Next(rng).value().has_value());
+  EXPECT_TRUE(portfolio.UsedUp());
+}
+
+INSTANTIATE_TEST_SUITE_P(Every, IdleEmitterContract, testing::ValuesIn(EmitterNames()),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

@@ -1,0 +1,130 @@
+#include "emitters/scout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "archive/fitness.h"
+#include "emitters/mutations.h"
+#include "emitters/schedule.h"
+#include "knowledge/workload.h"
+
+namespace landrace {
+namespace {
+
+constexpr int kScoutedCandidates = 150;
+constexpr int kStepsOfAClimb = 12;  // Bounds the time that one call spends generating.
+
+}  // namespace
+
+Scout::Scout(const SearchView& view, const std::vector<PastSearch>& past)
+    : view_(view),
+      stage_(OutlineOf(view.task, {}).Main()),
+      forecast_(DescribeWorkload(view.task), past) {
+  forecast_.Update({});
+  Consider({});
+}
+
+std::vector<float> Scout::VectorOf(const Genome& genome) const {
+  proto::StageSchedule schedule = stage_.schedule;
+  const std::string prefix = stage_.label + ".";
+  for (const auto& [name, value] : genome) {
+    if (name.starts_with(prefix)) (*schedule.mutable_genes())[GeneKind(name)] = value;
+    // With one more launch, the stage is no longer the one that was described.
+    if (value == "store" || value == "own") schedule.set_share(schedule.share() / 2);
+  }
+  return ScheduleVector(schedule);
+}
+
+Scout::Prospect& Scout::ProspectOf(const Genome& genome) {
+  const auto [entry, is_new] = prospects_.try_emplace(genome);
+  if (is_new) {
+    entry->second.probe.vector = VectorOf(genome);
+    entry->second.badness = forecast_.Predict(entry->second.probe);
+  }
+  return entry->second;
+}
+
+// Generating is what costs time, so a genome's neighbours are judged as they stand, and settled
+// only when they lead.
+void Scout::Consider(const Genome& genome) {
+  const auto generated = Generate(view_.task, view_.state.binding().device(), genome);
+  if (!generated.ok() || generated->genome != genome) ProspectOf(genome).closed = true;
+  if (!generated.ok() || std::exchange(ProspectOf(generated->genome).settled, true)) return;
+  const Genes& genes = generated->genes;
+  for (int g = 0; g < std::ssize(genes); ++g) {
+    if (!genes[g].name.starts_with(stage_.label + ".")) continue;
+    const bool numeric = IsNumeric(genes[g]);
+    for (int value = 0; value < std::ssize(genes[g].values); ++value) {
+      if (numeric && std::abs(value - genes[g].chosen) > 2) continue;
+      ProspectOf(WithValue(genes, g, value, /*follow=*/false));
+    }
+  }
+}
+
+// A candidate without a result is taken to have just missed, as only then does the next one matter.
+std::vector<double> Scout::Slowdowns() const {
+  constexpr double kJustMissed = 1.07;
+  constexpr double kFailed = 3;
+  constexpr double kRoomLeft = 1.02;  // Between the best so far and the best there is.
+  const std::vector<const proto::Candidate*> best = view_.state.Fittest(1);
+  std::vector<double> slowdowns;
+  for (const auto& [id, genome] : own_) {
+    const proto::Candidate& candidate = *view_.state.Find(id);
+    slowdowns.push_back(candidate.has_search()
+                            ? kRoomLeft * Fitness(best[0]->search()) / Fitness(candidate.search())
+                        : view_.state.unanswered().contains(id) ? kJustMissed
+                                                                : kFailed);
+  }
+  return slowdowns;
+}
+
+absl::Status Scout::CatchUp() {
+  while (const proto::Candidate* candidate = view_.state.Find(seen_ + 1)) {
+    LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(*candidate));
+    const Genome genome(proposal.genome().begin(), proposal.genome().end());
+    ++seen_;
+    if (genome.empty() || IsPlainGenome(genome)) continue;
+    ProspectOf(genome).closed = true;
+    forecast_.AddOwn(VectorOf(genome));
+    own_[seen_] = genome;
+  }
+  forecast_.Update(Slowdowns());
+  for (auto& [genome, prospect] : prospects_) {
+    if (!prospect.closed) prospect.badness = forecast_.Predict(prospect.probe);
+  }
+  for (const proto::Candidate* leader : view_.state.Fittest(3)) {
+    const auto own = own_.find(leader->id());
+    if (own != own_.end() && !ProspectOf(own->second).settled) Consider(own->second);
+  }
+  return absl::OkStatus();
+}
+
+Scout::Prospects::iterator Scout::MostPromising(bool settled_only) {
+  auto best = prospects_.end();
+  for (auto next = prospects_.begin(); next != prospects_.end(); ++next) {
+    if (next->second.closed || (settled_only && !next->second.settled)) continue;
+    if (best == prospects_.end() || next->second.badness < best->second.badness) best = next;
+  }
+  return best;
+}
+
+Emission Scout::Next() {
+  if (view_.state.candidates().size() >= kScoutedCandidates) return std::nullopt;
+  LR_RETURN_IF_ERROR(CatchUp());
+  const proto::Device& device = view_.state.binding().device();
+  for (int step = 0;; ++step) {
+    const auto best = MostPromising(/*settled_only=*/step >= kStepsOfAClimb);
+    if (best == prospects_.end()) return std::nullopt;
+    if (!best->second.settled) {
+      Consider(best->first);
+      continue;
+    }
+    best->second.closed = true;
+    LR_ASSIGN_OR_RETURN(Generated generated, Generate(view_.task, device, best->first));
+    proto::Proposal proposal = ProposalFrom(std::move(generated), device.target());
+    if (!view_.state.HasProposed(proposal.kernel())) return proposal;
+  }
+}
+
+}  // namespace landrace

@@ -1,0 +1,194 @@
+// The real program, with a fake worker in place of a device.
+#include <csignal>
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "knowledge/folder.h"
+#include "tests/cli/program.h"
+#include "tests/coordinator/fake_worker.h"
+#include "tests/knowledge/made_up_searches.h"
+
+namespace landrace {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+class KnowledgeCommands : public KnowledgeTest {
+ protected:
+  KnowledgeCommands() {
+    for (const char* columns : {"20000", "30000"}) {
+      const std::string type = std::string("f32[512, ") + columns + "]";
+      EXPECT_TRUE(WriteAtomically(root_ / (std::string(columns) + ".yaml"),
+                                  OneLineTaskText(type, "y = softmax(x, -1)"))
+                      .ok());
+    }
+  }
+
+  Ending Landrace(const Arguments& arguments) const { return Program(root_, arguments).Wait(); }
+  nlohmann::json Kb(Arguments arguments) const {
+    arguments.insert(arguments.begin(), "kb");
+    arguments.emplace_back("--json");
+    const Ending ending = Landrace(arguments);
+    EXPECT_EQ(ending.status, 0) << ending.err;
+    return nlohmann::json::parse(ending.out);
+  }
+  int Attempts() const { return Kb({"stats", "--knowledge", "knowledge"})["attempts"]; }
+
+  static Arguments Remote(Arguments arguments) {
+    arguments.insert(arguments.end(),
+                     {"--listen", "127.0.0.1:0", "--local-workers", "0", "--json", "--candidates"});
+    return arguments;
+  }
+  Ending Search(const Arguments& arguments) const {
+    Program run(root_, Remote(arguments));
+    FakeWorker worker(run.AwaitLine("listening on "));
+    EXPECT_TRUE(worker.Join().ok());
+    worker.Serve();
+    Ending ending = run.Wait();
+    EXPECT_EQ(ending.status, 0) << ending.err;
+    return ending;
+  }
+  Ending Search(const std::string& out, const std::string& knowledge = "knowledge") const {
+    return Search({"run", "20000.yaml", "--out", out, "--evals", "8", "--knowledge", knowledge});
+  }
+
+  static bool Recalls(const Ending& ending, int task = 0) {
+    return nlohmann::json::parse(ending.out)["tasks"][task]["candidates"][1]["emitter"] == "recall";
+  }
+};
+
+TEST_F(KnowledgeCommands, ARunLearnsIntoTheDataFolderUnlessToldNotTo) {
+  Search("a", "none");
+  EXPECT_FALSE(std::filesystem::exists(DefaultKnowledgeFolder().value()));
+  const Ending both = Search({"run", "20000.yaml", "30000.yaml", "--out", "b", "--evals", "8"});
+  EXPECT_FALSE(Recalls(both, 0));
+  EXPECT_TRUE(Recalls(both, 1));
+  EXPECT_EQ(Kb({"stats"})["attempts"], 16);
+  EXPECT_EQ(Kb({"stats"})["knowledge"],
+            std::string(std::getenv("XDG_DATA_HOME")) + "/landrace/knowledge");
+  EXPECT_FALSE(Recalls(Search("c", "none")));
+
+  const nlohmann::json insight =
+      Kb({"query", "--task", "30000.yaml", "--top", "1"})["insights"].at(0);
+  for (const char* field : {"technique", "when", "example"}) EXPECT_NE(insight.at(field), "");
+  EXPECT_LT(insight["interval"][0], insight["gain"]);
+  EXPECT_GE(insight["attempts"], 1);
+  EXPECT_EQ(insight["devices"][0], "fake device");
+  EXPECT_EQ(Kb({"query", "banana", "bread"})["insights"], nlohmann::json::array());
+}
+
+TEST_F(KnowledgeCommands, TwoRunsAtOnceBothLeaveTheirLessons) {
+  auto other = std::async(std::launch::async, [&] { Search("a"); });
+  Search("b");
+  other.get();
+  EXPECT_EQ(Attempts(), 16);
+}
+
+TEST_F(KnowledgeCommands, AKilledRunsAttemptsAreNeitherLostNorCountedTwice) {
+  Program run(root_, Remote({"run", "20000.yaml", "--out", "a", "--evals", "8", "--knowledge",
+                             "knowledge"}));
+  const std::string address = run.AwaitLine("listening on ");
+  FakeWorker worker(address);
+  ASSERT_TRUE(worker.Join().ok());
+  for (int k = 0; k < 3; ++k) {
+    const proto::Lease lease = worker.TakeOne();
+    ASSERT_TRUE(worker.Report(lease.id(), FakeResult(lease.request())).ok());
+  }
+  EXPECT_LE(Attempts(), 3) << "a query works during a run";
+  EXPECT_LE(Kb({"stats", "--connect", address})["attempts"], 3);
+  run.Signal(SIGKILL);
+  run.Wait();
+  // As if the next holder of the lock were killed too, between its write and taking the note away.
+  std::filesystem::copy(folder_ / "pending", root_ / "notes");
+  EXPECT_EQ(Attempts(), 3);
+  EXPECT_TRUE(std::filesystem::is_empty(folder_ / "pending"));
+  std::filesystem::copy(root_ / "notes", folder_ / "pending");
+  EXPECT_EQ(Attempts(), 3);
+  Search(Arguments{"resume", "a"});
+  EXPECT_EQ(Attempts(), 8);
+}
+
+TEST_F(KnowledgeCommands, ARunThatNeverGetsTheLockLeavesItsLessonsToTheNextHolder) {
+  auto writer = Records::OpenToWrite(folder_, {}).value();
+  EXPECT_THAT(Search("a").err, testing::HasSubstr("another landrace is writing"));
+  writer.reset();
+  Search("b");
+  EXPECT_EQ(Stats().attempts(), 16);
+}
+
+TEST_F(KnowledgeCommands, AFinishedRunCanBeHandedToAKnowledgeBaseLater) {
+  Search("a", "none");
+  for (int k = 0; k < 2; ++k) {
+    EXPECT_EQ(Landrace({"resume", "a", "--knowledge", "knowledge"}).status, 0);
+    EXPECT_EQ(Attempts(), 8);
+  }
+}
+
+TEST_F(KnowledgeCommands, AreAnsweredTheSameOverGrpcAndSeeWhatArrivesLater) {
+  Program server(root_, {"kb", "serve", "--listen", "127.0.0.1:0", "--knowledge", "knowledge"});
+  const std::string address = server.AwaitLine("listening on ");
+  EXPECT_TRUE(Kb({"query", "softmax", "--connect", address})["insights"].empty());
+  MadeUpSearch(LongSoftmax()).Run(20).Teach(root_ / "theirs");
+  Kb({"export", "theirs.jsonl", "--knowledge", "theirs"});
+  EXPECT_EQ(Kb({"import", "theirs.jsonl", "--knowledge", "knowledge"})["new_attempts"], 20);
+  const nlohmann::json remote = Kb({"query", "--task", "30000.yaml", "--connect", address});
+  EXPECT_FALSE(remote["insights"].empty());
+  EXPECT_EQ(remote, Kb({"query", "--task", "30000.yaml", "--knowledge", "theirs"}));
+}
+
+TEST_F(KnowledgeCommands, RefuseANewerFormatAndLeaveItUntouched) {
+  Search("a");
+  Kb({"export", "all.jsonl", "--knowledge", "knowledge"});
+  std::filesystem::remove(folder_ / "workloads.index");
+  ASSERT_TRUE(WriteAtomically(folder_ / "FORMAT", "landrace-knowledge 2\n").ok());
+  const auto listing = [&] {
+    std::map<std::filesystem::path, std::filesystem::file_time_type> times;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_)) {
+      times[entry.path()] = entry.last_write_time();
+    }
+    return times;
+  };
+  const auto before = listing();
+  for (Arguments arguments : {Arguments{"kb", "stats"},
+                              {"kb", "query", "softmax"},
+                              {"kb", "import", "all.jsonl"},
+                              {"kb", "export", "x"},
+                              {"run", "20000.yaml"},
+                              {"resume", "a"}}) {
+    arguments.insert(arguments.end(), {"--knowledge", "knowledge"});
+    const Ending ending = Landrace(arguments);
+    EXPECT_EQ(ending.status, 2);
+    EXPECT_THAT(ending.err, testing::HasSubstr("format 2"));
+  }
+  EXPECT_TRUE(listing() == before);
+}
+
+TEST_F(KnowledgeCommands, ADefaultFolderThatCannotBeMadeOnlyWarns) {
+  ASSERT_TRUE(WriteAtomically(DefaultKnowledgeFolder()->parent_path(), "in the way").ok());
+  EXPECT_THAT(Search({"run", "20000.yaml", "--out", "a", "--evals", "2"}).err,
+              testing::HasSubstr("going on without"));
+}
+
+TEST_F(KnowledgeCommands, NameWhatIsWrongWithTheirInput) {
+  const std::vector<std::pair<Arguments, std::string>> cases = {
+      {{"run", "20000.yaml", "--knowledge", "20000.yaml"}, "not a folder"},
+      {{"run", "20000.yaml", "--knowledge", "20000.yaml/below"}, "cannot use"},
+      {{"kb"}, "give a command"},
+      {{"kb", "quer"}, "did you mean 'query'"},
+      {{"kb", "stats", "--knowledge", "none"}, "takes a folder"},
+      {{"kb", "query", "--bottleneck", "latncy"}, "did you mean 'latency'"},
+      {{"kb", "query", "--dtype", "f33"}, "unknown type"},
+      {{"kb", "query", "--top", "0"}, "--top"},
+      {{"kb", "query", "--task", "missing.yaml"}, "missing.yaml"},
+      {{"kb", "query", "--embedder", "bert"}, "openai:MODEL"},
+      {{"kb", "import", "20000.yaml"}, "20000.yaml:1:"}};
+  for (const auto& [arguments, cause] : cases) {
+    const Ending ending = Landrace(arguments);
+    EXPECT_EQ(ending.status, 2) << cause;
+    EXPECT_THAT(ending.err, testing::HasSubstr(cause));
+  }
+  EXPECT_FALSE(std::filesystem::exists(DefaultKnowledgeFolder().value()));
+}
+
+}  // namespace
+}  // namespace landrace

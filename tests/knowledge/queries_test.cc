@@ -1,0 +1,146 @@
+#include "knowledge/workload.h"
+#include "tests/knowledge/made_up_searches.h"
+
+namespace landrace {
+namespace {
+
+using testing::HasSubstr;
+
+double Likeness(const Task& a, const Task& b) {
+  const std::vector<float> first = WorkloadVector(DescribeWorkload(a));
+  const std::vector<float> second = WorkloadVector(DescribeWorkload(b));
+  float distance = 0;
+  for (size_t i = 0; i < first.size(); ++i)
+    distance += (first[i] - second[i]) * (first[i] - second[i]);
+  return WorkloadSimilarity(distance);
+}
+
+TEST(Workloads, AreDescribedByTheirStructureWhateverTheyAreCalled) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"f32[4096, 50257]", "e = exp(x - amax(x, -1)); y = e / sum(e, -1)",
+       "softmax over long rows (16,384 to 65,535 elements) of f32, not aligned to 16 bytes"},
+      {"bf16[8192, 4096]", "y = layer_norm(x, [4096])", "layer norm over medium rows"},
+      {"f32[65536, 128]", "y = x * rsqrt(mean(x ** 2, -1))", "RMS norm over short rows"},
+      {"f32[64, 256, 56, 56]", "d = x - mean(x, [0, 2, 3]); y = d * rsqrt(mean(d * d, [0, 2, 3]))",
+       "batch norm"},
+      {"f32[65536, 3072]", "y = sum(x, 0)", "sum down long columns"},
+      {"f32[1024, 8192]", "y = argmax(x, -1)", "argmax over"},
+      {"f32[4, 1048576]", "y = cumsum(x, -1)", "scan over a few very long rows"},
+      {"f16[4096, 4096]", "y = x.T", "a transpose"},
+      {"f32[8, 64, 112, 112]", "y = max_pool2d(x, 3, 2, 1)", "pooling"},
+      {"f32[512, 512]", "y = x @ x", "matrix product"},
+      {"f32[4096, 4096]", "y = gelu(x)", "elementwise work on flat tensors"}};
+  for (const auto& [type, compute, words] : cases) {
+    const proto::WorkloadFacts facts = DescribeWorkload(OneLineTask(type, compute, "transpose"));
+    EXPECT_THAT(SituationText(SituationOf(facts)), testing::StartsWith(words));
+    EXPECT_EQ(WorkloadId(facts),
+              WorkloadId(DescribeWorkload(OneLineTask(type, compute, "softmax"))));
+  }
+}
+
+TEST(Workloads, AreNearestToThoseThatWantTheSameKindOfKernel) {
+  double last = 1;
+  for (const Task& other :
+       {LongSoftmax(40000), OneLineTask("f32[4096, 32768]", "y = layer_norm(x, [32768])"),
+        LongSoftmax(2048), OneLineTask("f32[32768, 4096]", "y = softmax(x, 0)"),
+        OneLineTask("f32[4096, 32768]", "y = x.T")}) {
+    const double likeness = Likeness(LongSoftmax(), other);
+    EXPECT_LT(likeness, std::exchange(last, likeness));
+  }
+}
+
+class Queries : public KnowledgeTest {
+ protected:
+  Queries() {
+    proto::Device other = FakeHopper();
+    other.set_name("Other V9");
+    MadeUpSearch(LongSoftmax()).Run(60).Teach(folder_, "long");
+    MadeUpSearch(LongSoftmax(256)).Run(15).Teach(folder_, "short");
+    MadeUpSearch(OneLineTask("bf16[8192, 4096]", "y = layer_norm(x, [4096])"), {}, other)
+        .Run(15)
+        .Teach(folder_, "norm");
+    MadeUpSearch(OneLineTask("f16[4096, 4096]", "y = x.T", "softmax"))
+        .Run(8)
+        .Teach(folder_, "turn");
+  }
+};
+
+TEST_F(Queries, ByTextUnderstandTheFieldsWords) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"softmax over long rows", "softmax over long rows"},
+      {"How do I speed up Softmax on a huge vocabulary?", "softmax over long rows"},
+      {"softmax, short rows", "softmax over short rows"},
+      {"LayerNorm", "layer norm"},
+      {"bfloat16 normalization", "layer norm"},
+      {"rmsnorm in bf16", "layer norm"},
+      {"NCHW to NHWC permute", "transpose"}};
+  for (const auto& [text, when] : cases) {
+    const proto::QueryReply reply = Ask(text);
+    ASSERT_GT(reply.insights_size(), 0) << text;
+    EXPECT_THAT(reply.insights(0).when(), HasSubstr(when)) << text;
+  }
+  const proto::QueryReply softmax = Ask("softmax");
+  for (const proto::Finding& finding : softmax.insights()) {
+    EXPECT_THAT(finding.when(), testing::Not(HasSubstr("transpose")));
+  }
+  for (const char* text : {"banana bread recipe", "how to bake a long baguette",
+                           "matmul over long rows", "'; drop table insights"}) {
+    EXPECT_EQ(Ask(text).insights_size(), 0) << text;
+  }
+}
+
+TEST_F(Queries, GiveATechniqueWithItsMeasuredGainItsEvidenceAndAnExample) {
+  const proto::Finding finding =
+      Ask("streaming stores for softmax over long rows").insights().at(0);
+  EXPECT_EQ(finding.technique(),
+            "mark stores as streaming, to spare the cache, rather than ordinary stores");
+  EXPECT_NEAR(finding.gain(), 1.1, 1e-3);
+  EXPECT_LT(finding.low(), 1.1);
+  EXPECT_GT(finding.high(), 1.1);
+  EXPECT_GE(finding.attempts(), 1);
+  EXPECT_THAT(finding.devices(), testing::ElementsAre(FakeHopper().name()));
+  EXPECT_THAT(finding.example().before(), testing::Not(HasSubstr("streaming stores")));
+  EXPECT_THAT(finding.example().after(), HasSubstr("streaming stores"));
+  EXPECT_EQ(finding.origins(0).run(), "long");
+}
+
+TEST_F(Queries, ByTaskKeepToEachFilter) {
+  proto::QueryRequest base;
+  *base.mutable_workload() =
+      DescribeWorkload(OneLineTask("f32[512, 20000]", "y = log_softmax(x, -1)"));
+  EXPECT_THAT(Ask(base).insights().at(0).when(), HasSubstr("softmax over long rows"));
+  const auto each = [&](const auto& change, const auto& holds) {
+    proto::QueryRequest request = base;
+    change(request);
+    const proto::QueryReply reply = Ask(request);
+    EXPECT_GT(reply.insights_size(), 0) << request.DebugString();
+    for (const proto::Finding& finding : reply.insights())
+      EXPECT_TRUE(holds(finding)) << finding.DebugString();
+  };
+  each([](auto&) {}, [](auto& one) { return one.gain() > 1; });
+  each([](auto& q) { q.set_pitfalls(true); }, [](auto& one) { return one.gain() < 1; });
+  each([](auto& q) { q.set_device("v9"); }, [](auto& one) { return one.devices(0) == "Other V9"; });
+  each([](auto& q) { q.set_dtype("bf16"); }, [](auto& one) { return one.dtype() == "bf16"; });
+  each([](auto& q) { q.set_bottleneck(proto::BOTTLENECK_LATENCY); },
+       [](auto& one) { return one.when().ends_with("bound by latency"); });
+  base.set_top(2);
+  EXPECT_EQ(Ask(base).insights_size(), 2);
+  base.set_device("H100");
+  EXPECT_EQ(Ask(base).insights_size(), 0);
+  base.clear_device();
+  *base.mutable_workload() = DescribeWorkload(OneLineTask("f32[512, 512]", "y = x @ x"));
+  EXPECT_EQ(Ask(base).insights_size(), 0);
+}
+
+TEST(Tallies, NarrowTheirIntervalWithMoreAttempts) {
+  const auto alternating = [](int64_t count) {  // Gains of 0.1 and 0.3.
+    const auto n = static_cast<double>(count);
+    return Tally{count, 0, count, 0.2 * n, 0.05 * n};
+  };
+  EXPECT_NEAR(alternating(400).Spread(), 0.1, 1e-3);
+  EXPECT_NEAR(alternating(400).Margin(), 1.966 * 0.1 / 20, 1e-4);
+  EXPECT_GT(alternating(2).Margin(), 0.2);
+}
+
+}  // namespace
+}  // namespace landrace

@@ -1,0 +1,228 @@
+#include "emitters/leanings.h"
+#include "generator/generator.h"
+#include "knowledge/recipes.h"
+#include "task/task_file.h"
+#include "tests/knowledge/made_up_searches.h"
+
+namespace landrace {
+namespace {
+
+using Recall = KnowledgeTest;
+
+std::vector<std::string> SourcesOf(const MadeUpSearch& search) {
+  std::vector<std::string> sources;
+  for (const proto::Proposal& proposal : search.proposals)
+    sources.push_back(proposal.kernel().source());
+  return sources;
+}
+
+Genome Fitted(const Task& from, const Genome& genome, const Task& to) {
+  const proto::Recipe recipe =
+      RecipeOf(from, FakeHopper(), Generate(from, FakeHopper(), genome).value().genome);
+  const Genome fitted = FitSchedule(recipe, Fit::kScaled, to, FakeHopper()).value_or(Genome());
+  return Generate(to, FakeHopper(), fitted).value().genome;
+}
+
+TEST_F(Recall, ReachesTheBestOfAnotherShapeAndOperatorInAThirdOfAColdSearchsEvaluations) {
+  MadeUpSearch(LongSoftmax()).Run(80).Teach(folder_);
+  const Task unseen = OneLineTask("f32[3000, 40000]", "y = x * rsqrt(mean(x * x, -1))");
+  const int64_t cold = MadeUpSearch(unseen).Run(80).FirstWithin(1.03);
+  MadeUpSearch warm(unseen, folder_);
+  warm.Run(20, MadeUpSoftmaxTime, {"schedule", "recall"});
+  EXPECT_EQ(warm.proposals[1].emitter(), "recall");
+  EXPECT_THAT(warm.FirstWithin(1.03), testing::AllOf(testing::Gt(0), testing::Le(cold / 3)));
+  EXPECT_EQ(warm.proposals[2].arm(), "seed") << "the generator's first guess must not wait long";
+}
+
+TEST_F(Recall, BeginsATaskThatItHasSeenWithThatTasksWinner) {
+  MadeUpSearch first(LongSoftmax());
+  first.Run(60).Teach(folder_);
+  MadeUpSearch again(LongSoftmax(), folder_);
+  EXPECT_EQ(again.Run(2).proposals[1].kernel().source(), first.Best().kernel().source());
+  EXPECT_THAT(again.proposals[1].advice(), testing::ElementsAre(testing::StartsWith("recipe:")));
+}
+
+TEST(Forecasts, FollowThePastUntilTheTasksOwnResultsContradictIt) {
+  const auto with = [](const char* lanes) {
+    return RecipeOf(LongSoftmax(), FakeHopper(), {{"y.lanes", lanes}}).stages(0);
+  };
+  PastSearch past{DescribeWorkload(LongSoftmax(40000))};
+  for (const auto& [lanes, slowdown] : {std::pair("128", 1.0), std::pair("512", 1.2)}) {
+    proto::Sample& sample = past.samples.emplace_back();
+    *sample.mutable_stage() = with(lanes);
+    sample.set_slowdown(slowdown);
+  }
+  Forecast forecast(DescribeWorkload(LongSoftmax()), {past});
+  Forecast::Probe fewer{ScheduleVector(with("64"))};
+  Forecast::Probe more{ScheduleVector(with("1024"))};
+  forecast.Update({});
+  EXPECT_LT(forecast.Predict(fewer), forecast.Predict(more));
+  forecast.AddOwn(ScheduleVector(with("128")));
+  forecast.AddOwn(ScheduleVector(with("512")));
+  forecast.Update({1.2, 1});
+  EXPECT_GT(forecast.Predict(fewer), forecast.Predict(more));
+}
+
+TEST_F(Recall, LeavesASearchExactlyAsItWasWhenNothingIsRelevant) {
+  const auto alone =
+      SourcesOf(MadeUpSearch(LongSoftmax()).Run(50, MadeUpSoftmaxTime, {"schedule"}));
+  const auto advised = [&] {
+    return SourcesOf(
+        MadeUpSearch(LongSoftmax(), folder_).Run(50, MadeUpSoftmaxTime, {"recall", "schedule"}));
+  };
+  EXPECT_TRUE(advised() == alone);
+  MadeUpSearch(OneLineTask("f32[4096, 4096]", "y = x.T")).Run(10).Teach(folder_);
+  EXPECT_TRUE(advised() == alone);
+}
+
+TEST(Recipes, KeepEachThreadsAndBlocksShareOfARowWhateverItsLengthTypeAndName) {
+  const Genome genome = {{"y.residency", "registers"},
+                         {"y.cluster", "2"},
+                         {"y.lanes", "512"},
+                         {"y.stores", "streaming"}};
+  const Genome longer = Fitted(LongSoftmax(32768), genome, LongSoftmax(131072));
+  EXPECT_THAT(longer, testing::IsSupersetOf(Genome{
+                          {"y.residency", "registers"}, {"y.cluster", "8"}, {"y.lanes", "512"}}));
+  const Task shorter =
+      ParseTask(
+          "name: t\ninputs: {a: \"bf16[4096, 8192]\"}\ncompute: p = softmax(a, -1)\noutputs: [p]",
+          "t.yaml")
+          .value();
+  EXPECT_THAT(
+      Fitted(LongSoftmax(32768), genome, shorter),
+      testing::IsSupersetOf(Genome{
+          {"p.cluster", "1"}, {"p.lanes", "128"}, {"p.vector", "8"}, {"p.stores", "streaming"}}));
+}
+
+TEST(Recipes, DepartFromTheGeneratorsGuessesForOtherSizesAsTheyDidForTheirOwn) {
+  const auto made = [](const Task& task, const Genome& genome) {
+    return Generate(task, FakeHopper(), genome).value().genome;
+  };
+  const Task small = LongSoftmax(1024);
+  const Task large = LongSoftmax(4096);
+  const auto doubled = [&](const Task& task) {
+    return made(task, {{"y.lanes", std::to_string(2 * std::stoi(made(task, {}).at("y.lanes")))},
+                       {"y.loads", "streaming"}});
+  };
+  const proto::Recipe recipe = RecipeOf(small, FakeHopper(), doubled(small));
+  EXPECT_EQ(
+      made(large, FitSchedule(recipe, Fit::kRelative, large, FakeHopper()).value_or(Genome())),
+      doubled(large));
+}
+
+TEST(Recipes, DoNotFitATaskWithNoStageOfTheirKind) {
+  const proto::Recipe recipe = RecipeOf(LongSoftmax(), FakeHopper(), {{"y.lanes", "64"}});
+  for (const char* compute : {"y = softmax(x, 0)", "y = exp(x)"}) {
+    EXPECT_FALSE(
+        FitSchedule(recipe, Fit::kScaled, OneLineTask("f32[4096, 4096]", compute), FakeHopper()));
+  }
+}
+
+TEST_F(Recall, TrustsAnotherGpuLessAndACpuNotAtAll) {
+  MadeUpSearch(LongSoftmax()).Run(10).Teach(folder_);
+  proto::Device other = FakeHopper();
+  const double own = ReadAdvice(folder_, LongSoftmax(), other).value().recipes.at(0).weight;
+  other.set_name("another card");
+  EXPECT_THAT(ReadAdvice(folder_, LongSoftmax(), other).value().recipes.at(0).weight,
+              testing::AllOf(testing::Gt(0), testing::Lt(own / 2)));
+  other.set_is_cpu(true);
+  const Advice for_cpu = ReadAdvice(folder_, LongSoftmax(), other).value();
+  EXPECT_TRUE(for_cpu.recipes.empty());
+  EXPECT_TRUE(for_cpu.precedents.empty());
+}
+
+TEST_F(Recall, GivesARecipeLessWeightOnceItHasFailed) {
+  MadeUpSearch(LongSoftmax()).Run(30).Teach(folder_);
+  MadeUpSearch second(LongSoftmax(32772), folder_);
+  const RecalledRecipe before = second.advice.recipes.at(0);
+  second.Run(12, [](const proto::Proposal& proposal) {
+    return !proposal.advice().empty() ? MadeUpFailure(proto::VERDICT_CRASH)
+                                      : MadeUpSoftmaxTime(proposal);
+  });
+  second.Teach(folder_, "second");
+  EXPECT_TRUE(second.Best().advice().empty());
+  const Advice after = ReadAdvice(folder_, second.task, FakeHopper()).value();
+  const auto same = std::find_if(after.recipes.begin(), after.recipes.end(), [&](const auto& one) {
+    return one.recipe.attempt() == before.recipe.attempt();
+  });
+  ASSERT_NE(same, after.recipes.end());
+  EXPECT_LT(same->weight, 0.8 * before.weight);
+}
+
+TEST_F(Recall, ForgetsAWinnerThatFailsItsConfirmationEvenInACopyOfItsRun) {
+  MadeUpSearch search(LongSoftmax());
+  search.Run(30).Teach(folder_);
+  const uint64_t winner =
+      ReadAdvice(folder_, search.task, FakeHopper()).value().recipes.at(0).recipe.attempt();
+  search.run.Apply(ResultEvent(search.Best().id(), MadeUpFailure(proto::VERDICT_WRONG), true));
+  SearchLog copy = search.Log("run");
+  copy.place = "elsewhere";
+  ASSERT_TRUE(LearnFrom(*Records::OpenToWrite(folder_, {}).value(), copy).ok());
+  const Advice advice = ReadAdvice(folder_, search.task, FakeHopper()).value();
+  EXPECT_FALSE(advice.recipes.empty());
+  for (const RecalledRecipe& recalled : advice.recipes)
+    EXPECT_NE(recalled.recipe.attempt(), winner);
+  EXPECT_EQ(Stats().attempts(), 30);
+  EXPECT_EQ(Stats().failures(), 1);
+}
+
+TEST_F(Recall, MutationsAloneLeanTowardWhatHelpedAndAwayFromWhatFailed) {
+  const MadeUpDevice device = [](const proto::Proposal& proposal) {
+    const bool hinted =
+        proposal.genome().contains("y.loads") && proposal.genome().at("y.loads") != "cached";
+    return hinted || proposal.schedule().find("in turn") != std::string::npos
+               ? MadeUpFailure(proto::VERDICT_CRASH)
+               : MadeUpSoftmaxTime(proposal);
+  };
+  const auto failures = [](const MadeUpSearch& search) {
+    const auto& all = search.run.task().candidates();
+    return std::count_if(all.begin(), all.end(), [](const auto& one) { return !one.has_search(); });
+  };
+  MadeUpSearch(LongSoftmax()).Run(100, device).Teach(folder_);
+  MadeUpSearch cold(LongSoftmax(40000));
+  MadeUpSearch warm(LongSoftmax(40000), folder_);
+  cold.Run(60, device, {"schedule"});
+  warm.Run(60, device, {"schedule"});
+  EXPECT_THAT(warm.FirstWithin(1.03),
+              testing::AllOf(testing::Gt(0), testing::Lt(cold.FirstWithin(1.03))));
+  EXPECT_LT(failures(warm), failures(cold));
+}
+
+TEST(Leanings, GoByTheEvidenceFromTheParentsBottleneck) {
+  Advice advice;
+  advice.precedents["stores=streaming|cached"] = {{1, proto::BOTTLENECK_LATENCY, 0.2, 1},
+                                                  {2, proto::BOTTLENECK_BANDWIDTH, -0.2, 1}};
+  const std::vector<Gene> genes = {{"y.stores", {"cached", "streaming"}}};
+  EXPECT_GT(LeaningsFor(advice, LongSoftmax(), genes, proto::BOTTLENECK_LATENCY)[0][1].gain, 0.1);
+  EXPECT_LT(LeaningsFor(advice, LongSoftmax(), genes, proto::BOTTLENECK_BANDWIDTH)[0][1].gain,
+            -0.1);
+}
+
+TEST_F(Recall, StartsAUsersKernelFromTheNearestParamsThatItsNewSizesAllow) {
+  ASSERT_TRUE(WriteAtomically(root_ / "k.cl", R"(/* landrace
+params: {BLOCK: [16, 32, 64, 128, 256], UNROLL: [1, 2, 4]}
+require: [BLOCK <= n]
+launch: [{kernel: k, grid: [m], block: [BLOCK], args: [x, y]}]
+*/
+__kernel void k(__global const float* x, __global float* y) {})")
+                  .ok());
+  ASSERT_TRUE(WriteAtomically(root_ / "t.yaml",
+                              "name: t\ndims: {m: 64, n: 512}\ninputs: {x: \"f32[m, n]\"}\n"
+                              "outputs: {y: \"f32[m, n]\"}\nreference: k.cl\n")
+                  .ok());
+  const MadeUpDevice device = [](const proto::Proposal& proposal) {
+    const auto& params = proposal.kernel().params();
+    if (params.empty()) return MadeUpResult(10);
+    return MadeUpResult(1 + 64.0 / params.at("BLOCK") + std::abs(params.at("UNROLL") - 2));
+  };
+  MadeUpSearch(LoadTask(root_ / "t.yaml").value(), {}, FakeDevice()).Run(15, device).Teach(folder_);
+  MadeUpSearch warm(LoadTask(root_ / "t.yaml", {{"n", 200}}).value(), folder_, FakeDevice());
+  const proto::Proposal& first = warm.Run(3, device).proposals[1];
+  EXPECT_EQ(first.emitter(), "recall");
+  EXPECT_EQ(first.kernel().params().at("BLOCK"), 128);
+  EXPECT_EQ(first.kernel().params().at("UNROLL"), 2);
+  EXPECT_THAT(Ask("unroll").insights().at(0).technique(), testing::HasSubstr("UNROLL to 2"));
+}
+
+}  // namespace
+}  // namespace landrace

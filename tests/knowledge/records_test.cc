@@ -1,0 +1,205 @@
+#include <fmt/format.h>
+
+#include <future>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "knowledge/exchange.h"
+#include "tests/knowledge/made_up_searches.h"
+
+namespace landrace {
+namespace {
+
+// Attempts, and all that is derived from them.
+std::map<std::string, std::string> ShelvesOf(const std::filesystem::path& folder) {
+  std::map<std::string, std::string> all;
+  const auto records = Records::OpenToRead(folder).value();
+  for (const Shelf shelf : {Shelf::kAttempts, Shelf::kInsights, Shelf::kMembers}) {
+    EXPECT_TRUE(records
+                    ->Scan(RecordKey(shelf),
+                           [&](std::string_view key, std::string_view value) {
+                             all.emplace(key, value);
+                             return absl::OkStatus();
+                           })
+                    .ok());
+  }
+  return all;
+}
+
+class KnowledgeRecords : public KnowledgeTest {
+ protected:
+  std::string Exported(const std::filesystem::path& folder) const {
+    EXPECT_TRUE(ExportKnowledge(*Records::OpenToRead(folder).value(), root_ / "out").ok());
+    return FileContents(root_ / "out").value_or("");
+  }
+  absl::StatusOr<Learned> Import(const std::string& text,
+                                 const std::filesystem::path& folder) const {
+    LR_RETURN_IF_ERROR(WriteAtomically(root_ / "in.jsonl", text));
+    LR_ASSIGN_OR_RETURN(const Lessons lessons, ReadKnowledgeFile(root_ / "in.jsonl"));
+    return Learn(*Records::OpenToWrite(folder, {}).value(), lessons);
+  }
+};
+
+TEST_F(KnowledgeRecords, HoldEveryAttemptWithItsParentsStateAndItsEffect) {
+  MadeUpSearch search(LongSoftmax());
+  search.Run(25, [](const proto::Proposal& proposal) {
+    return proposal.id() % 5 == 0 ? MadeUpFailure(proto::VERDICT_WRONG)
+                                  : MadeUpSoftmaxTime(proposal);
+  });
+  search.Teach(folder_);
+  EXPECT_EQ(Stats().attempts(), 25);
+  EXPECT_EQ(Stats().failures(), 5);
+  EXPECT_EQ(Stats().devices().at(FakeHopper().name()), 25);
+  const std::vector<proto::Attempt> attempts = LessonsOf(search.Log("run")).value().attempts;
+  const auto hint = std::find_if(attempts.begin(), attempts.end(), [](const proto::Attempt& one) {
+    return one.technique().words().starts_with("mark stores as streaming") && one.has_speedup();
+  });
+  ASSERT_NE(hint, attempts.end());
+  EXPECT_NEAR(hint->speedup(), 1.1, 1e-9);
+  EXPECT_NE(hint->bottleneck(), proto::BOTTLENECK_UNSPECIFIED);
+  EXPECT_EQ(hint->workload().operation(), "softmax");
+  EXPECT_THAT(hint->after(), testing::HasSubstr("streaming stores"));
+}
+
+TEST_F(KnowledgeRecords, AreTheSameWhetherASearchIsTakenInOnceOrPieceByPiece) {
+  MadeUpSearch search(LongSoftmax());
+  search.Run(10).Teach(folder_);
+  search.Run(30).Teach(folder_);
+  search.Teach(folder_);
+  for (const int64_t wrong : {search.Best().id(), int64_t{2}}) {
+    search.run.Apply(ResultEvent(wrong, MadeUpFailure(proto::VERDICT_WRONG), true));
+    search.Teach(folder_);
+  }
+  search.Teach(root_ / "once");
+  EXPECT_TRUE(ShelvesOf(folder_) == ShelvesOf(root_ / "once"));
+  EXPECT_EQ(Stats().attempts(), 30);
+  EXPECT_EQ(Stats().searches(), 1);
+  EXPECT_EQ(Stats().insights(), Records::OpenToRead(root_ / "once").value()->Stats()->insights());
+}
+
+TEST_F(KnowledgeRecords, CountWhatCopiesOfARunShareOnceAndWhatEachAddedApart) {
+  for (const double seconds : {0.2, 0.3}) {
+    MadeUpSearch copy(LongSoftmax());
+    copy.Run(5).Run(8, [&](const proto::Proposal& proposal) {
+      proto::Result result = MadeUpSoftmaxTime(proposal);
+      result.set_device_seconds(seconds);
+      return result;
+    });
+    copy.Teach(folder_);
+  }
+  EXPECT_EQ(Stats().attempts(), 5 + 3 + 3);
+}
+
+TEST_F(KnowledgeRecords, TakeManyWritersAtOnceWhileReadersNeverSeeThemShrink) {
+  MadeUpSearch search(LongSoftmax());
+  search.Run(6).Teach(folder_, "first");
+  std::vector<std::future<void>> writers;
+  for (int k = 0; k < 12; ++k) {
+    writers.push_back(
+        std::async(std::launch::async, [&, k] { search.Teach(folder_, std::to_string(k)); }));
+  }
+  int64_t seen = 0;
+  for (const std::future<void>& writer : writers) {
+    while (writer.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) {
+      const int64_t now = Stats().attempts();
+      EXPECT_GE(now, std::exchange(seen, now));
+      EXPECT_EQ(now % 6, 0);
+    }
+  }
+  EXPECT_EQ(Stats().attempts(), 13 * 6);
+}
+
+TEST_F(KnowledgeRecords, RebuildAnIndexThatIsMissingStaleOrDamaged) {
+  const std::filesystem::path file = folder_ / "workloads.index";
+  MadeUpSearch(OneLineTask("f32[4096, 4096]", "y = x.T")).Run(3).Teach(folder_, "other");
+  Ask("");
+  const std::string stale = FileContents(file).value_or("");
+  MadeUpSearch(LongSoftmax()).Run(10).Teach(folder_);
+  const size_t recipes = ReadAdvice(folder_, LongSoftmax(), FakeHopper()).value().recipes.size();
+  ASSERT_GT(recipes, 0);
+  const std::string whole = FileContents(file).value_or("");
+  std::string flipped = whole;
+  flipped[flipped.size() - 2] ^= 0x40;
+  for (const std::string& bad :
+       {stale, flipped, whole.substr(0, whole.size() / 2), std::string()}) {
+    ASSERT_TRUE(WriteAtomically(file, bad).ok());
+    if (bad.empty()) std::filesystem::remove(file);
+    EXPECT_EQ(ReadAdvice(folder_, LongSoftmax(), FakeHopper()).value().recipes.size(), recipes);
+    EXPECT_TRUE(FileContents(file) == whole);
+  }
+}
+
+TEST_F(KnowledgeRecords, ThatAreDamagedGiveAnErrorAndAreNotStartedAfresh) {
+  MadeUpSearch(LongSoftmax()).Run(3).Teach(folder_);
+  std::filesystem::rename(folder_ / "db/CURRENT", root_ / "CURRENT");
+  EXPECT_FALSE(Records::OpenToRead(folder_).ok());
+  EXPECT_FALSE(Records::OpenToWrite(folder_, {}).ok());
+  std::filesystem::rename(root_ / "CURRENT", folder_ / "db/CURRENT");
+  EXPECT_EQ(Stats().attempts(), 3);
+}
+
+TEST_F(KnowledgeRecords, MergeFromTwoTeamsInAnyOrderAndAnyNumberOfTimes) {
+  proto::Device theirs = FakeHopper();
+  theirs.set_name("their card");
+  const std::filesystem::path other = root_ / "other";
+  MadeUpSearch(LongSoftmax()).Run(20).Teach(folder_, "ours");
+  MadeUpSearch(LongSoftmax(40000), {}, theirs).Run(15).Teach(other, "theirs");
+  const std::string our_file = Exported(folder_);
+  const std::string their_file = Exported(other);
+  EXPECT_EQ(Import(their_file, folder_).value().attempts, 15);
+  EXPECT_EQ(Import(our_file + "\r\n" + their_file + our_file, other).value().attempts, 20);
+  EXPECT_TRUE(ShelvesOf(folder_) == ShelvesOf(other));
+  const std::string merged = Exported(folder_);
+  EXPECT_TRUE(merged == Exported(other));
+  const Learned again = Import(merged, folder_).value();
+  EXPECT_EQ(again.attempts + again.searches, 0);
+  EXPECT_TRUE(merged == Exported(folder_));
+  EXPECT_EQ(Ask("fusion").insights().at(0).devices_size(), 2);
+  EXPECT_FALSE(ReadAdvice(other, LongSoftmax(), FakeHopper()).value().recipes.empty());
+}
+
+TEST_F(KnowledgeRecords, KeepAFailureWhenAnOlderFileStillCallsTheKernelCorrect) {
+  MadeUpSearch search(LongSoftmax());
+  search.Run(10).Teach(folder_);
+  const std::string older = Exported(folder_);
+  search.run.Apply(ResultEvent(search.Best().id(), MadeUpFailure(proto::VERDICT_WRONG), true));
+  search.Teach(folder_);
+  EXPECT_EQ(Import(older, folder_).value().attempts, 0);
+  EXPECT_EQ(Stats().failures(), 1);
+}
+
+TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
+  MadeUpSearch(LongSoftmax()).Run(2).Teach(root_ / "source");
+  const std::vector<std::string> lines = absl::StrSplit(Exported(root_ / "source"), '\n');
+  const std::string& good = lines[1].find("speedup") != std::string::npos ? lines[1] : lines[2];
+  const auto with = [&](const std::string& old, const std::string& replacement) {
+    return absl::StrReplaceAll(good, {{old, replacement}});
+  };
+  const std::vector<std::pair<std::string, std::string>> damaged = {
+      {good.substr(0, good.size() - 9), "whole JSON"},
+      {good + good, "whole JSON"},
+      {"[1]", "whole JSON"},
+      {with("fuse", "\xff"), "whole JSON"},
+      {"{}", "no format"},
+      {R"({"format":1})", "neither"},
+      {R"({"format":1,"attempt":{}})", "no verdict"},
+      {with(R"("format":1)", R"("format":2,"new":1)"), "format 2"},
+      {with(R"("speedup":)", R"("speedup":-)"), "out of range"},
+      {with(R"("speedup":)", R"("speed":)"), "speed"},
+      {with("VERDICT_CORRECT", "VERDICT_WRONG"), "no speedup"},
+      {with(R"("rows":")", R"("rows":"-)"), "out of range"},
+      {absl::StrReplaceAll(lines[0], {{R"("element_bytes":4)", R"("element_bytes":0)"}}),
+       "out of range"}};
+  for (const auto& [line, cause] : damaged) {
+    const absl::Status status =
+        Import(fmt::format("{0}\n\n{1}\n{0}\n", good, line), folder_).status();
+    EXPECT_TRUE(absl::IsInvalidArgument(status)) << line;
+    EXPECT_THAT(std::string(status.message()), testing::ContainsRegex("in.jsonl:3: .*" + cause));
+  }
+  EXPECT_EQ(Stats().attempts(), 0);
+  EXPECT_TRUE(absl::IsInvalidArgument(ReadKnowledgeFile(root_ / "missing").status()));
+  EXPECT_TRUE(absl::IsInvalidArgument(ReadKnowledgeFile(root_).status()));
+}
+
+}  // namespace
+}  // namespace landrace
