@@ -183,6 +183,15 @@ class HostCodeRemover {
     return any;
   }
 
+  bool ReachesWhatLibrariesInclude() const {
+    const bool own_floats = text_.find("#include <cuda_fp16.h>") != std::string_view::npos ||
+                            text_.find("#include <cuda_bf16.h>") != std::string_view::npos;
+    return std::any_of(reached_.begin(), reached_.end(), [&](std::string_view word) {
+      return word == "cuda" ||
+             (!own_floats && IsAmong(word, " half half2 __half __half2 __nv_bfloat16 "));
+    });
+  }
+
   // Each of these takes NVRTC a second or more.
   void EraseUnusedIncludes() {
     for (const DirectiveLine& line : source_.directives()) {
@@ -193,7 +202,7 @@ class HostCodeRemover {
       const auto next = reached_.lower_bound(stem);
       const bool used = next != reached_.end() &&
                         (*next == stem || (stem == "curand" && next->starts_with(stem)));
-      const bool brings_others = stem != "curand" && reached_.contains("cuda");
+      const bool brings_others = stem != "curand" && ReachesWhatLibrariesInclude();
       if (!used && !brings_others) edits_.Erase(line.begin, line.end);
     }
   }

@@ -44,10 +44,9 @@ struct Head {
   }
 };
 
-// A member, a specialisation or an assertion goes with what is around it, unless it cannot compile.
-bool NeedsHostLibrary(const Outlined& found, bool in_class) {
-  if (found.kind == OutlineKind::kDevice || found.for_host()) return false;
-  if (!in_class && !IsAmong(found.tokens[0].text, " template static_assert ")) return false;
+// Such as `using vec = std::vector<int>`. A class is judged by its head, and each member by itself.
+bool NeedsHostLibrary(const Outlined& found) {
+  if (found.kind != OutlineKind::kNeutral && found.kind != OutlineKind::kAssertion) return false;
   const auto opens_body = [&](const Lexeme& token) {
     return token.text == "{" && !found.members.empty();
   };
@@ -73,7 +72,7 @@ class Outliner {
         at_ = std::clamp(at_, first + 1, tokens_.size());
         while (at_ < tokens_.size() && tokens_[at_].repeats) ++at_;
         next.tokens = tokens_.subspan(first, at_ - first);
-        if (NeedsHostLibrary(next, in_class)) next.kind = OutlineKind::kHostOnly;
+        if (NeedsHostLibrary(next)) next.kind = OutlineKind::kHostOnly;
         found.push_back(std::move(next));
       }
     }

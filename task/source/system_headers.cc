@@ -162,7 +162,7 @@ bool NamesHostLibrary(std::span<const Lexeme> tokens) {
       return true;
     }
     if (IsAmong(tokens[i - 2].text, " at c10 torch ") &&
-        !IsAmong(name, " Half BFloat16 acc_type opmath_type ceil_div ")) {
+        !IsAmong(name, " Half BFloat16 ShortFloat acc_type opmath_type ceil_div native ")) {
       return true;
     }
   }

@@ -35,7 +35,7 @@ inline double twice(const std::string& text) { return 2 * std::stod(text); })");
 using namespace std;
 using namespace std::chrono_literals;
 using std::vector;
-using Clock = std::chrono::steady_clock;
+using Clock = std::chrono::steady_clock; typedef std::vector<float> step;
 typedef float (*Step)(float);
 std::mt19937 engine(42), other{7};
 const char* sum = "a host variable with the name of a local";
@@ -105,7 +105,7 @@ template <typename T> struct Traits { static constexpr bool kFast = false; };
 template <> struct Traits<c10::Float8_e4m3fn> { static constexpr bool kFast = true; };
 template <typename scalar_t, typename other_t>
 __global__ std::enable_if_t<!Traits<scalar_t>::kFast> scale(scalar_t* y) {
-  static_assert(CUDA_VERSION >= 12000 && sizeof(scalar_t) == 2);
+  static_assert(CUDA_VERSION >= 12000 && sizeof(at::acc_type<scalar_t, true>) == 4);
   using Reduce = cub::WarpReduce<at::acc_type<scalar_t, true>>;
   __shared__ typename Reduce::TempStorage storage;
   const float total = Reduce(storage).Sum(y[threadIdx.x] * y[0] + other_t(1) * 0.5f);
