@@ -116,6 +116,83 @@ KERNEL k(GLOBAL const float* x, GLOBAL int* y, int way) {
   EXPECT_THAT(Fault(2), HasSubstr("is -300, expected -301"));
 }
 
+TEST_P(ReferenceTest, ItsLongSumDoesNotBindAMoreExactKernel) {
+  Begin(TaskOf("x: 'f32[2, 65536]'", "y = x; z = x", "outputs: [y, z]"), 2, R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, GLOBAL float* z, int way) {
+  x += THREAD * 65536, y += THREAD * 65536, z += THREAD * 65536;
+  float top = -INFINITY, sum = 0;
+  double exact = 0;
+  for (int i = 0; i < 65536; ++i) top = fmax(top, x[i]);
+  for (int i = 0; i < 65536; ++i) y[i] = exp(x[i] - top), sum += y[i], exact += y[i];
+  if (way == 2) exact -= y[65535];
+  if (way != 0) sum = (float)exact * (way == 3 ? 1.0002f : 1);
+  for (int i = 0; i < 65536; ++i) y[i] /= sum, z[i] = (x[i] + 1) * (way == 4 && top < 1 ? 1.0002f : 1);
+})");
+  ASSERT_OK(Load(0));
+  EXPECT_EQ(Fault(1), "");
+  EXPECT_THAT(notes_, Contains(HasSubstr("a long sum in the reference may lose this much")));
+  EXPECT_THAT(Fault(2), HasSubstr("y["));
+  EXPECT_THAT(Fault(3), AllOf(HasSubstr("family \"signed\""), HasSubstr("a `tolerance`")));
+  // No sum leads to z, so its long rows excuse nothing.
+  EXPECT_THAT(Fault(4), HasSubstr("z["));
+}
+
+TEST_P(ReferenceTest, TiesAndZerosAreTriedWhereItHasAnAnswerForThem) {
+  Begin(TaskOf("x: 'f32[64, 8]'", "y = x; z = x; q = i32(x)", "outputs: [y, z, q]"), 64, R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, GLOBAL float* z, GLOBAL int* q, int way) {
+  x += THREAD * 8, y += THREAD * 8, z += THREAD * 8, q += THREAD * 8;
+  float top = way == 3 ? 0 : 1e-10f;
+  for (int i = 0; i < 8; ++i) top = fmax(top, fabs(x[i]));
+  const bool minds_ties = way != 1 || top > 900;  // At an offset, values tie by chance.
+  for (int i = 0; i < 8; ++i) {
+    int rank = 0;
+    for (int j = 0; j < 8; ++j) rank += x[j] < x[i] || (minds_ties && x[j] == x[i] && j < i);
+    y[rank] = x[i];
+    z[i] = x[i] > 0 || (way == 2 && x[i] == 0) ? 1 : 0.5f;
+    q[i] = (int)rint(fmax(way == 4 ? x[i] * (127 / top) : x[i] / (top / 127), -127.f));
+  }
+})");
+  ASSERT_OK(Load(0));
+  EXPECT_EQ(Fault(4), "");
+  EXPECT_THAT(Fault(1), AllOf(HasSubstr("y["), HasSubstr("\"ties\"")));
+  EXPECT_THAT(Fault(2), AllOf(HasSubstr("z["), HasSubstr("\"ties\"")));
+  EXPECT_THAT(Fault(3), AllOf(HasSubstr("is -127, expected 0"), HasSubstr("\"zero lines\"")));
+  ASSERT_OK(Load(3));
+  EXPECT_EQ(Fault(0), "");
+  EXPECT_THAT(notes_, Contains(HasSubstr("the reference seems to divide by zero")));
+  ASSERT_OK(Load(1));
+  EXPECT_EQ(Fault(0), "");
+  EXPECT_THAT(notes_, Contains(HasSubstr("the reference leaves elements unwritten there")));
+}
+
+TEST_P(ReferenceTest, CountsMustMatchAndTheReasonSaysWhenItsOwnMove) {
+  Begin(TaskOf("x: {type: 'f32[400000]', range: [-3, 3]}", "h = i32(x[:4096])", "outputs: [h]"), 1,
+        R"(
+KERNEL k(GLOBAL const float* x, GLOBAL int* h, int way) {
+  for (int i = 0; i < 4096; ++i) h[i] = 0;
+  for (int i = 0; i < 400000 - way; ++i) ++h[(int)((x[i] + 3) * 600)];
+})");
+  ASSERT_OK(Load(0));
+  EXPECT_THAT(Fault(1), HasSubstr("some of the reference's own values move"));
+}
+
+TEST_P(ReferenceTest, ATanhThatStopsShortOfOneIsRightAgainstAGraphOrAReference) {
+  Begin(TaskOf("x: 'f32[512]'", "y = gelu(x, approximate='tanh')"), 512, R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  const float v = x[THREAD], inner = 0.7978845608f * (v + 0.044715f * v * v * v);
+  const float least = way == 2 && v < -900 ? -0.9999f : -0.99999994f;
+  y[THREAD] = way == 1 ? v / (1 + exp(-2 * inner)) : 0.5f * v * (1 + fmax(tanh(inner), least));
+  if (way == 3 && v < -900) y[THREAD] = NAN;
+})");
+  for (const std::optional<int> reference : {std::optional<int>(), {0}, {1}}) {
+    ASSERT_OK(Load(reference));
+    EXPECT_EQ(Fault(0), "");
+    EXPECT_EQ(Fault(1), "");
+    EXPECT_THAT(Fault(2), HasSubstr("\"negative offset\""));
+    EXPECT_THAT(Fault(3), HasSubstr("\"negative offset\""));
+  }
+}
+
 constexpr const char* kGather = R"(
 KERNEL k(GLOBAL float* x, GLOBAL const int* at, GLOBAL float* y, int way) {
   const int i = THREAD;

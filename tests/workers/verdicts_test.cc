@@ -129,6 +129,35 @@ KERNEL k(GLOBAL float* p, GLOBAL const float* g, float decay, int way) {
   ExpectWrong({{1, "large scalars"}, {2, "small updated inputs"}});
 }
 
+TEST_P(VerdictTest, InputsHitTheirThresholdsAndScalarsTheEndsOfTheirRanges) {
+  Begin(TaskOf("x: 'f32[300]', t: {type: f32, value: 0.3}, "
+               "m: {type: i32, value: 256, range: [0, 300]}",
+               "y = where((x > t) & (x < 6) & (x != 0.1), x, -1) + f32(arange(300) < m)"),
+        300, "x, t, m, y", R"(
+KERNEL k(GLOBAL const float* x, float t, int m, GLOBAL float* y, int way) {
+  const float v = x[THREAD];
+  const int count = way == 3 && m == 0 ? 1 : way == 4 && m == 300 ? 299 : m;
+  const bool inside = (way == 1 ? v >= t : v > t) && (way == 2 ? v <= 6 : v < 6);
+  y[THREAD] = (inside ? v : -1) + (THREAD < count);
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "threshold\""}, {2, "threshold\""}, {3, "m = 0"}, {4, "m = 300"}});
+}
+
+TEST_P(VerdictTest, AMaximumThatIgnoresItsMaskFailsOnLargeValues) {
+  Begin(TaskOf("x: 'f32[32, 32]', keep: 'bool[32, 32]'", "y = softmax(where(keep, x, -inf), -1)"),
+        32, "x, keep, y", R"(
+KERNEL k(GLOBAL const float* x, GLOBAL const unsigned char* keep, GLOBAL float* y, int way) {
+  x += THREAD * 32, keep += THREAD * 32, y += THREAD * 32;
+  float top = -INFINITY, sum = 0;
+  for (int i = 0; i < 32; ++i) top = keep[i] || way == 1 ? fmax(top, x[i]) : top;
+  for (int i = 0; i < 32; ++i) sum += y[i] = keep[i] ? exp(x[i] - top) : 0;
+  for (int i = 0; i < 32; ++i) y[i] /= sum;
+})");
+  ExpectRight({0});
+  ExpectWrong({{1, "\"large\""}});
+}
+
 TEST_P(VerdictTest, AHugeMaskHidesNoErrorBesideIt) {
   Begin(TaskOf("x: 'f32[16, 16]'", "y = where(arange(16) < 9, x * 0.3, -1e9)"), 256, "x, y", R"(
 KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {

@@ -3,7 +3,7 @@ target_sources(landrace_evaluator PRIVATE
   checksums.cc families.cc finiteness.cc inputs.cc
   # Expected outputs.
   graph_truth.cc node_printer.cc oracle.cc oracle_source.cc own_kernels.cc reference_kernel.cc
-  reference_truth.cc sensitivity.cc
+  reference_leeway.cc reference_truth.cc sensitivity.cc
   # Verdicts.
   bias.cc checker.cc family_tally.cc mismatch.cc tolerance.cc)
 landrace_embed(landrace_evaluator dialect.cl oracle.cl own_kernels.cl)

@@ -86,20 +86,22 @@ absl::Status Checker::MakeInputs(const InputSet& set) {
     LR_RETURN_IF_ERROR(FillInput(shared_, task_, k, set, made[k]));
     inputs_[k].holds_its_file = input.data != nullptr && !varied;
   }
-  return Adopt(set.family.name, files_varied, made);
+  return Adopt(set.family, files_varied, made);
 }
 
 absl::Status Checker::AdoptInputs(std::string_view family_name) {
   std::fill(inputs_.begin(), inputs_.end(), InputState());
-  return Adopt(family_name, false, workspace_.inputs());
+  return Adopt({.name = family_name}, false, workspace_.inputs());
 }
 
 // An input that was left in place keeps its checksum, so that harm done to it still shows.
-absl::Status Checker::Adopt(std::string_view family_name, bool files_varied,
+absl::Status Checker::Adopt(const InputFamily& family, bool files_varied,
                             const std::vector<Span>& made) {
   LR_RETURN_IF_ERROR(Forget());
   LR_ASSIGN_OR_RETURN(const std::vector<uint64_t> checksums, checksums_.Of(made));
-  family_ = fmt::format("input family \"{}\"", family_name);
+  family_ = fmt::format("input family \"{}\"", family.name);
+  kind_ = family;
+  kind_.name = {};
   for (size_t k = 0; k < inputs_.size(); ++k) {
     if (made[k].bytes > 0) inputs_[k].checksum = checksums[k];
     const TaskInput& input = task_.inputs[k];
@@ -159,11 +161,7 @@ absl::StatusOr<OutputJudgement> Checker::Judge(size_t output) {
   const Allowance strict = StrictAllowance(output);
   LR_ASSIGN_OR_RETURN(const Errors errors, Compare(output, strict, false));
   if (strict.Accepts(errors)) return OutputJudgement{.errors = errors};
-  if (truth_->Overflowed(output)) {
-    return OutputJudgement{OutputJudgement::Outcome::kNoTruth, errors,
-                           fmt::format("no verdict for `{}` on {}: the reference gives NaN",
-                                       task_.outputs[output].name, family_)};
-  }
+  if (truth_->Overflowed(output)) return NoTruth(output, errors, "the reference gives NaN");
   if (Traits(output).exact) return Reject(output, strict, false);
   auto judgement = JudgeAgainstVariants(output);
   if (!absl::IsResourceExhausted(judgement.status())) return judgement;
@@ -206,15 +204,11 @@ absl::StatusOr<OutputJudgement> Checker::JudgeAgainstVariants(size_t output) {
     if (k + 1 >= marking && allowance.Accepts(errors))
       return OutputJudgement{Outcome::kPass, errors, WideningRemark(output, allowance, errors)};
   }
-  if (allowance.Rejects(errors)) return Reject(output, allowance, true);
+  if (allowance.Rejects(errors)) return RejectUnlessExcused(output, allowance, true, errors);
   // A nudge moves counts and ranks that every honest kernel agrees on.
   if (!task_.has_graph() && !IsFloat(declared.type.dtype))
-    return Reject(output, StrictAllowance(output), false);
-  if (allowance.expects_noise() && allowance.IsNoise(errors)) {
-    return OutputJudgement{
-        Outcome::kNoise, errors,
-        fmt::format("`{}` is zero but for rounding, on one input family or more", declared.name)};
-  }
+    return RejectUnlessExcused(output, StrictAllowance(output), false, errors);
+  if (allowance.expects_noise() && allowance.IsNoise(errors)) return Noise(output, errors);
   OutputJudgement undecided{
       Outcome::kNoVerdict, errors,
       fmt::format("no verdict for `{}` on {}: {}", declared.name, family_,
@@ -224,6 +218,39 @@ absl::StatusOr<OutputJudgement> Checker::JudgeAgainstVariants(size_t output) {
     LR_ASSIGN_OR_RETURN(undecided.above_noise, DescribeWorst(output));
   }
   return undecided;
+}
+
+OutputJudgement Checker::Noise(size_t output, const Errors& errors) const {
+  return {OutputJudgement::Outcome::kNoise, errors,
+          fmt::format("`{}` is zero but for rounding, on one input family or more",
+                      task_.outputs[output].name)};
+}
+
+OutputJudgement Checker::NoTruth(size_t output, const Errors& errors,
+                                 const std::string& why) const {
+  return {OutputJudgement::Outcome::kNoTruth, errors,
+          fmt::format("no verdict for `{}` on {}: {}", task_.outputs[output].name, family_, why)};
+}
+
+// `errors` leave out the elements on a step.
+absl::StatusOr<OutputJudgement> Checker::RejectUnlessExcused(size_t output, Allowance allowance,
+                                                             bool exempting, const Errors& errors) {
+  using Outcome = OutputJudgement::Outcome;
+  LR_ASSIGN_OR_RETURN(Mismatch mismatch, FindMismatch(output, allowance, exempting));
+  mismatch.errors.exempt = errors.exempt;
+  LR_ASSIGN_OR_RETURN(const Leeway leeway, truth_->FindLeeway(output, kind_, mismatch));
+  if (!leeway.no_truth.empty()) return NoTruth(output, errors, leeway.no_truth);
+  if (leeway.unseen.error_norm > 0) {
+    allowance.Widen(leeway.unseen);
+    if (allowance.Accepts(errors)) {
+      return OutputJudgement{Outcome::kPass, errors,
+                             WideningRemark(output, allowance, errors) + "; " + leeway.cause};
+    }
+  }
+  if (leeway.noise_norm > 0 && errors.error_norm <= leeway.noise_norm) return Noise(output, errors);
+  return OutputJudgement{Outcome::kWrong, mismatch.errors,
+                         DescribeMismatch(task_.outputs[output], mismatch, family_) +
+                             (leeway.advice.empty() ? "" : "; " + leeway.advice)};
 }
 
 absl::StatusOr<Mismatch> Checker::FindMismatch(size_t output, const Allowance& allowance,

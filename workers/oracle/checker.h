@@ -19,7 +19,7 @@ struct OutputJudgement {
     kWrong,
     kNoVerdict,
     kNoise,    // Expected and actual values are both zero but for rounding.
-    kNoTruth,  // The reference overflows.
+    kNoTruth,  // The reference overflows, or has no answer.
   };
   Outcome outcome = Outcome::kPass;
   Errors errors;       // With no finite expected value, a pass says little.
@@ -63,14 +63,17 @@ class Checker {
       : task_(std::move(task)), shared_(shared), checksums_(shared), inputs_(task_.inputs.size()) {}
 
   absl::Status Forget();
-  absl::Status Adopt(std::string_view family_name, bool files_varied,
-                     const std::vector<Span>& made);
+  absl::Status Adopt(const InputFamily& family, bool files_varied, const std::vector<Span>& made);
   Allowance StrictAllowance(size_t output) const;
   absl::StatusOr<Errors> Compare(size_t output, const Allowance& allowance, bool exempting);
   absl::Status MeasureVariant(size_t number);
   absl::StatusOr<OutputJudgement> JudgeAgainstVariants(size_t output);
   std::string WideningRemark(size_t output, const Allowance& allowance, const Errors& errors) const;
   absl::StatusOr<Mismatch> FindMismatch(size_t output, const Allowance& allowance, bool exempting);
+  absl::StatusOr<OutputJudgement> RejectUnlessExcused(size_t output, Allowance allowance,
+                                                      bool exempting, const Errors& errors);
+  OutputJudgement Noise(size_t output, const Errors& errors) const;
+  OutputJudgement NoTruth(size_t output, const Errors& errors, const std::string& why) const;
   absl::StatusOr<OutputJudgement> Reject(size_t output, const Allowance& allowance, bool exempting);
 
   struct InputState {
@@ -85,6 +88,7 @@ class Checker {
   std::unique_ptr<Truth> truth_;
 
   // Of the present inputs.
+  InputFamily kind_;  // But for its name.
   std::string family_;
   std::vector<InputState> inputs_;
   bool evaluated_ = false;

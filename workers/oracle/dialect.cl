@@ -126,7 +126,7 @@ typedef struct {
   i64 narrow;
   u64 jitter;
   double push;
-  i64 halved, half_type;
+  i64 halved, half_type, rough;
 } Arithmetic;
 
 FUNCTION double narrowed(Arithmetic how, int dtype, double value) {
@@ -135,6 +135,11 @@ FUNCTION double narrowed(Arithmetic how, int dtype, double value) {
 
 FUNCTION double halved(Arithmetic how, int node, double value) {
   return how.half_type != 0 && how.halved == node ? round_to((int)how.half_type, value) : value;
+}
+
+// A library's tanh or erf may stop a few last places short of 1.
+FUNCTION double roughened(Arithmetic how, int dtype, double value) {
+  return how.rough ? value * (1 - (dtype == F32 ? 0x1p-23 : 0x1p-52)) : value;
 }
 
 // The jitter is a function of the operands, so that a node still has one value.

@@ -127,6 +127,88 @@ bool HasOnlyGuardedDivisions(const Graph& graph) {
   return any;
 }
 
+// The node whose values these are, but for their place, sign and type.
+const Node& ComparedSource(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const auto* map = node.as<Map>();
+  const bool passes =
+      map != nullptr ? map->op == Op::kCast || map->op == Op::kAbs : node.as<View>() != nullptr;
+  return passes ? ComparedSource(graph, node.operands[0]) : node;
+}
+
+// Whether the input can hold the value exactly, and "ties" does not give it already.
+bool IsWorthHitting(const TaskInput& input, double value) {
+  const bool real = IsFloat(input.type.dtype);
+  if (!(std::abs(value) < 1e4) ||
+      value != (real ? RoundTo(input.type.dtype, value) : std::rint(value))) {
+    return false;
+  }
+  if (input.range && (value < ScalarAs<double>(input.range->first) ||
+                      value > ScalarAs<double>(input.range->second))) {
+    return false;
+  }
+  if (!real) return input.type.dtype != DType::kBool && (input.range || std::abs(value) > 3);
+  return std::abs(value) > 1.5 || 2 * value != std::rint(2 * value);
+}
+
+std::optional<Threshold> ThresholdOf(const Task& task, NodeId compared, NodeId limit) {
+  const auto* tensor = ComparedSource(task.graph, compared).as<Input>();
+  if (tensor == nullptr) return std::nullopt;
+  const TaskInput& input = task.inputs[tensor->position];
+  if (input.value || input.data != nullptr) return std::nullopt;
+  Threshold threshold{.input = static_cast<size_t>(tensor->position)};
+  const Node& source = ComparedSource(task.graph, limit);
+  if (const auto* constant = source.as<Constant>()) {
+    threshold.constant = constant->value;
+    if (IsWorthHitting(input, ScalarAs<double>(constant->value))) return threshold;
+  } else if (const auto* scalar = source.as<Input>()) {
+    threshold.scalar_input = scalar->position;
+    if (task.inputs[scalar->position].value && source.type.dtype == input.type.dtype &&
+        input.type.dtype != DType::kBool) {
+      return threshold;
+    }
+  }
+  return std::nullopt;
+}
+
+void AddThresholds(const Task& task, std::vector<InputFamily>& families) {
+  constexpr std::string_view kNames[] = {"threshold", "second threshold", "third threshold",
+                                         "fourth threshold"};
+  size_t added = 0;
+  for (const Node& node : task.graph) {
+    const auto* map = node.as<Map>();
+    if (map == nullptr || map->op < Op::kLess || map->op > Op::kNotEqual) continue;
+    for (size_t side = 0; side < 2 && added < std::size(kNames); ++side) {
+      const auto threshold = ThresholdOf(task, node.operands[side], node.operands[1 - side]);
+      const auto has_it = [&](const InputFamily& family) { return family.threshold == threshold; };
+      if (threshold && std::none_of(families.begin(), families.end(), has_it))
+        families.push_back({.name = kNames[added++], .threshold = threshold});
+    }
+  }
+}
+
+// It takes the place of the input's special value.
+void MixInThreshold(const Scalar& value, Recipe& recipe, const TaskInput& input) {
+  const double real = ScalarAs<double>(value);
+  if (input.range && (real < ScalarAs<double>(input.range->first) ||
+                      real > ScalarAs<double>(input.range->second))) {
+    return;
+  }
+  recipe.special_share = 0.25;
+  recipe.special_real = real;
+  if (!IsFloat(input.type.dtype)) recipe.special_integer = ScalarAs<int64_t>(value);
+}
+
+bool HasManyRows(const TaskInput& input) {
+  const Shape& shape = input.type.shape;
+  return IsFloat(input.type.dtype) && input.data == nullptr &&
+         std::count_if(shape.begin(), shape.end(), [](int64_t extent) { return extent > 1; }) > 1;
+}
+
+bool IsRangedIntegerScalar(const TaskInput& input) {
+  return input.value && input.range && !IsFloat(input.type.dtype);
+}
+
 bool TiesMatter(const Node& node) {
   if (const auto* reduce = node.as<Reduce>()) return IsArgCombiner(reduce->combiner);
   const auto* map = node.as<Map>();
@@ -177,12 +259,17 @@ std::vector<InputFamily> FamiliesOfEveryTask() {
   constexpr int64_t kFar = int64_t{1} << 30;
   return {
       {.name = "signed"},
-      {.name = "uniform", .pattern = Pattern::kUniform, .least = 0, .most = 255, .true_share = 0.9},
-      {.name = "offset", .shift = 1000, .least = 872, .most = 1127},
-      {.name = "large", .scale = 100, .least = -kFar, .most = kFar, .true_share = 1},
+      {.name = "uniform", .pattern = Pattern::kUniform, .least = 0, .most = 255, .true_share = 1},
+      {.name = "offset", .shift = kFamilyOffset, .least = 872, .most = 1127},
+      {.name = "large", .scale = 100, .least = -kFar, .most = kFar},
       {.name = "tiny", .scale = 1e-4, .least = -1, .most = 1, .true_share = 0},
-      {.name = "negative offset", .shift = -1000, .least = -1127, .most = -872},
-      {.name = "negative tail", .pattern = Pattern::kTail, .scale = 4, .shift = -0.5, .most = -1},
+      {.name = "negative offset", .shift = -kFamilyOffset, .least = -1127, .most = -872},
+      {.name = "negative tail",
+       .pattern = Pattern::kTail,
+       .scale = 4,
+       .shift = -0.5,
+       .most = -1,
+       .true_share = 0.9},
       {.name = "outliers", .pattern = Pattern::kOutliers, .scale = 50, .true_share = 0.1},
       {.name = "spike", .pattern = Pattern::kSpike, .true_share = 0}};
 }
@@ -196,7 +283,19 @@ std::vector<InputFamily> TensorFamilies(const Task& task) {
   if (std::any_of(task.graph.begin(), task.graph.end(), TiesMatter)) {
     families.push_back({.name = "ties", .pattern = Pattern::kCoarse, .least = -3, .most = 3});
   }
+  AddThresholds(task, families);
   AddNeedles(task, families);
+  if (!task.has_graph()) {
+    // Halves, and their ratios, lie on the edges of bins, where honest formulas differ.
+    families.push_back({.name = "ties",
+                        .pattern = Pattern::kCoarse,
+                        .scale = 0.8317,
+                        .shift = 0.0713,
+                        .least = -3,
+                        .most = 3});
+    if (AnyInput(task, HasManyRows))
+      families.push_back({.name = "zero lines", .pattern = Pattern::kZeroLines});
+  }
   if (HasOnlyGuardedDivisions(task.graph) && AnyInput(task, [&](const TaskInput& input) {
         return ReducedLines(task.graph, input.type.elements(), false).value_or(Lines()).count > 1;
       })) {
@@ -227,6 +326,10 @@ std::vector<InputFamily> FamiliesFor(const Task& task) {
   if (!has_files || HasGeneratedInput(task)) families = TensorFamilies(task);
   if (AnyInput(task, IsSmallScalar))
     families.push_back({.name = "large scalars", .large_scalars = true});
+  if (AnyInput(task, IsRangedIntegerScalar)) {
+    families.push_back({.name = "least scalars", .scalar_end = -1});
+    families.push_back({.name = "greatest scalars", .scalar_end = 1});
+  }
   if (AnyInput(task,
                [](const TaskInput& input) { return input.special && input.data == nullptr; })) {
     families.push_back({.name = "some special", .special_share = 0.2});
@@ -239,7 +342,11 @@ std::vector<InputFamily> FamiliesFor(const Task& task) {
 TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed) {
   TensorRecipe recipe{.values = BaseRecipe(task, input, family, seed)};
   Recipe& values = recipe.values;
-  if (family.pattern == Pattern::kSpike) {
+  if (family.threshold && family.threshold->input == input) {
+    const std::optional<size_t> scalar = family.threshold->scalar_input;
+    MixInThreshold(scalar ? VariedScalar(task, *scalar, family, seed) : family.threshold->constant,
+                   values, task.inputs[input]);
+  } else if (family.pattern == Pattern::kSpike) {
     // It outweighs the rest of its row, and twice as much still fits an f16.
     values.shift = std::min(8 * std::sqrt(static_cast<double>(values.row)), 16384.0);
   } else if (family.pattern == Pattern::kPeak) {
@@ -258,7 +365,7 @@ TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family
     if (const auto lines = ReducedLines(task.graph, task.inputs[input].type.elements(), needle)) {
       values.row = lines->length;
       values.inner = lines->inner;
-    } else if (!needle) {
+    } else if (!needle && task.has_graph()) {
       values.pattern = Pattern::kNormal;
     }
   } else if (family.pattern == Pattern::kNans || family.pattern == Pattern::kInfinities) {
@@ -275,6 +382,8 @@ Scalar VariedScalar(const Task& task, size_t input, const InputFamily& family, u
   if (declared.special && family.special_share > 0.5) return *declared.special;
   const Scalar usual = declared.value.value_or(Scalar());
   if (!IsFloat(declared.type.dtype)) {
+    if (declared.range && family.scalar_end != 0)
+      return family.scalar_end < 0 ? recipe.least : recipe.most;
     const auto first = static_cast<uint64_t>(recipe.least);
     const uint64_t count = static_cast<uint64_t>(recipe.most) - first + 1;
     if (declared.range || declared.type.dtype == DType::kBool) {

@@ -24,6 +24,15 @@ enum class Pattern : int64_t {
   kInfinities
 };
 
+// What the graph compares a tensor input with: a constant, or else a scalar input.
+struct Threshold {
+  size_t input = 0;
+  Scalar constant;
+  std::optional<size_t> scalar_input;
+
+  bool operator==(const Threshold&) const = default;
+};
+
 struct InputFamily {
   std::string_view name;
   Pattern pattern = Pattern::kNormal;
@@ -38,7 +47,15 @@ struct InputFamily {
   // These make terms count that the task's usual values leave below the bounds.
   bool large_scalars = false;
   double updated_scale = 1;
+  int scalar_end = 0;                  // -1 or 1 puts each integer scalar at that end of its range.
+  std::optional<Threshold> threshold;  // A quarter of its input's elements then equal it.
 };
+
+constexpr double kFamilyOffset = 1000;
+
+inline bool HasTiesOrZeros(const InputFamily& family) {
+  return family.pattern == Pattern::kCoarse || family.pattern == Pattern::kZeroLines;
+}
 
 // Whether checks make up any tensor input, or all come from files.
 bool HasGeneratedInput(const Task& task);

@@ -1,5 +1,6 @@
 // The truth of a task with a graph: the fp64 oracle, and plain f32 evaluations around it.
 #include <algorithm>
+#include <cmath>
 
 #include "task/interpreter.h"
 #include "workers/oracle/sensitivity.h"
@@ -88,6 +89,22 @@ class GraphTruth : public Truth {
     return Measure(variants_[number]);
   }
 
+  absl::StatusOr<Leeway> FindLeeway(size_t output, const InputFamily& family,
+                                    const Mismatch& mismatch) override {
+    Leeway leeway{.cause = "tanh and erf may be a few last places off"};
+    if (!IsFloat(task_.outputs[output].type.dtype)) return leeway;
+    if (family.pattern == Pattern::kNormal && family.scale < 1 && Uses(Op::kExpm1, Op::kLog1p))
+      leeway.advice = "near 0, exp(x) - 1 and log(1 + x) lose digits that expm1 and log1p keep";
+    if (!Uses(Op::kTanh, Op::kErf) || !std::isfinite(mismatch.errors.error_norm)) return leeway;
+    LR_ASSIGN_OR_RETURN(const std::vector<Errors> rough,
+                        Measure({.arithmetic = {.narrow = 1, .rough = 1}}));
+    leeway.unseen = rough[output];
+    const double norm = leeway.unseen.error_norm;
+    if (std::isfinite(norm) && 16 * norm > leeway.unseen.expected_norm)
+      leeway.noise_norm = 4 * norm;
+    return leeway;
+  }
+
   std::vector<PlainVariant> RoundingVariants(size_t output) const override {
     const auto half_type = static_cast<int64_t>(task_.outputs[output].type.dtype);
     std::vector<PlainVariant> variants = {{.arithmetic = {.narrow = 1}, .accumulators = 1}};
@@ -106,6 +123,13 @@ class GraphTruth : public Truth {
   }
 
  private:
+  bool Uses(Op one, Op other) const {
+    return std::any_of(task_.graph.begin(), task_.graph.end(), [&](const Node& node) {
+      const auto* map = node.as<Map>();
+      return map != nullptr && (map->op == one || map->op == other);
+    });
+  }
+
   std::optional<double> FreeSlope(const TaskOutput& output) const {
     if (!IsHalfWidth(output.type.dtype) || sensitivity_.after_tf32(output.node) ||
         task_.tolerance.l2 || task_.tolerance.element) {

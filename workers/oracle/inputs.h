@@ -32,6 +32,7 @@ struct Alteration {
   double factor = 1;
   double spread = 0;
   double nudge = 0;
+  int64_t stride = 1;  // Only the middle one of each so many elements is altered.
 };
 
 // Alters a floating tensor input in place. It keeps its range and its special values.

@@ -248,6 +248,10 @@ std::string NodePrinter::RealOperation(NodeId id, const std::vector<std::string>
         fmt::format("(t->how.half_type != 0 && t->how.halved == {0} ? {1} * {2} : {1} / {3})", id,
                     operands[0], Halved(id, "1 / " + operands[1]), operands[1]));
   }
+  if (plain_ && (op == Op::kTanh || op == Op::kErf)) {
+    return Narrowed(dtype, fmt::format("roughened(t->how, {}, {}({}))", DialectType(dtype),
+                                       OpName(op), operands[0]));
+  }
   const std::string_view form = RealForm(op);
   return Narrowed(dtype, form.empty()
                              ? fmt::format("{}({})", OpName(op), fmt::join(operands, ", "))

@@ -20,6 +20,7 @@ struct PlainVariant {
     double push = 0;        // 1 or -1 moves the operand of each step function up or down.
     int64_t halved = 0;     // The node that is rounded
     int64_t half_type = 0;  // to this DType, if it is not 0.
+    int64_t rough = 0;      // Makes each tanh and erf two last places smaller.
   };
   Arithmetic arithmetic;
   // If not 0, sums run in order over long stretches, with this many interleaved accumulators.

@@ -130,8 +130,9 @@ typedef struct {{
 KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_store,
               GLOBAL Partial* partials, GLOBAL const u8* output, GLOBAL u8* marks,
               GLOBAL Errors* errors{}) {{
-  const Arithmetic exactly = {{0, 0, 0, 0, 0}};
-  const Context context = {{{{how.narrow, how.jitter, how.push, how.halved, how.half_type}},
+  const Arithmetic exactly = {{0, 0, 0, 0, 0, 0}};
+  const Context context = {{{{how.narrow, how.jitter, how.push, how.halved, how.half_type,
+                            how.rough}},
                            store, plain_store{}}};
   const Context* t = &context;
 {}}}

@@ -88,6 +88,7 @@ FUNCTION double make_real(Recipe r, Recipe labels, i64 i, i64 n) {
     return r.pattern == NANS ? as_double((u64)0xfff << 51) : copysign(REAL_INFINITY, value);
   } else {
     value = rint(fmin(fmax(value * 2, -3.0), 3.0)) / 2 + 0.0;
+    value *= r.scale + r.shift * fabs(value);
   }
   return into_range(r, value, u);
 }
@@ -120,11 +121,13 @@ KERNEL generate(GLOBAL u8* p, i64 n, Recipe r, Recipe labels) {
 typedef struct {
   u64 key;
   double factor, spread, nudge;
+  i64 stride;
 } Alteration;
 
 // Of the recipe, only the type, the range and the special value count.
 KERNEL alter(GLOBAL u8* p, i64 n, Recipe r, Alteration how) {
   FOR_EACH(i, n) {
+    if (how.stride > 1 && i % how.stride != how.stride / 2) continue;
     const double value = load_real((int)r.dtype, p, i);
     if (!isfinite(value) || value == r.special_real) continue;
     const double u = unit(scramble(how.key + (u64)i * 0x9e3779b97f4a7c15UL));

@@ -34,8 +34,12 @@ absl::Status ReferenceKernel::CopyInputs(const Workspace& from) {
   return absl::OkStatus();
 }
 
-absl::Status ReferenceKernel::Alter(size_t input, const Alteration& alteration) {
-  return AlterInput(shared_, task_, input, alteration, workspace_.input(input));
+absl::Status ReferenceKernel::RunAltered(const Workspace& from, const std::vector<size_t>& altered,
+                                         const Alteration& alteration, const std::string& inputs) {
+  LR_RETURN_IF_ERROR(CopyInputs(from));
+  for (const size_t k : altered)
+    LR_RETURN_IF_ERROR(AlterInput(shared_, task_, k, alteration, workspace_.input(k)));
+  return Run(kNanPoison, inputs);
 }
 
 absl::Status ReferenceKernel::RunAndInspect(uint8_t poison) {

@@ -23,7 +23,9 @@ class ReferenceKernel {
       double deadline_seconds);
 
   absl::Status CopyInputs(const Workspace& from);
-  absl::Status Alter(size_t input, const Alteration& alteration);
+  // Copies the inputs, alters those listed, and runs with NaN as poison.
+  absl::Status RunAltered(const Workspace& from, const std::vector<size_t>& altered,
+                          const Alteration& alteration, const std::string& inputs);
   // `inputs` names them, for messages.
   absl::Status Run(uint8_t poison, const std::string& inputs);
   Span output(size_t position) const { return workspace_.output(position); }

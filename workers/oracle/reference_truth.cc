@@ -11,6 +11,7 @@
 
 #include "workers/oracle/mismatch.h"
 #include "workers/oracle/reference_kernel.h"
+#include "workers/oracle/reference_leeway.h"
 #include "workers/oracle/truth.h"
 
 namespace landrace {
@@ -61,6 +62,7 @@ class ReferenceTruth : public Truth {
     LR_ASSIGN_OR_RETURN(counts_, device.Allocate(sizeof(Counts)));
     LR_ASSIGN_OR_RETURN(oracle_,
                         Oracle::Create(copies_, shared_, workspace_.outputs(), source.oracle));
+    leeway_ = std::make_unique<ReferenceLeeway>(task_, workspace_, *kernel_, *oracle_);
     return absl::OkStatus();
   }
 
@@ -96,6 +98,9 @@ class ReferenceTruth : public Truth {
     return MeasureRescaling(kRescalings[number - kFineNudges]);
   }
 
+  absl::StatusOr<Leeway> FindLeeway(size_t output, const InputFamily& family,
+                                    const Mismatch& mismatch) override;
+
   std::vector<PlainVariant> RoundingVariants(size_t) const override { return {}; }
   absl::StatusOr<std::vector<Errors>> Measure(const PlainVariant&) override {
     return absl::InternalError("a reference has no plain evaluation");
@@ -109,6 +114,7 @@ class ReferenceTruth : public Truth {
   struct Output {
     std::unique_ptr<Buffer> expected;
     bool usually_has_nans = false;
+    bool usually_written = false;  // In full.
     // Of the present inputs.
     Counts counts;
     double degree = 0;         // It scales as this power of the inputs,
@@ -119,6 +125,7 @@ class ReferenceTruth : public Truth {
     return {outputs_[output].expected.get(), 0, task_.outputs[output].type.bytes()};
   }
   std::vector<size_t> FloatInputs(bool half_width) const;
+  std::vector<size_t> RescaledInputs() const;
   absl::Status FindUnwritten(size_t output);
   absl::Status EvaluateOracle();
   absl::Status Rerun(const std::vector<size_t>& inputs, const Alteration& alteration);
@@ -135,6 +142,7 @@ class ReferenceTruth : public Truth {
   Workspace& workspace_;
   std::unique_ptr<ReferenceKernel> kernel_;
   std::unique_ptr<Oracle> oracle_;
+  std::unique_ptr<ReferenceLeeway> leeway_;
   std::unique_ptr<Buffer> counts_;
   std::vector<Output> outputs_;
   std::string inputs_;
@@ -182,9 +190,7 @@ absl::Status ReferenceTruth::Evaluate(const std::string& inputs) {
 
 absl::Status ReferenceTruth::Rerun(const std::vector<size_t>& inputs,
                                    const Alteration& alteration) {
-  LR_RETURN_IF_ERROR(kernel_->CopyInputs(workspace_));
-  for (const size_t input : inputs) LR_RETURN_IF_ERROR(kernel_->Alter(input, alteration));
-  return kernel_->Run(kNanPoison, inputs_ + ", slightly altered");
+  return kernel_->RunAltered(workspace_, inputs, alteration, inputs_ + ", slightly altered");
 }
 
 absl::StatusOr<Errors> ReferenceTruth::CompareRerun(size_t output, double scale, bool marking) {
@@ -210,12 +216,17 @@ absl::StatusOr<std::vector<Errors>> ReferenceTruth::MeasureNudge(size_t number, 
   return errors;
 }
 
-absl::StatusOr<std::vector<Errors>> ReferenceTruth::MeasureRescaling(double factor) {
+std::vector<size_t> ReferenceTruth::RescaledInputs() const {
+  if (!FloatInputs(true).empty()) return {};
   // Scaling an f32 rounds it, which would pass for an error of a reference that works in f64.
   const auto is_f64 = [&](size_t k) { return task_.inputs[k].type.dtype == DType::kF64; };
   std::vector<size_t> inputs = FloatInputs(false);
   if (std::any_of(inputs.begin(), inputs.end(), is_f64)) std::erase_if(inputs, std::not_fn(is_f64));
-  LR_RETURN_IF_ERROR(Rerun(inputs, {.factor = factor}));
+  return inputs;
+}
+
+absl::StatusOr<std::vector<Errors>> ReferenceTruth::MeasureRescaling(double factor) {
+  LR_RETURN_IF_ERROR(Rerun(RescaledInputs(), {.factor = factor}));
   std::vector<Errors> errors(outputs_.size());
   for (size_t k = 0; k < errors.size(); ++k) {
     Output& output = outputs_[k];
@@ -232,6 +243,16 @@ absl::StatusOr<std::vector<Errors>> ReferenceTruth::MeasureRescaling(double fact
     if (4 * output.halving_error < found.l2() && std::isfinite(found.coarse)) errors[k] = found;
   }
   return errors;
+}
+
+absl::StatusOr<Leeway> ReferenceTruth::FindLeeway(size_t output, const InputFamily& family,
+                                                  const Mismatch& mismatch) {
+  for (size_t k = 0; k < outputs_.size() && HasTiesOrZeros(family); ++k) {
+    if (Overflowed(k)) return Leeway{.no_truth = "the reference gives NaN"};
+    if (outputs_[k].usually_written && outputs_[k].counts.unwritten > 0)
+      return Leeway{.no_truth = "the reference leaves elements unwritten there"};
+  }
+  return leeway_->For(output, family, mismatch, inputs_);
 }
 
 // With no graph to read, a mask is a value that stands far from all others on the usual inputs.
@@ -265,6 +286,7 @@ absl::StatusOr<std::vector<std::string>> ReferenceTruth::LearnUsualOutputs() {
     const TaskOutput& declared = task_.outputs[k];
     const Counts& counts = outputs_[k].counts;
     outputs_[k].usually_has_nans = counts.nans > 0;
+    outputs_[k].usually_written = counts.unwritten == 0;
     writes = writes || counts.unwritten < declared.type.elements();
     if (counts.unwritten == 0) continue;
     notes.push_back(fmt::format(
@@ -318,6 +340,8 @@ absl::StatusOr<std::vector<std::string>> ReferenceTruth::Vet(
     }
     LR_ASSIGN_OR_RETURN(std::string difference, Unrepeatability());
     if (!difference.empty()) differences.push_back(std::move(difference));
+    LR_RETURN_IF_ERROR(leeway_->LearnSizes(families[tried]));
+    if (tried == 0) LR_RETURN_IF_ERROR(leeway_->LearnSums(RescaledInputs(), inputs_));
   }
   // Atomics alone can differ that much on a family or two, where sums cancel.
   if (2 * differences.size() <= tried) return notes;

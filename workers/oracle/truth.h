@@ -8,6 +8,7 @@
 
 #include "proto/runner.pb.h"
 #include "workers/oracle/families.h"
+#include "workers/oracle/mismatch.h"
 #include "workers/oracle/oracle.h"
 #include "workers/workspace.h"
 
@@ -22,6 +23,16 @@ struct OutputTraits {
   // The slope of its error that fast functions and tensor cores explain. Absent if bias is not
   // tested.
   std::optional<double> free_slope;
+};
+
+// What may yet speak for an output that the variants reject.
+struct Leeway {
+  // An honest error that no variant shows. Bounds widen by it only if that admits the output.
+  Errors unseen;
+  std::string cause;      // Of that error.
+  double noise_norm = 0;  // The output has vanished, and an error up to this size is rounding.
+  std::string no_truth;   // Why these inputs have no expected values, if so.
+  std::string advice;     // For the reason, should the rejection stand.
 };
 
 // It reads the inputs from the workspace that it was made with.
@@ -50,6 +61,9 @@ class Truth {
   virtual size_t variants() const = 0;
   virtual size_t marking_variants() const = 0;
   virtual absl::StatusOr<std::vector<Errors>> MeasureVariant(size_t number) = 0;
+  // Follows all the variants.
+  virtual absl::StatusOr<Leeway> FindLeeway(size_t output, const InputFamily& family,
+                                            const Mismatch& mismatch) = 0;
 
   // Evaluations that each round one value to the output's type, or else lose in one other way.
   virtual std::vector<PlainVariant> RoundingVariants(size_t output) const = 0;
