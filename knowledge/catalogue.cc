@@ -6,20 +6,30 @@
 namespace landrace {
 namespace {
 
+template <typename Message>
+Message ParsedPart(const std::string& bytes) {
+  Message message;
+  message.ParseFromString(bytes);
+  return message;
+}
+
+// Each distinct part of an insight is parsed once, and known by its bytes from then on.
 class CatalogueBuilder {
  public:
-  void Add(const proto::Insight& insight) {
+  void Add(const proto::InsightSkim& insight) {
     Catalogue::Entry entry{.id = insight.id(),
                            .situation = SituationNumber(insight.situation()),
                            .technique = TechniqueNumber(insight.technique()),
-                           .state_text = TextNumber(StateText(insight)),
                            .bottleneck = insight.bottleneck(),
                            .first_tally = static_cast<int>(catalogue.tallies.size())};
-    for (const proto::Evidence& evidence : insight.evidence()) {
-      const auto [device, is_new] = devices_.try_emplace(evidence.device().name(), devices_.size());
-      if (is_new) catalogue.devices.push_back(device->first);
+    bool cpu = false;
+    for (const auto& evidence : insight.evidence()) {
+      const auto [device, is_new] = devices_.try_emplace(evidence.device(), devices_.size());
+      if (is_new) catalogue.devices.push_back(ParsedPart<proto::DeviceModel>(device->first));
+      cpu = catalogue.devices[device->second].is_cpu();
       catalogue.tallies.push_back({device->second, Tally::Of(evidence)});
     }
+    entry.state_text = TextNumber(StateText(insight.bottleneck(), cpu));
     entry.end_tally = static_cast<int>(catalogue.tallies.size());
     catalogue.entries.push_back(entry);
   }
@@ -38,20 +48,22 @@ class CatalogueBuilder {
     return known->second;
   }
 
-  int SituationNumber(const proto::WorkloadFacts& situation) {
-    const auto [known, is_new] =
-        catalogue.situation_by_id.try_emplace(WorkloadId(situation), catalogue.situations.size());
+  int SituationNumber(const std::string& bytes) {
+    const auto [known, is_new] = situations_.try_emplace(bytes, situations_.size());
     if (is_new) {
+      const auto situation = ParsedPart<proto::WorkloadFacts>(bytes);
       catalogue.situations.push_back(
-          {known->first, situation.dtype(),
+          {WorkloadId(situation), situation.dtype(),
            TextNumber(SituationText(situation) + "; " + SituationKeywords(situation))});
+      catalogue.situation_by_id[catalogue.situations.back().id] = known->second;
     }
     return known->second;
   }
 
-  int TechniqueNumber(const proto::Technique& technique) {
-    const auto [known, is_new] = techniques_.try_emplace(technique.key(), techniques_.size());
+  int TechniqueNumber(const std::string& bytes) {
+    const auto [known, is_new] = techniques_.try_emplace(bytes, techniques_.size());
     if (is_new) {
+      const auto technique = ParsedPart<proto::Technique>(bytes);
       const int subject =
           subjects_.try_emplace(technique.subject(), subjects_.size()).first->second;
       // What it replaces is not what it is about.
@@ -62,18 +74,18 @@ class CatalogueBuilder {
     return known->second;
   }
 
-  std::unordered_map<std::string, int> devices_, texts_, techniques_, subjects_;
+  std::unordered_map<std::string, int> devices_, texts_, situations_, techniques_, subjects_;
 };
 
 }  // namespace
 
 absl::StatusOr<Catalogue> Catalogue::Read(const Records& records) {
   CatalogueBuilder builder;
-  LR_RETURN_IF_ERROR(records.ScanAs<proto::Insight>(RecordKey(Shelf::kInsights),
-                                                    [&](const proto::Insight& insight) {
-                                                      builder.Add(insight);
-                                                      return absl::OkStatus();
-                                                    }));
+  LR_RETURN_IF_ERROR(records.ScanAs<proto::InsightSkim>(RecordKey(Shelf::kInsights),
+                                                        [&](const proto::InsightSkim& insight) {
+                                                          builder.Add(insight);
+                                                          return absl::OkStatus();
+                                                        }));
   return std::move(builder.catalogue);
 }
 

@@ -43,7 +43,7 @@ struct Catalogue {
   std::unordered_map<uint64_t, int> situation_by_id;
   std::vector<Technique> techniques;
   std::vector<DeviceTally> tallies;
-  std::vector<std::string> devices;
+  std::vector<proto::DeviceModel> devices;
   std::vector<std::string> texts;
   std::unordered_map<std::string, std::vector<int>> texts_by_term;
 };

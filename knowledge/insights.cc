@@ -12,7 +12,6 @@
 namespace landrace {
 namespace {
 
-constexpr double kGainUnit = 1e-4;
 constexpr int kMostOrigins = 6;
 
 // Inserts into a list that is sorted by `key`, unless an entry with that key is there.
@@ -119,12 +118,6 @@ void Observe(const Observation& observation, proto::Insight& insight) {
   NoteOrigin(attempt.origin(), evidence);
 }
 
-Tally Tally::Of(const proto::Evidence& evidence) {
-  return {evidence.attempts(), evidence.failures(), evidence.timed(),
-          static_cast<double>(evidence.gain_sum()) * kGainUnit,
-          static_cast<double>(evidence.gain_squares()) * kGainUnit * kGainUnit};
-}
-
 void Tally::Add(const Tally& other) {
   attempts += other.attempts;
   failures += other.failures;
@@ -155,15 +148,15 @@ double Tally::FailureRate() const {
   return attempts > 0 ? static_cast<double>(failures) / static_cast<double>(attempts) : 0;
 }
 
-std::string StateText(const proto::Insight& insight) {
-  const std::string state = BottleneckText(insight.bottleneck());
-  const bool cpu = !insight.evidence().empty() && insight.evidence(0).device().is_cpu();
+std::string StateText(proto::Bottleneck bottleneck, bool cpu) {
+  const std::string state = BottleneckText(bottleneck);
   return fmt::format("{}{}{}", cpu ? ", on a CPU" : "", state.empty() ? "" : ", when the kernel ",
                      state);
 }
 
 std::string WhenText(const proto::Insight& insight) {
-  return SituationText(insight.situation()) + StateText(insight);
+  const bool cpu = !insight.evidence().empty() && insight.evidence(0).device().is_cpu();
+  return SituationText(insight.situation()) + StateText(insight.bottleneck(), cpu);
 }
 
 }  // namespace landrace

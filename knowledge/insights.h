@@ -23,6 +23,8 @@ std::vector<Observation> ObservationsOf(const proto::Attempt& attempt);
 // The same observations in any order give the same insight.
 void Observe(const Observation& observation, proto::Insight& insight);
 
+constexpr double kGainUnit = 1e-4;  // In which gains are stored.
+
 // Evidence, added up over some devices. Gains are logarithms of speed-ups.
 struct Tally {
   int64_t attempts = 0;
@@ -31,7 +33,13 @@ struct Tally {
   double gain_sum = 0;
   double gain_squares = 0;
 
-  static Tally Of(const proto::Evidence& evidence);
+  // Of an Evidence, or of its skim.
+  template <typename Evidence>
+  static Tally Of(const Evidence& evidence) {
+    return {evidence.attempts(), evidence.failures(), evidence.timed(),
+            static_cast<double>(evidence.gain_sum()) * kGainUnit,
+            static_cast<double>(evidence.gain_squares()) * kGainUnit * kGainUnit};
+  }
   void Add(const Tally& other);
 
   double MeanGain() const;
@@ -44,6 +52,6 @@ struct Tally {
 // As in "softmax over long rows (...) of bf16, when the kernel is bound by latency".
 std::string WhenText(const proto::Insight& insight);
 // The part of that after the situation. It may be empty.
-std::string StateText(const proto::Insight& insight);
+std::string StateText(proto::Bottleneck bottleneck, bool cpu);
 
 }  // namespace landrace

@@ -149,8 +149,9 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
   const TextMatch text(catalogue_, request.text(), std::move(meanings));
   const std::vector<double> similarities = Similarities(request);
   std::vector<char> devices;
-  for (const std::string& name : catalogue_.devices)
-    devices.push_back(NameHas(name, request.device()) ? 1 : 0);
+  for (const proto::DeviceModel& device : catalogue_.devices) {
+    devices.push_back(NameHas(device.name(), request.device()) ? 1 : 0);
+  }
 
   const proto::Bottleneck bottleneck = request.bottleneck();
   std::vector<RankedInsight> scored;

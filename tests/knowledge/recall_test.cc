@@ -1,6 +1,7 @@
-#include "emitters/leanings.h"
+#include "emitters/mutations.h"
 #include "generator/generator.h"
 #include "knowledge/recipes.h"
+#include "knowledge/workload.h"
 #include "task/task_file.h"
 #include "tests/knowledge/made_up_searches.h"
 
@@ -166,26 +167,47 @@ TEST_F(Recall, ForgetsAWinnerThatFailsItsConfirmationEvenInACopyOfItsRun) {
   EXPECT_EQ(Stats().failures(), 1);
 }
 
-TEST_F(Recall, MutationsAloneLeanTowardWhatHelpedAndAwayFromWhatFailed) {
-  const MadeUpDevice device = [](const proto::Proposal& proposal) {
-    const bool hinted =
-        proposal.genome().contains("y.loads") && proposal.genome().at("y.loads") != "cached";
-    return hinted || proposal.schedule().find("in turn") != std::string::npos
-               ? MadeUpFailure(proto::VERDICT_CRASH)
-               : MadeUpSoftmaxTime(proposal);
+TEST_F(Recall, MutationsAloneFindWhatAnEarlierSearchFoundSooner) {
+  MadeUpSearch earlier(LongSoftmax());
+  earlier.Run(100).Teach(folder_);
+  const double ms = 1.01 * MadeUpSoftmaxTime(earlier.Best()).timing().ms();
+  const auto needed = [&](const std::filesystem::path& knowledge) {
+    return MadeUpSearch(LongSoftmax(40000), knowledge)
+        .Run(60, MadeUpSoftmaxTime, {"schedule"})
+        .FirstWithin(ms);
   };
-  const auto failures = [](const MadeUpSearch& search) {
-    const auto& all = search.run.task().candidates();
-    return std::count_if(all.begin(), all.end(), [](const auto& one) { return !one.has_search(); });
+  EXPECT_THAT(needed(folder_), testing::AllOf(testing::Gt(0), testing::Lt(needed({}))));
+}
+
+TEST_F(Recall, SeedsAndMutationsLeanAwayFromWhatFailed) {
+  const auto streams = [](const auto& genome) {
+    return genome.contains("y.stores") && genome.at("y.stores") == "streaming";
   };
-  MadeUpSearch(LongSoftmax()).Run(100, device).Teach(folder_);
+  const MadeUpDevice device = [&](const proto::Proposal& proposal) {
+    return streams(proposal.genome()) ? MadeUpFailure(proto::VERDICT_CRASH)
+                                      : MadeUpSoftmaxTime(proposal);
+  };
+  MadeUpSearch(LongSoftmax()).Run(60, device).Teach(folder_);
   MadeUpSearch cold(LongSoftmax(40000));
   MadeUpSearch warm(LongSoftmax(40000), folder_);
-  cold.Run(60, device, {"schedule"});
-  warm.Run(60, device, {"schedule"});
-  EXPECT_THAT(warm.FirstWithin(1.03),
-              testing::AllOf(testing::Gt(0), testing::Lt(cold.FirstWithin(1.03))));
-  EXPECT_LT(failures(warm), failures(cold));
+  const auto seeds_streaming = [&](MadeUpSearch& search) {
+    const auto& all = search.Run(25, device, {"schedule"}).proposals;
+    return std::any_of(all.begin(), all.end(),
+                       [&](const auto& one) { return one.opening() && streams(one.genome()); });
+  };
+  EXPECT_TRUE(seeds_streaming(cold));
+  EXPECT_FALSE(seeds_streaming(warm));
+
+  const Genes genes = Generate(warm.task, FakeHopper(), {}).value().genes;
+  const Leanings leanings = LeaningsFor(warm.advice, warm.task, genes, proto::BOTTLENECK_BANDWIDTH);
+  Rng rng(1);
+  const auto switches = [&](const Leanings* given) {
+    int count = 0;
+    for (int k = 0; k < 2000; ++k)
+      count += streams(SwitchGene(genes, {}, {}, rng, given).value_or(Genome())) ? 1 : 0;
+    return count;
+  };
+  EXPECT_LT(switches(&leanings), switches(nullptr) / 2);
 }
 
 TEST(Leanings, GoByTheEvidenceFromTheParentsBottleneck) {
