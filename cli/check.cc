@@ -40,6 +40,24 @@ absl::StatusOr<proto::Kernel> LoadFor(const Task& task, const std::string& file,
   return kernel;
 }
 
+// What a verdict of `correct` and a speed-up leave open.
+absl::Status AddDoubts(const Task& task, const CheckOptions& options, bool against,
+                       CheckedKernel& checked) {
+  proto::Result& result = checked.result;
+  if (result.verdict() != proto::VERDICT_CORRECT) return absl::OkStatus();
+  if (checked.device.is_cpu() && result.features().shared_bytes() > 0) {
+    result.add_notes("a CPU device runs work-items in order, so a missing barrier can go unseen");
+  }
+  if (!against || !options.baseline) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(
+      const CheckedKernel other,
+      CheckKernel(task, *options.baseline, {.seed = options.seed, .sanitizer = false}));
+  if (other.result.verdict() != proto::VERDICT_CORRECT) {
+    result.add_notes(RejectedBaselineText(other.result));
+  }
+  return absl::OkStatus();
+}
+
 std::string CorrectText(const proto::Result& result, const std::string& baseline) {
   std::string text = TimingText(result.timing()) + "\n";
   if (!baseline.empty()) {
@@ -93,6 +111,7 @@ Exit CheckCommand(const Invocation& invocation) {
           ? BaselineName(invocation.against ? "kernel" : "reference", *options.baseline)
           : "";
   LR_ASSIGN_OR_RETURN(CheckedKernel checked, CheckKernel(task, kernel, options));
+  LR_RETURN_IF_ERROR(AddDoubts(task, options, invocation.against.has_value(), checked));
   proto::Result& result = checked.result;
   Profiler(task, checked.device).Complete(result);
   Print(json ? CheckJson(task, result, baseline, seed)

@@ -40,7 +40,7 @@ absl::Status AddNotes(const Store& store, const TaskState& state, TaskSummary& s
     summary.notes.push_back(state.binding().note());
   } else if (first != nullptr && first->verdict() > proto::VERDICT_CORRECT) {
     LR_ASSIGN_OR_RETURN(const proto::Result failure, store.ResultAt(first->verdict_event()));
-    summary.notes.push_back("the baseline itself was rejected: " + failure.reason());
+    summary.notes.push_back(RejectedBaselineText(failure));
   }
   if (state.counters_refusal_event() != 0) {
     LR_ASSIGN_OR_RETURN(const proto::Result refusal,

@@ -112,6 +112,10 @@ std::string CountersText(const proto::Counters& counters) {
       counters.top_stall().empty() ? "nothing" : counters.top_stall());
 }
 
+std::string RejectedBaselineText(const proto::Result& failure) {
+  return "the baseline itself was rejected: " + failure.reason();
+}
+
 std::vector<std::string> NotesOf(const proto::Result& result) {
   std::vector<std::string> notes;
   if (result.constant_task()) {

@@ -27,6 +27,7 @@ std::string ResourcesText(const proto::Features& features, const proto::Profile&
 std::string RatesText(const proto::Profile& profile);
 std::string BottleneckText(const proto::Profile& profile);  // With its evidence.
 std::string CountersText(const proto::Counters& counters);
+std::string RejectedBaselineText(const proto::Result& failure);
 // Its own notes, after any warning that its speed may mean little.
 std::vector<std::string> NotesOf(const proto::Result& result);
 // Empty unless the task replaces the default bounds.

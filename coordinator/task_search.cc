@@ -181,7 +181,10 @@ absl::Status TaskSearch::Start(const proto::Device& device) {
 proto::StopReason TaskSearch::ReasonToStop() const {
   const std::set<int64_t>& unanswered = state_.unanswered();
   if (EvalsAreSpent(settings(), state_)) return proto::STOP_REASON_EVALS;
-  if (BudgetIsSpent(settings(), seconds_) && !unanswered.contains(kAnchorId)) {
+  // However short the budget, the given kernels have their chance to be the first that is right.
+  const int64_t last_awaited = state_.Leader() == nullptr ? std::ssize(given_) : kAnchorId;
+  if (BudgetIsSpent(settings(), seconds_) &&
+      (unanswered.empty() || *unanswered.begin() > last_awaited)) {
     return proto::STOP_REASON_BUDGET;
   }
   if (unanswered.empty() && portfolio_->UsedUp()) return proto::STOP_REASON_SPACE_USED_UP;

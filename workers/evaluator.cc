@@ -74,6 +74,7 @@ absl::StatusOr<proto::Result> Evaluator::SetAnchor(const proto::RunnerRequest::A
   if (status.ok() && !request.has_timing()) status = TimeAnchor();
   if (status.ok()) {
     anchor_ = candidate_;
+    anchor_hash_ = result_.features().binary_hash();
     anchor_timing_ = result_.timing();
   }
   return Conclude(status, proto::VERDICT_CORRECT);
@@ -115,7 +116,10 @@ absl::Status Evaluator::Search(const proto::RunnerRequest::Measure& request) {
   if (anchor_ != nullptr && request.leader_fitness() > 0) {
     lead_ms = std::min(lead_ms, anchor_timing_.ms() / request.leader_fitness());
   }
-  if (!resident_passed_) LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
+  // Every speed-up is over the anchor, so a fault in it must come out even if it never leads.
+  if (!resident_passed_ || result_.features().binary_hash() == anchor_hash_) {
+    LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
+  }
   LR_ASSIGN_OR_RETURN(*result_.mutable_timing(), stopwatch_.UntilDecided(*candidate_, lead_ms));
 
   Holder& elite = elites_[Descriptors().CellOf(result_.features()).value_or(0)];

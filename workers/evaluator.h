@@ -51,6 +51,7 @@ class Evaluator {
   bool spent_ = false;
 
   std::shared_ptr<const Contender> anchor_;
+  uint64_t anchor_hash_ = 0;
   proto::Timing anchor_timing_;
   Holder leader_;                  // The fastest that has passed every family here.
   std::map<Cell, Holder> elites_;  // The fastest here in each cell of the default axes.

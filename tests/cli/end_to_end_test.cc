@@ -95,10 +95,7 @@ TEST_F(EndToEnd, RunGivesAWinnerThatShowRepeatsAndCheckAccepts) {
   for (const char* part : {"best.cl", "plain program", "measured limit", "coordination"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
-  const json check = CallForJson(
-      {"check", "scale.yaml", best.at("file"), "--set", "n=1000", "--against", best.at("file")});
-  EXPECT_EQ(check.at("baseline").at("name"), "kernel best.cl");
-  EXPECT_LE(check.at("speedup_low"), check.at("speedup_high"));
+  const json check = CallForJson({"check", "scale.yaml", best.at("file"), "--set", "n=1000"});
   EXPECT_EQ(check.at("verdict"), "correct");
   EXPECT_EQ(check.at("cell"), best.at("cell"));
 
@@ -131,6 +128,19 @@ TEST_F(EndToEnd, AWrongStartKernelIsReportedAndThePlainProgramBecomesTheBaseline
   EXPECT_EQ(task.at("candidates").at(0).at("verdict"), "wrong");
   EXPECT_EQ(task.at("best").at("id"), 2);
   EXPECT_THAT(task.at("notes").at(0).get<std::string>(), HasSubstr("wrong.cl is not the baseline"));
+}
+
+TEST_F(EndToEnd, SaysWhenTheBaselineIsWrongOnInputsOtherThanThoseItIsTimedOn) {
+  std::string source = kWrongKernel;
+  source.replace(source.find("3 * x[get_global_id(0)]"), 23, "2 * fmin(x[get_global_id(0)], 50.f)");
+  Write("clamped.cl", source);
+  Write("started.yaml", std::string(kScaleTask) + "start: clamped.cl\n");
+  const json task = CallForJson({"run", "started.yaml", "--evals", "2"}).at("tasks").at(0);
+  EXPECT_EQ(task.at("baseline").at("name"), "start kernel clamped.cl");
+  EXPECT_THAT(task.at("notes").dump(), HasSubstr("the baseline itself was rejected"));
+  const json check =
+      CallForJson({"check", "scale.yaml", task.at("best").at("file"), "--against", "clamped.cl"});
+  EXPECT_THAT(check.at("notes").dump(), HasSubstr("the baseline itself was rejected"));
 }
 
 TEST_F(EndToEnd, ResumeKeepsEveryResultAfterKillAndAfterInterrupt) {

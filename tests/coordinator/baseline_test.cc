@@ -83,6 +83,17 @@ TEST_F(CampaignTest, TakesTheNextBaselineWhenAStartKernelFailsAsThat) {
   EXPECT_EQ(store_->Replay()->tasks()[0].binding().baseline(), "plain program");
 }
 
+TEST_F(CampaignTest, OutlastsItsBudgetToMeasureTheBaselineThatReplacesABrokenStartKernel) {
+  settings_.set_budget_seconds(1e-6);
+  CreateFrom(NormWithStarts({"a.cl"}));
+  const auto worker = Start();
+  ASSERT_TRUE(worker->ReportWorkloadError(worker->TakeOne().id(), "it is wrong").ok());
+  ASSERT_TRUE(worker->Report(worker->TakeOne().id(), MadeUpFailure(proto::VERDICT_WRONG)).ok());
+  worker->Serve();
+  ASSERT_EQ(campaign_.get(), absl::OkStatus());
+  EXPECT_NE(task().finish().winner(), 0);
+}
+
 TEST_F(CampaignTest, KeepsTheUsersHeadersBesideTheBestKernel) {
   settings_.set_evaluations(1);
   Task given = NormWithStarts({"a.cl"});

@@ -15,6 +15,11 @@ constexpr std::string_view kNoFileQueries =
 std::string BuildLog(const OpenClPlatform& api, cl_program program) {
   auto log =
       OpenClInfo<std::string>(api.clGetProgramBuildInfo, program, api.device, CL_PROGRAM_BUILD_LOG);
+  // PoCL ends with a line that only says that it failed.
+  const size_t last = log.rfind("\nDevice ");
+  if (last != std::string::npos && log.find("failed to build", last) != std::string::npos) {
+    log.erase(last);
+  }
   if (log.find("poisoned identifier") == std::string::npos) return log;
   return log + "\nInline assembly is not allowed on a CPU device, as it could read files.";
 }
