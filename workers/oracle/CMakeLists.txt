@@ -1,6 +1,6 @@
 target_sources(landrace_evaluator PRIVATE
   # Inputs.
-  checksums.cc families.cc finiteness.cc inputs.cc
+  checksums.cc families.cc finiteness.cc inputs.cc thresholds.cc
   # Expected outputs.
   graph_truth.cc node_printer.cc oracle.cc oracle_source.cc own_kernels.cc reference_kernel.cc
   reference_leeway.cc reference_truth.cc sensitivity.cc

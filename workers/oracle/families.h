@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "task/task.h"
+#include "workers/oracle/thresholds.h"
 
 namespace landrace {
 
@@ -22,15 +23,6 @@ enum class Pattern : int64_t {
   kZeroLines,
   kNans,
   kInfinities
-};
-
-// What the graph compares a tensor input with: a constant, or else a scalar input.
-struct Threshold {
-  size_t input = 0;
-  Scalar constant;
-  std::optional<size_t> scalar_input;
-
-  bool operator==(const Threshold&) const = default;
 };
 
 struct InputFamily {
