@@ -1,9 +1,7 @@
 #include "emitters/leanings.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "emitters/mutations.h"
 #include "knowledge/advice.h"
 #include "knowledge/outline.h"
 #include "knowledge/techniques.h"
@@ -59,29 +57,21 @@ Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<G
   return leanings;
 }
 
-void OrderSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
-                std::vector<Genome>& seeds) {
-  constexpr double kSureLoss = -0.05;
+void PostponeLosingSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
+                         std::vector<Genome>& seeds) {
+  constexpr double kSureLoss = -0.1;
   if (leanings.empty()) return;
-  std::vector<std::pair<double, Genome>> promising;
-  for (size_t k = 1; k < seeds.size(); ++k) {
+  std::stable_partition(seeds.begin() + 1, seeds.end(), [&](const Genome& seed) {
     double promise = 0;
     for (size_t g = 0; g < genes.size(); ++g) {
       for (size_t value = 0; value < genes[g].values.size(); ++value) {
-        const auto set = seeds[k].find(genes[g].name);
-        if (set == seeds[k].end() || set->second != genes[g].values[value]) continue;
-        const Leaning& leaning = leanings[g][value];
-        // A number's gains were mostly over values further off than the generator's guess.
-        const double trust = leaning.gain > 0 && IsNumeric(genes[g]) ? 0.25 : 1;
-        promise += trust * leaning.confidence * leaning.gain;
+        const auto set = seed.find(genes[g].name);
+        if (set == seed.end() || set->second != genes[g].values[value]) continue;
+        promise += leanings[g][value].confidence * leanings[g][value].gain;
       }
     }
-    if (promise > kSureLoss) promising.emplace_back(promise, seeds[k]);
-  }
-  std::stable_sort(promising.begin(), promising.end(),
-                   [](const auto& a, const auto& b) { return a.first > b.first; });
-  seeds.resize(1);
-  for (auto& entry : promising) seeds.push_back(std::move(entry.second));
+    return promise > kSureLoss;
+  });
 }
 
 Leaning LeaningAt(const Leanings* leanings, int gene, int value) {

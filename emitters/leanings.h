@@ -25,10 +25,10 @@ using Leanings = std::vector<std::vector<Leaning>>;
 Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<Gene>& genes,
                      proto::Bottleneck bottleneck);
 
-// The seeds after the first are changes to it, whose genes these are. Those that have helped move
-// to the front, and those that are sure to lose are left to the mutations.
-void OrderSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
-                std::vector<Genome>& seeds);
+// The seeds after the first are changes to it, whose genes these are. Those that lost much or
+// failed go last. The rest keep the generator's order, which is a hedge against wrong advice.
+void PostponeLosingSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
+                         std::vector<Genome>& seeds);
 
 // No leaning if there are none.
 Leaning LeaningAt(const Leanings* leanings, int gene, int value);

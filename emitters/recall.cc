@@ -16,9 +16,9 @@
 namespace landrace {
 namespace {
 
-constexpr int kRecalledFirst = 14;  // In the opening.
-constexpr double kTurnsForOneSeed = 4;
-constexpr int kTurnsForOneRecipe = 5;  // The other turns go by the forecast.
+constexpr int kRecalledFirst = 8;  // In the opening.
+constexpr double kTurnsForOneSeed = 1;
+constexpr int kTurnsForOneRecipe = 4;  // The other turns go by the forecast.
 constexpr int kRecipesScouted = 16;
 constexpr double kSureWeight = 0.8;  // Such a recipe is from much the same task, and goes first.
 constexpr double kScaledWeight = 0.8;

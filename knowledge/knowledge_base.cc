@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "knowledge/ranking.h"
@@ -33,11 +34,13 @@ class TextMatch {
     }
   }
 
-  double Of(const Catalogue::Entry& entry) const {
+  double Of(const Catalogue::Entry& entry) {
     const int situation = catalogue_.situations[entry.situation].text;
     const int technique = catalogue_.techniques[entry.technique].text;
-    const double by_words =
-        query_.Coverage(masks_[situation] | masks_[technique] | masks_[entry.state_text]);
+    const uint64_t mask = masks_[situation] | masks_[technique] | masks_[entry.state_text];
+    // Neighbouring entries mostly answer the same words.
+    if (std::exchange(last_mask_, mask) != mask) last_coverage_ = query_.Coverage(mask);
+    const double by_words = last_coverage_;
     if (meanings_.empty()) return by_words;
     const double by_meaning = std::max(meanings_[situation], meanings_[technique]);
     return std::max(by_words, by_meaning) * 0.75 + std::min(by_words, by_meaning) * 0.25;
@@ -48,6 +51,8 @@ class TextMatch {
   const WordQuery query_;
   std::vector<uint64_t> masks_;
   const std::vector<double> meanings_;
+  uint64_t last_mask_ = 0;
+  double last_coverage_ = query_.Coverage(0);
 };
 
 }  // namespace
@@ -146,7 +151,7 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
   LR_RETURN_IF_ERROR(CheckQuery(request));
   proto::QueryReply reply;
   LR_ASSIGN_OR_RETURN(std::vector<double> meanings, Meanings(request.text(), reply));
-  const TextMatch text(catalogue_, request.text(), std::move(meanings));
+  TextMatch text(catalogue_, request.text(), std::move(meanings));
   const std::vector<double> similarities = Similarities(request);
   std::vector<char> devices;
   for (const proto::DeviceModel& device : catalogue_.devices) {

@@ -12,7 +12,9 @@ double Usefulness(const Tally& tally, bool pitfalls) {
   const double gain = std::clamp(tally.MeanGain(), -kLargestGain, kLargestGain);
   const double effect = pitfalls ? std::lerp(-gain, kLargestGain, tally.FailureRate())
                                  : gain * (1 - tally.FailureRate());
-  return effect > kNoise ? std::sqrt(effect) * attempts / (attempts + 2) : 0;
+  if (effect <= kNoise) return 0;
+  const double sureness = pitfalls ? 1 : effect / (effect + tally.Margin());
+  return std::sqrt(effect * sureness) * attempts / (attempts + 2);
 }
 
 double QueryScore(double similarity, double text_relevance, double usefulness) {

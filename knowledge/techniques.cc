@@ -21,9 +21,10 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
   static const std::map<std::string, ChoiceWords> words = {
       {"style=fused", {"fuse the operators, and use vector accesses", ""}},
       {"style=plain", {"launch a scalar kernel for each operator", "a scalar kernel for each"}},
-      {"boundary=fuse", {"compute a shared value in the kernel that uses it", "recomputing it"}},
+      {"boundary=fuse",
+       {"fuse a reduction or a broadcast value into the kernel that uses it", "fusing it"}},
       {"boundary=store",
-       {"compute a shared value once, in a launch of its own",
+       {"compute a reduction or a broadcast value in a launch of its own",
         "storing it from an earlier launch"}},
       {"launch=joint", {"compute outputs that share an input in one kernel", "one kernel for all"}},
       {"launch=own", {"give each output a kernel of its own", "one kernel for each"}},

@@ -38,15 +38,20 @@ using WarmJson = nlohmann::ordered_json;
 constexpr double kWithin = 1.03;
 constexpr double kAtOnce = 2;  // The plain program, and the generator's first guess.
 
-// Task files, with a line of three dashes between them.
-absl::StatusOr<std::deque<Workload>> ReadWorkloads(const std::string& file,
+// Commas part the files, and in each a line of three dashes parts the tasks.
+absl::StatusOr<std::deque<Workload>> ReadWorkloads(const std::string& files,
                                                    const proto::Device& device) {
-  const std::optional<std::string> text = FileContents(file);
-  if (!text) return absl::InvalidArgumentError("cannot read " + file);
+  std::vector<std::string> texts;
+  for (const std::string& file : std::vector<std::string>(absl::StrSplit(files, ','))) {
+    const std::optional<std::string> text = FileContents(file);
+    if (!text) return absl::InvalidArgumentError("cannot read " + file);
+    const std::vector<std::string> more = absl::StrSplit(*text, "\n---\n");
+    texts.insert(texts.end(), more.begin(), more.end());
+  }
   std::deque<Workload> workloads;
-  for (const std::string& one : std::vector<std::string>(absl::StrSplit(*text, "\n---\n"))) {
+  for (const std::string& one : texts) {
     Workload& workload = workloads.emplace_back();
-    LR_ASSIGN_OR_RETURN(workload.task, ParseTask(one, file));
+    LR_ASSIGN_OR_RETURN(workload.task, ParseTask(one, files));
     LR_ASSIGN_OR_RETURN(const proto::Proposal plain, ProposePlainProgram(workload.task, device));
     workload.anchor = plain.kernel();
     workload.key = fmt::format("{} {:x}", workload.task.name, SourceHash(plain.kernel()));

@@ -190,13 +190,13 @@ TEST_F(Recall, SeedsAndMutationsLeanAwayFromWhatFailed) {
   MadeUpSearch(LongSoftmax()).Run(60, device).Teach(folder_);
   MadeUpSearch cold(LongSoftmax(40000));
   MadeUpSearch warm(LongSoftmax(40000), folder_);
-  const auto seeds_streaming = [&](MadeUpSearch& search) {
+  const auto first_to_stream = [&](MadeUpSearch& search) {
     const auto& all = search.Run(25, device, {"schedule"}).proposals;
-    return std::any_of(all.begin(), all.end(),
-                       [&](const auto& one) { return one.opening() && streams(one.genome()); });
+    return std::find_if(all.begin(), all.end(),
+                        [&](const auto& one) { return streams(one.genome()); }) -
+           all.begin();
   };
-  EXPECT_TRUE(seeds_streaming(cold));
-  EXPECT_FALSE(seeds_streaming(warm));
+  EXPECT_GT(first_to_stream(warm), first_to_stream(cold));
 
   const Genes genes = Generate(warm.task, FakeHopper(), {}).value().genes;
   const Leanings leanings = LeaningsFor(warm.advice, warm.task, genes, proto::BOTTLENECK_BANDWIDTH);
