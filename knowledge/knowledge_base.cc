@@ -159,7 +159,7 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
   }
 
   const proto::Bottleneck bottleneck = request.bottleneck();
-  std::vector<RankedInsight> scored;
+  std::vector<RankedInsight> best_of_technique(catalogue_.techniques.size());
   for (int i = 0; i < std::ssize(catalogue_.entries); ++i) {
     const Catalogue::Entry& entry = catalogue_.entries[i];
     if (similarities[entry.situation] == 0) continue;
@@ -172,12 +172,13 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
     }
     const double score =
         QueryScore(similarities[entry.situation], relevance, Usefulness(tally, request.pitfalls()));
-    if (score == 0) continue;
-    scored.push_back(
-        {score, entry.id, entry.technique, catalogue_.techniques[entry.technique].subject, i});
+    const RankedInsight ranked{score, entry.id, entry.technique,
+                               catalogue_.techniques[entry.technique].subject, i};
+    if (ranked.Beats(best_of_technique[entry.technique]))
+      best_of_technique[entry.technique] = ranked;
   }
   for (const RankedInsight& best :
-       BestInsights(scored, request.top() > 0 ? request.top() : kDefaultTop)) {
+       BestInsights(best_of_technique, request.top() > 0 ? request.top() : kDefaultTop)) {
     const Catalogue::Entry& entry = catalogue_.entries[best.entry];
     LR_ASSIGN_OR_RETURN(*reply.add_insights(), Report(entry, request.device()));
     reply.mutable_insights()->rbegin()->set_relevance(similarities[entry.situation] *

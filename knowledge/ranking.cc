@@ -4,6 +4,21 @@
 #include <cmath>
 
 namespace landrace {
+namespace {
+
+// The best of each subject keeps its score, so `count` of those bound what can be listed.
+double LeastListedScore(const std::vector<RankedInsight>& insights, int count) {
+  std::vector<double> leaders;
+  for (const RankedInsight& insight : insights) {
+    if (insight.subject >= std::ssize(leaders)) leaders.resize(insight.subject + 1);
+    leaders[insight.subject] = std::max(leaders[insight.subject], insight.score);
+  }
+  if (std::ssize(leaders) < count) return 0;
+  std::nth_element(leaders.begin(), leaders.end() - count, leaders.end());
+  return *(leaders.end() - count);
+}
+
+}  // namespace
 
 double Usefulness(const Tally& tally, bool pitfalls) {
   constexpr double kNoise = 0.005;
@@ -29,7 +44,10 @@ std::vector<RankedInsight> BestInsights(const std::vector<RankedInsight>& scored
     if (insight.technique >= std::ssize(best)) best.resize(insight.technique + 1);
     if (insight.Beats(best[insight.technique])) best[insight.technique] = insight;
   }
-  std::erase_if(best, [](const RankedInsight& insight) { return insight.score == 0; });
+  const double least = LeastListedScore(best, count);
+  std::erase_if(best, [&](const RankedInsight& insight) {
+    return insight.score == 0 || insight.score < least;
+  });
   const auto beats = [](const RankedInsight& a, const RankedInsight& b) { return a.Beats(b); };
   std::sort(best.begin(), best.end(), beats);
   std::vector<double> weights;

@@ -27,8 +27,8 @@ struct RankedInsight {
   }
 };
 
-// The best, best first, with each technique once. Alternatives to one that is listed fall far back,
-// so that the list covers many sides of a kernel.
+// The best `count`, which is at least 1: best first, with each technique once. Alternatives to one
+// that is listed fall far back, so that the list covers many sides of a kernel.
 std::vector<RankedInsight> BestInsights(const std::vector<RankedInsight>& scored, int count);
 
 }  // namespace landrace

@@ -1,3 +1,4 @@
+#include "knowledge/ranking.h"
 #include "knowledge/workload.h"
 #include "tests/knowledge/made_up_searches.h"
 
@@ -130,6 +131,18 @@ TEST_F(Queries, ByTaskKeepToEachFilter) {
   base.clear_device();
   *base.mutable_workload() = DescribeWorkload(OneLineTask("f32[512, 512]", "y = x @ x"));
   EXPECT_EQ(Ask(base).insights_size(), 0);
+}
+
+TEST(Ranking, ListsEachTechniqueOnceAndItsAlternativesAfterOtherSubjects) {
+  // Score, id, technique and subject.
+  const std::vector<RankedInsight> scored = {{0.9, 1, 0, 0}, {1.0, 2, 0, 0},  {0.8, 3, 1, 0},
+                                             {0.3, 4, 2, 1}, {0.05, 5, 3, 2}, {0, 6, 4, 3}};
+  const std::vector<uint64_t> order = {2, 4, 3, 5};
+  for (int count = 1; count <= 6; ++count) {
+    std::vector<uint64_t> ids;
+    for (const RankedInsight& insight : BestInsights(scored, count)) ids.push_back(insight.id);
+    EXPECT_THAT(ids, testing::ElementsAreArray(order.data(), std::min(count, 4)));
+  }
 }
 
 TEST(Tallies, NarrowTheirIntervalWithMoreAttempts) {
