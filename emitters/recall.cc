@@ -92,7 +92,8 @@ class RecallEmitter final : public Emitter {
   void TakeAdvice() {
     const Advice& advice = view_.advisor->Advise(view_.task, device_);
     ListOptions(advice);
-    sure_ = !advice.recipes.empty() && advice.recipes[0].weight >= kSureWeight;
+    sure_ = !advice.recipes.empty() &&
+            (advice.recipes[0].same_workload || advice.recipes[0].weight >= kSureWeight);
     if (advice.past.empty() || !view_.task.has_graph()) return;
     scout_.emplace(view_, advice.past);
     const std::vector<Option> all = options_;

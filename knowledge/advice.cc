@@ -30,6 +30,7 @@ double Merit(double slowdown) { return std::exp(-20 * std::log(std::max(slowdown
 struct NearSearch {
   proto::SearchRecord record;
   double weight = 0;
+  bool same_workload = false;
 };
 
 // The best few, as a task that is run every night would otherwise crowd out all others.
@@ -43,7 +44,8 @@ absl::StatusOr<std::vector<NearSearch>> SearchesOf(const Records& records,
         const double weight = std::pow(WorkloadSimilarity(workload.squared_distance), 1.5) *
                               DeviceWeight(record.device(), device) * evaluations /
                               (evaluations + 10);
-        if (weight > 0) searches.push_back({std::move(record), weight});
+        if (weight > 0)
+          searches.push_back({std::move(record), weight, workload.squared_distance == 0});
         return absl::OkStatus();
       }));
   std::stable_sort(searches.begin(), searches.end(),
@@ -75,7 +77,8 @@ absl::Status AddRecalledRecipes(const Records& records, const std::vector<NearSe
       const auto [later_merit, later_weight] = fared[recipe.attempt()];
       const double merit =
           (search.weight * Merit(recipe.slowdown()) + later_merit) / (search.weight + later_weight);
-      advice.recipes.push_back({recipe, search.record.id(), search.weight * merit});
+      advice.recipes.push_back(
+          {recipe, search.record.id(), search.weight * merit, search.same_workload});
     }
   }
   std::stable_sort(advice.recipes.begin(), advice.recipes.end(),

@@ -19,6 +19,7 @@ struct RecalledRecipe {
   uint64_t search = 0;
   // From 0 to 1, by how alike the tasks and devices are, how good it was, and how it has fared.
   double weight = 0;
+  bool same_workload = false;
 };
 
 // What one insight expects of its technique.

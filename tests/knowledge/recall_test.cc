@@ -37,7 +37,7 @@ TEST_F(Recall, ReachesTheBestOfAnotherShapeAndOperatorInAThirdOfAColdSearchsEval
 
 TEST_F(Recall, BeginsATaskThatItHasSeenWithThatTasksWinner) {
   MadeUpSearch first(LongSoftmax());
-  first.Run(60).Teach(folder_);
+  first.Run(12).Teach(folder_);
   MadeUpSearch again(LongSoftmax(), folder_);
   EXPECT_EQ(again.Run(2).proposals[1].kernel().source(), first.Best().kernel().source());
   EXPECT_THAT(again.proposals[1].advice(), testing::ElementsAre(testing::StartsWith("recipe:")));
