@@ -34,8 +34,8 @@ absl::StatusOr<std::vector<GivenKernel>> GivenKernels(const Task& task, const pr
     given.push_back(UsersKernel(kernel, "start", "start kernel"));
   }
   if (task.has_graph()) {
-    absl::StatusOr<proto::Proposal> plain = ProposePlainProgram(task, device);
-    if (plain.ok()) given.push_back({*std::move(plain), "plain program"});
+    const absl::StatusOr<proto::Proposal> plain = ProposePlainProgram(task, device);
+    if (plain.ok()) given.push_back({*plain, "plain program"});
     if (!given.empty()) return given;
     return absl::FailedPreconditionError(fmt::format("the generator cannot write it for {}: {}",
                                                      device.name(),

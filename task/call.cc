@@ -171,7 +171,7 @@ std::vector<Tensor> Call::tensors(std::string_view parameter) const {
 double Call::real(std::string_view parameter) const {
   return Reading(parameter, [](const Value& value) {
     if (!value.is_number()) Fail("expected a plain number, but found {}", value.Describe());
-    return scalar::AsReal(value.tensor.number);
+    return ScalarAs<double>(value.tensor.number);
   });
 }
 

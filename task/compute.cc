@@ -114,7 +114,7 @@ double EvaluateReal(std::string_view text, int line, const Sizes& sizes) {
     const Value value = ExpressionReader(tokens, graph, scope).Expression();
     tokens.ExpectEnd();
     if (!value.is_number()) Fail("expected a number, but found {}", value.Describe());
-    return scalar::AsReal(value.tensor.number);
+    return ScalarAs<double>(value.tensor.number);
   });
 }
 

@@ -108,13 +108,13 @@ std::optional<NodeId> GraphBuilder::SimplifyMap(Node& node) {
     if (known[k]) values[k] = constant->value;
   }
   if (op == Op::kCast && nodes_[node.operands[0]].type == node.type) return node.operands[0];
-  if (op == Op::kWhere && known[0]) return node.operands[scalar::AsReal(values[0]) != 0 ? 1 : 2];
+  if (op == Op::kWhere && known[0]) return node.operands[ScalarAs<double>(values[0]) != 0 ? 1 : 2];
   if (known[0] && known[1] && known[2]) {
     const Scalar value = scalar::Apply(op, node.type.dtype, values[0], values[1], values[2]);
     node = {.kind = Constant{value}, .type = node.type};
     return std::nullopt;
   }
-  const auto is_one = [&](size_t k) { return known[k] && scalar::AsReal(values[k]) == 1; };
+  const auto is_one = [&](size_t k) { return known[k] && ScalarAs<double>(values[k]) == 1; };
   if ((op == Op::kMul || op == Op::kDiv) && is_one(1)) return node.operands[0];
   if (op == Op::kMul && is_one(0)) return node.operands[1];
   if ((op == Op::kAdd || op == Op::kSub) && known[1] && values[1] == Scalar(int64_t{0})) {
@@ -164,7 +164,7 @@ NodeId GraphBuilder::Origin(NodeId id) const {
     const Node& node = nodes_[id];
     const auto* view = node.as<View>();
     const auto* map = node.as<Map>();
-    const bool passes = view != nullptr ? scalar::AsReal(view->fill) >= 0
+    const bool passes = view != nullptr ? ScalarAs<double>(view->fill) >= 0
                                         : map != nullptr && map->op == Op::kCast &&
                                               !IsFloat(nodes_[node.operands[0]].type.dtype);
     if (!passes) return id;
@@ -176,7 +176,7 @@ bool GraphBuilder::MayBeNegative(NodeId id) const {
   if (const auto* reduce = nodes_[id].as<Reduce>()) return reduce->combiner < Combiner::kArgMin;
   if (id >= std::ssize(inputs_)) return nodes_[id].as<Iota>() == nullptr;
   const TaskInput& input = inputs_[id];
-  const auto negative = [](const Scalar& value) { return scalar::AsReal(value) < 0; };
+  const auto negative = [](const Scalar& value) { return ScalarAs<double>(value) < 0; };
   return (input.range && negative(input.range->first)) ||
          (input.special && negative(*input.special)) || (input.value && negative(*input.value));
 }

@@ -72,7 +72,7 @@ void FitRangeToData(TaskInput& input) {
     ForEachElement(input, [&](int64_t position, const Scalar& value) {
       if ((low <= value && value <= high) || value == special) return;
       Fail("element {} of '{}' is {}, which is outside its range", position, input.name,
-           scalar::AsReal(value));
+           ScalarAs<double>(value));
     });
   } else if (dtype == DType::kI32 || dtype == DType::kI64) {
     std::pair<Scalar, Scalar> range = {int64_t{INT64_MAX}, int64_t{INT64_MIN}};

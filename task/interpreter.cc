@@ -32,8 +32,8 @@ class Accumulator {
 
  private:
   bool Beats(const Scalar& value) const {
-    if (std::isnan(scalar::AsReal(value_))) return false;
-    if (std::isnan(scalar::AsReal(value))) return true;
+    if (std::isnan(ScalarAs<double>(value_))) return false;
+    if (std::isnan(ScalarAs<double>(value))) return true;
     return combiner_ == Combiner::kArgMin ? value < value_ : value > value_;
   }
 

@@ -61,7 +61,7 @@ std::set<std::string> LaunchedWords(const Yaml& launches) {
 std::string DeviceCode(const proto::Kernel& kernel, const Yaml& header, const Task& task) {
   const InlinedSource inlined = InlineHeaders(kernel, NameForMessages(kernel), task);
   if (IsGenerated(kernel)) return inlined.text;
-  const std::string text = MacroDirectives(task.options) + inlined.text;
+  std::string text = MacroDirectives(task.options) + inlined.text;
   if (kernel.target() == proto::TARGET_OPENCL) return text;
   return WithoutHostCode(text, LaunchedWords(Section(header, "launch")), inlined.has_host_headers);
 }

@@ -92,14 +92,9 @@ int64_t CompareNumbers(Op op, Number a, Number b) {
 
 }  // namespace
 
-double AsReal(const Scalar& value) {
-  const double* real = std::get_if<double>(&value);
-  return real != nullptr ? *real : static_cast<double>(std::get<int64_t>(value));
-}
-
 Scalar Cast(const Scalar& value, DType dtype) {
   const int64_t* integer = std::get_if<int64_t>(&value);
-  const double real = AsReal(value);
+  const double real = ScalarAs<double>(value);
   if (dtype == DType::kF32 && integer != nullptr) return double{static_cast<float>(*integer)};
   if (IsFloat(dtype)) return RoundTo(dtype, real);
   if (dtype == DType::kBool) return int64_t{real != 0};
@@ -107,8 +102,8 @@ Scalar Cast(const Scalar& value, DType dtype) {
     return dtype == DType::kI32 ? int64_t{static_cast<int32_t>(*integer)} : *integer;
   }
   if (std::isnan(real)) return int64_t{0};
-  if (real <= AsReal(Lowest(dtype))) return Lowest(dtype);
-  if (real >= AsReal(Highest(dtype))) return Highest(dtype);
+  if (real <= ScalarAs<double>(Lowest(dtype))) return Lowest(dtype);
+  if (real >= ScalarAs<double>(Highest(dtype))) return Highest(dtype);
   return static_cast<int64_t>(real);
 }
 
@@ -116,8 +111,8 @@ Scalar Apply(Op op, DType dtype, const Scalar& a, const Scalar& b, const Scalar&
   if (op == Op::kCast) return Cast(a, dtype);
   if (op == Op::kWhere) return std::get<int64_t>(a) != 0 ? b : c;
   if (const double* real = std::get_if<double>(&a)) {
-    if (rules::IsComparison(op)) return CompareNumbers(op, *real, AsReal(b));
-    return ApplyToReals(op, *real, AsReal(b));
+    if (rules::IsComparison(op)) return CompareNumbers(op, *real, ScalarAs<double>(b));
+    return ApplyToReals(op, *real, ScalarAs<double>(b));
   }
   const int64_t first = std::get<int64_t>(a);
   const int64_t second = rules::Arity(op) == 2 ? std::get<int64_t>(b) : 0;

@@ -5,8 +5,6 @@
 
 namespace landrace::scalar {
 
-double AsReal(const Scalar& value);
-
 // Op::kCast.
 Scalar Cast(const Scalar& value, DType dtype);
 

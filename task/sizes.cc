@@ -235,7 +235,7 @@ Scalar EvaluateScalar(std::string_view text, int line, DType dtype, const Sizes&
   const bool yaml_word = spelt == ".inf" || spelt == "-.inf" || spelt == "+.inf" || spelt == ".nan";
   std::erase(spelt, '.');
   const double value = EvaluateReal(yaml_word ? spelt : text, line, sizes);
-  if (std::isfinite(value) && !std::isfinite(scalar::AsReal(scalar::Cast(value, dtype)))) {
+  if (std::isfinite(value) && !std::isfinite(ScalarAs<double>(scalar::Cast(value, dtype)))) {
     FailAt(line, "{} does not fit {}", value, DTypeName(dtype));
   }
   return value;

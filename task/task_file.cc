@@ -58,9 +58,10 @@ void ReadInputValues(const Yaml& entry, const Sizes& dims, TaskInput& input) {
     if (range->AsList().size() != 2) FailAt(range->line, "a range is two values: [low, high]");
     const Scalar low = read(range->items[0]);
     const Scalar high = read(range->items[1]);
-    if (!std::isfinite(scalar::AsReal(low)) || !std::isfinite(scalar::AsReal(high)) || low > high) {
+    if (!std::isfinite(ScalarAs<double>(low)) || !std::isfinite(ScalarAs<double>(high)) ||
+        low > high) {
       FailAt(range->line, "the range [{}, {}] must be finite, with the low end first",
-             scalar::AsReal(low), scalar::AsReal(high));
+             ScalarAs<double>(low), ScalarAs<double>(high));
     }
     input.range = {low, high};
   }

@@ -57,18 +57,18 @@ DType RealTypeOf(std::span<const Tensor> operands) {
 Scalar NumberAs(const Scalar& number, DType dtype, Op op) {
   const Scalar rounded = scalar::Cast(number, dtype);
   const bool exact = IsFloat(dtype) && !rules::IsComparison(op) &&
-                     std::isnormal(static_cast<float>(scalar::AsReal(rounded)));
-  return exact ? Scalar(scalar::AsReal(number)) : rounded;
+                     std::isnormal(static_cast<float>(ScalarAs<double>(rounded)));
+  return exact ? Scalar(ScalarAs<double>(number)) : rounded;
 }
 
 // Python's integers do not wrap, so a number that would is refused.
 void CheckNumbers(Op op, const Scalar& a, const Scalar& b) {
-  if ((op == Op::kFloorDiv || op == Op::kMod || op == Op::kDiv) && scalar::AsReal(b) == 0) {
+  if ((op == Op::kFloorDiv || op == Op::kMod || op == Op::kDiv) && ScalarAs<double>(b) == 0) {
     Fail("division by zero");
   }
   if (!std::holds_alternative<int64_t>(a)) return;
-  const double x = scalar::AsReal(a);
-  const double y = scalar::AsReal(b);
+  const double x = ScalarAs<double>(a);
+  const double y = ScalarAs<double>(b);
   if ((op == Op::kShiftLeft || op == Op::kShiftRight) && (y < 0 || y > 63)) {
     Fail("a shift must be by 0 to 63 bits");
   }
@@ -229,7 +229,7 @@ Tensor Where(const Tensor& condition, const Tensor& a, const Tensor& b) {
 }
 
 Tensor Power(const Tensor& base, const Tensor& exponent) {
-  const double n = exponent.is_number() ? scalar::AsReal(exponent.number) : NAN;
+  const double n = exponent.is_number() ? ScalarAs<double>(exponent.number) : NAN;
   if (!IsFloat(base.dtype()) && !IsFloat(exponent.dtype()) && !(base.is_number() && n < 0)) {
     if (!(n >= 0)) Fail("an integer's exponent must be a number, at least 0; cast the base to f32");
     return n == 0 ? base * 0 + 1 : WholePower(base * 1, std::get<int64_t>(exponent.number));

@@ -58,7 +58,7 @@ int64_t Value::AsInteger() const {
 }
 
 bool Value::AsTruth() const {
-  if (is_number()) return scalar::AsReal(tensor.number) != 0;
+  if (is_number()) return ScalarAs<double>(tensor.number) != 0;
   Fail("expected True or False, but found {}{}", Describe(),
        kind == Kind::kTensor ? "; on tensors use &, |, ~ and where()" : "");
 }

@@ -13,7 +13,7 @@ std::string Formula(const Task& task, NodeId id, bool top = true) {
   const Node& node = task.graph[id];
   if (node.as<Input>() != nullptr || (!top && !node.name.empty())) return node.name;
   if (const auto* constant = node.as<Constant>())
-    return fmt::format("{}", scalar::AsReal(constant->value));
+    return fmt::format("{}", ScalarAs<double>(constant->value));
   std::vector<std::string> operands;
   for (NodeId operand : node.operands) operands.push_back(Formula(task, operand, false));
   std::string head = node.as<Iota>() != nullptr ? "iota" : "contract";
