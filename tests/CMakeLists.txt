@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Optimising GoogleTest's macros takes longer than running them.
+if(LANDRACE_UNITY)
+  add_compile_options(-O0)
+endif()
+
 add_library(landrace_test_environment OBJECT environment.cc)
 target_link_libraries(landrace_test_environment PRIVATE GTest::gtest)
 
