@@ -9,8 +9,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Each folder is one library, and depends only on those before it.
-foreach(folder proto task llm generator archive knowledge exporters workers emitters coordinator
-               cli)
+foreach(folder proto task llm generator archive knowledge prompts exporters workers emitters
+               coordinator cli)
   add_subdirectory(${folder})
 endforeach()
 

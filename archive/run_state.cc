@@ -22,6 +22,9 @@ absl::StatusOr<RunState> RunState::Load(proto::Snapshot snapshot) {
   for (proto::TaskRecord& record : *snapshot.mutable_tasks()) {
     LR_RETURN_IF_ERROR(state.AddTask(std::move(record)));
   }
+  for (const proto::JournalRecord& journal : snapshot.journals()) {
+    state.journals_[journal.name()].assign(journal.events().begin(), journal.events().end());
+  }
   return state;
 }
 
@@ -31,7 +34,18 @@ proto::Snapshot RunState::Save() const {
   snapshot.set_events(events_);
   *snapshot.mutable_settings() = settings_;
   for (const TaskState& task : tasks_) *snapshot.add_tasks() = task.Save();
+  for (const auto& [name, events] : journals_) {
+    proto::JournalRecord& journal = *snapshot.add_journals();
+    journal.set_name(name);
+    journal.mutable_events()->Add(events.begin(), events.end());
+  }
   return snapshot;
+}
+
+const std::vector<uint64_t>& RunState::Journal(const std::string& name) const {
+  static const std::vector<uint64_t> none;
+  const auto found = journals_.find(name);
+  return found == journals_.end() ? none : found->second;
 }
 
 absl::Status RunState::Apply(const proto::Event& event) {
@@ -41,6 +55,8 @@ absl::Status RunState::Apply(const proto::Event& event) {
     proto::TaskRecord record;
     *record.mutable_definition() = event.task_added();
     LR_RETURN_IF_ERROR(AddTask(std::move(record)));
+  } else if (event.has_entry()) {
+    if (!event.entry().journal().empty()) journals_[event.entry().journal()].push_back(events_ + 1);
   } else if (event.task() < 0 || event.task() >= static_cast<int>(tasks_.size())) {
     return absl::DataLossError(fmt::format("there is no task {}", event.task()));
   } else {

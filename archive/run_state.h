@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "archive/task_state.h"
@@ -23,6 +25,8 @@ class RunState {
   const proto::Settings& settings() const { return settings_; }
   // References last until a task is added.
   const std::vector<TaskState>& tasks() const { return tasks_; }
+  // The numbers of a journal's events, ascending.
+  const std::vector<uint64_t>& Journal(const std::string& name) const;
 
  private:
   absl::Status ChangeSettings(const proto::Settings& settings);
@@ -31,6 +35,7 @@ class RunState {
   uint64_t events_ = 0;
   proto::Settings settings_;
   std::vector<TaskState> tasks_;
+  std::map<std::string, std::vector<uint64_t>> journals_;
 };
 
 }  // namespace landrace

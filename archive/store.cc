@@ -198,6 +198,14 @@ absl::Status Store::Append(const proto::Event& event) {
   return write_status_;
 }
 
+absl::StatusOr<uint64_t> Store::AppendEntry(const std::string& journal, std::string content) {
+  proto::Event event;
+  event.mutable_entry()->set_journal(journal);
+  event.mutable_entry()->set_content(std::move(content));
+  LR_RETURN_IF_ERROR(Append(event));
+  return state_.events();
+}
+
 absl::Status Store::Commit() {
   if (!write_status_.ok() || committed_ == state_.events()) return write_status_;
   committed_ = state_.events();
@@ -217,8 +225,15 @@ absl::StatusOr<proto::Proposal> Store::ProposalOf(const proto::Candidate& candid
 
 absl::StatusOr<proto::Result> Store::ResultAt(uint64_t event) const {
   LR_ASSIGN_OR_RETURN(const proto::Event logged, log_->Get(event));
+  if (logged.has_peers()) return logged.peers().result();
   if (logged.has_counters()) return logged.counters().result();
   return logged.has_result() ? logged.result().result() : logged.remeasurement().result();
+}
+
+absl::StatusOr<std::string> Store::EntryAt(uint64_t event) const {
+  LR_ASSIGN_OR_RETURN(proto::Event logged, log_->Get(event));
+  if (!logged.has_entry()) return absl::DataLossError(fmt::format("event {} is no entry", event));
+  return std::move(*logged.mutable_entry()->mutable_content());
 }
 
 absl::StatusOr<RunState> Store::Replay() const { return FoldRest(*log_, RunState()); }

@@ -14,8 +14,8 @@
 
 namespace landrace {
 
-// For one thread, but for ProposalOf and ResultAt, which only read the log and are safe beside it.
-// A folder has one writer at a time, and any number of readers.
+// For one thread, but for ProposalOf, ResultAt and EntryAt, which only read the log and are safe
+// beside it. A folder has one writer at a time, and any number of readers.
 class Store {
  public:
   // Gives InvalidArgument unless a new run could go there. Changes nothing.
@@ -33,12 +33,15 @@ class Store {
 
   // Logs an event and folds it in. After a failure to write, every later write fails too.
   absl::Status Append(const proto::Event& event);
+  // Logs an entry of a journal, and gives the number of its event.
+  absl::StatusOr<uint64_t> AppendEntry(const std::string& journal, std::string content);
   // Makes all that was appended durable, with one sync.
   absl::Status Commit();
 
   absl::StatusOr<proto::Proposal> ProposalOf(const proto::Candidate& candidate) const;
   // Of a result, a re-measurement or counters.
   absl::StatusOr<proto::Result> ResultAt(uint64_t event) const;
+  absl::StatusOr<std::string> EntryAt(uint64_t event) const;
   // The state from the events alone, without the snapshot.
   absl::StatusOr<RunState> Replay() const;
 

@@ -76,6 +76,9 @@ absl::Status TaskState::Check(const proto::Event& event) const {
     case proto::Event::kCounters:
       fits = Find(event.counters().id()) != nullptr;
       break;
+    case proto::Event::kPeers:
+      fits = Find(event.peers().id()) != nullptr;
+      break;
     case proto::Event::kFinish:
       if (event.finish().winner() != 0) {
         const proto::Candidate* winner = Find(event.finish().winner());
@@ -101,6 +104,7 @@ absl::Status TaskState::Apply(uint64_t number, const proto::Event& event) {
   if (event.has_result()) AddResult(number, event.result());
   if (event.has_remeasurement()) AddRemeasurement(number, event.remeasurement());
   if (event.has_counters()) AddCounters(number, event.counters());
+  if (event.has_peers()) record_.set_peers_event(number);
   if (event.has_stop()) record_.set_stop_reason(event.stop().reason());
   if (event.has_finish()) *record_.mutable_finish() = event.finish();
   if (event.has_reopen()) Reopen();
@@ -210,6 +214,7 @@ void TaskState::Strike(proto::Candidate& candidate) {
 void TaskState::Reopen() {
   record_.clear_stop_reason();
   record_.clear_finish();
+  record_.clear_peers_event();
   record_.clear_counters_refusal_event();
   for (proto::Candidate& candidate : *record_.mutable_candidates()) {
     candidate.clear_confirmation();

@@ -40,6 +40,8 @@ class TaskState {
   int counters_asked() const { return record_.counters_asked(); }
   // Of the result that says why there are no counters, or 0.
   uint64_t counters_refusal_event() const { return record_.counters_refusal_event(); }
+  // Of the winner's timing beside PyTorch, or 0.
+  uint64_t peers_event() const { return record_.peers_event(); }
   const Archive& archive() const { return archive_; }
   const Bandit& bandit() const { return bandit_; }
 

@@ -1,13 +1,16 @@
 landrace_library(cli
-  SOURCES check.cc doctor.cc export.cc flag_values.cc json.cc new_run.cc progress.cc report.cc
+  SOURCES check.cc declarations.cc doctor.cc export.cc flag_values.cc json.cc new_run.cc progress.cc report.cc
           resume.cc run.cc show.cc signals.cc summary.cc venue.cc words.cc worker.cc
-  DEPENDS landrace_coordinator landrace_exporters landrace_workers absl::strings absl::time
+  DEPENDS landrace_coordinator landrace_exporters landrace_grammar landrace_workers absl::strings absl::time
           nlohmann_json::nlohmann_json)
-target_compile_definitions(landrace_cli PUBLIC LANDRACE_VERSION="${PROJECT_VERSION}")
 
-landrace_program(landrace SOURCES main.cc DEPENDS landrace_cli CLI11::CLI11)
+landrace_library(grammar SOURCES grammar.cc DEPENDS landrace_task CLI11::CLI11)
+target_compile_definitions(landrace_grammar PUBLIC LANDRACE_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(grammar.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
-add_subdirectory(kb)
-add_subdirectory(tune)
+landrace_program(landrace SOURCES main.cc DEPENDS landrace_cli)
+
+foreach(folder kb llm mcp service torch tune)
+  add_subdirectory(${folder})
+endforeach()

@@ -5,7 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "task/status.h"
+#include "cli/grammar.h"
+#include "cli/kb/kb_flags.h"
+#include "cli/llm/llm_flags.h"
+#include "cli/service/service_flags.h"
+#include "cli/torch/torch_flags.h"
 
 namespace landrace {
 
@@ -14,27 +18,20 @@ constexpr int kExitFailed = 1;
 constexpr int kExitBadInput = 2;
 constexpr int kExitInterrupted = 130;
 
-// The exit status, or an error that has yet to be printed.
-using Exit = absl::StatusOr<int>;
-using Flag = std::optional<std::string>;
-
 struct ReportFlags {
   bool json = false;
   bool candidates = false;
+  bool calls = false;
+  bool prompts = false;
+  Flag call;
 };
 
 struct SearchFlags {
   Flag budget, evals, seed, target, emitters, knowledge;
   Flag selection, islands, migration, axes;
   Flag listen, local_workers;
-  std::optional<bool> early_stop, gradients, sanitizer, counters;
-};
-
-struct KbFlags {
-  std::vector<std::string> text;
-  std::string file;
-  Flag device, bottleneck, dtype, top, embedder, embedder_url;
-  bool pitfalls = false;
+  std::optional<bool> early_stop, gradients, sanitizer, counters, peers;
+  LlmFlags llm;
 };
 
 // The flags of all commands. Each command accepts and reads its own.
@@ -45,6 +42,8 @@ struct Invocation {
   Flag out, format, task, connect, compilers, parent, replay, against;
   SearchFlags search;
   KbFlags kb;
+  ServiceFlags service;
+  TorchFlags torch;
   ReportFlags report;
 };
 

@@ -2,7 +2,7 @@
 
 #include "archive/files.h"
 #include "archive/store.h"
-#include "cli/commands.h"
+#include "cli/declarations.h"
 #include "cli/json.h"
 #include "cli/summary.h"
 #include "cli/words.h"
@@ -78,6 +78,16 @@ Exit ExportCommand(const Invocation& invocation) {
   Print(invocation.report.json ? ExportJson(summary.task, *summary.best, file)
                                : Printable(file.string()) + "\n");
   return kExitDone;
+}
+
+void DeclareExportCommand(Grammar program, Invocation& in) {
+  Grammar exporter =
+      AddCommand(program, in, "export", ExportCommand, "Write a run's best kernel with a launcher",
+                 "runs/rmsnorm --format cuda --out rmsnorm.cu");
+  exporter.Operand("DIR", in.folder, "The run's folder");
+  exporter.Value("--format", "cuda", in.format, "One source file that nvcc compiles");
+  exporter.Value("--out", "PATH", in.out, "The file to write (standard output)");
+  exporter.Value("--task", "NAME", in.task, "Which task, in a run of several");
 }
 
 }  // namespace landrace

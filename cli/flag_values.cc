@@ -194,7 +194,9 @@ absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
   }
   if (flags.sanitizer) settings.set_no_sanitizer(!*flags.sanitizer);
   if (flags.counters) settings.set_no_counters(!*flags.counters);
+  if (flags.peers) settings.set_no_peers(!*flags.peers);
   if (flags.knowledge) LR_RETURN_IF_ERROR(ApplyKnowledge(*flags.knowledge, settings));
+  LR_RETURN_IF_ERROR(ApplyLlmFlags(flags.llm, settings));
   return settings;
 }
 

@@ -7,7 +7,10 @@ if(NOT LANDRACE_UNITY)
   target_link_libraries(landrace_pch PRIVATE fmt::fmt)
   target_precompile_headers(landrace_pch PRIVATE
     <algorithm> <chrono> <filesystem> <functional> <map> <memory> <optional> <random> <set>
-    <string> <thread> <variant> <vector> <absl/status/statusor.h> <fmt/format.h>
+    <string> <thread> <variant> <vector> <condition_variable> <deque> <fstream> <mutex> <span>
+    <unordered_map> <unordered_set> <google/protobuf/generated_message_reflection.h>
+    <google/protobuf/generated_enum_reflection.h> <google/protobuf/extension_set.h>
+    <absl/status/statusor.h> <fmt/format.h>
     <google/protobuf/message.h> <google/protobuf/map_field_inl.h> <google/protobuf/map_entry.h>)
 endif()
 

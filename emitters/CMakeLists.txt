@@ -4,3 +4,5 @@ landrace_library(emitters
   DEPENDS landrace_archive landrace_generator landrace_knowledge landrace_task)
 
 add_subdirectory(tuning)
+add_subdirectory(calls)
+add_subdirectory(llm)

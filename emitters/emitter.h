@@ -15,6 +15,8 @@
 namespace landrace {
 
 class Advisor;  // knowledge/advice.h
+class LlmLink;  // emitters/calls/llm_link.h
+class Store;    // archive/store.h
 
 // What an emitter sees of its task. It outlives the emitter, and changes only between calls.
 struct SearchView {
@@ -22,7 +24,10 @@ struct SearchView {
   const TaskState& state;  // Bound to a device.
   // A candidate's source and genome.
   std::function<absl::StatusOr<proto::Proposal>(const proto::Candidate&)> proposal_of;
-  Advisor* advisor = nullptr;  // What earlier searches learned; null without a knowledge base.
+  Advisor* advisor = nullptr;    // What earlier searches learned; null without a knowledge base.
+  const Store* store = nullptr;  // For results and settings; null where there is no run.
+  int index = 0;                 // Of the task in the run.
+  LlmLink* llm = nullptr;        // Null without a model.
 };
 
 // One of an emitter's operators, as the bandit knows it.
@@ -54,6 +59,9 @@ class Emitter {
 
   // True once it is certain that it will never have anything again.
   virtual bool UsedUp() const = 0;
+
+  // True while it works in the background on what it will propose.
+  virtual bool Pending() const { return false; }
 };
 
 }  // namespace landrace

@@ -72,6 +72,11 @@ Emission Portfolio::Next(Rng& rng) {
   return Draw(last_resort_, rng);
 }
 
+bool Portfolio::Pending() const {
+  return std::any_of(emitters_.begin(), emitters_.end(),
+                     [](const auto& emitter) { return emitter->Pending(); });
+}
+
 bool Portfolio::UsedUp() const {
   return std::all_of(emitters_.begin(), emitters_.end(),
                      [](const auto& emitter) { return emitter->UsedUp(); });

@@ -22,6 +22,7 @@ class Portfolio {
 
   bool opening_over() const { return ahead_.empty() && opening_.empty(); }
   bool UsedUp() const;
+  bool Pending() const;
 
  private:
   struct Choice {

@@ -25,6 +25,9 @@ landrace_schema(proto FILES device task kernel evaluation)
 landrace_schema(proto_runner FILES runner DEPENDS landrace_proto)
 landrace_schema(proto_store FILES store DEPENDS landrace_proto)
 landrace_schema(proto_knowledge FILES knowledge DEPENDS landrace_proto)
+landrace_schema(proto_llm FILES llm DEPENDS landrace_proto)
+landrace_schema(proto_prompts FILES prompts DEPENDS landrace_proto)
 # Apart, so that the runner links no gRPC.
 landrace_schema(proto_service GRPC FILES coordinator knowledge_service
                 DEPENDS landrace_proto_knowledge landrace_grpc)
+landrace_schema(proto_campaigns GRPC FILES campaigns DEPENDS landrace_proto_store landrace_grpc)

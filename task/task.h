@@ -15,6 +15,12 @@
 
 namespace landrace {
 
+// How an input with `strides:` lies in its memory.
+struct InputLayout {
+  Shape shape;                   // As `compute` sees it.
+  std::vector<int64_t> strides;  // In elements.
+};
+
 struct TaskInput {
   std::string name;
   TensorType type;
@@ -24,6 +30,10 @@ struct TaskInput {
   std::optional<Scalar> special;                   // Checks mix it in, at shares from none to all.
   // From `file:`: the elements, row-major and little-endian. Null for an input that checks make up.
   std::shared_ptr<const std::string> data;
+  // With one, `type` is the memory that the layout spans, and the graph reads it through a view.
+  std::optional<InputLayout> layout;
+  std::optional<int>
+      run_time_axis;  // The axis whose size is the run-time dim; of a layout, if any.
 };
 
 struct TaskOutput {
@@ -35,6 +45,7 @@ struct TaskOutput {
   // Set when this is an input changed in place: its position in Task::inputs. The two share their
   // name, type and memory, and the graph's Input node is the value before the change.
   std::optional<int> updates;
+  std::optional<int> run_time_axis;  // Every axis before it has size 1.
 };
 
 // Replaces the bounds of every floating output's class.
@@ -59,6 +70,9 @@ struct Task {
   std::vector<proto::KernelFile> starts;   // Kernels to begin from.
   std::vector<proto::SourceFile> headers;  // From the `include` folders.
   std::vector<std::string> options;        // Compiler flags, as the task file gives them.
+
+  std::shared_ptr<const proto::Module> module;        // Null unless it came from PyTorch.
+  std::shared_ptr<const proto::RunTimeDim> run_time;  // Null if every dim is fixed.
 
   bool has_graph() const { return references.empty(); }
 };

@@ -384,4 +384,17 @@ absl::StatusOr<Task> LoadTask(const std::filesystem::path& file, const DimOverri
   }
 }
 
+absl::StatusOr<std::vector<Task>> ParseTaskSizes(const std::string& text,
+                                                 const std::string& file_name,
+                                                 const DimOverrides& overrides) {
+  LR_ASSIGN_OR_RETURN(Task task, ParseTask(text, file_name, overrides));
+  return std::vector{std::move(task)};
+}
+
+absl::StatusOr<std::vector<Task>> LoadTaskSizes(const std::filesystem::path& file,
+                                                const DimOverrides& overrides) {
+  LR_ASSIGN_OR_RETURN(Task task, LoadTask(file, overrides));
+  return std::vector{std::move(task)};
+}
+
 }  // namespace landrace

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "task/status.h"
 #include "task/task.h"
@@ -18,5 +19,13 @@ absl::StatusOr<Task> ParseTask(const std::string& text, const std::string& file_
                                const DimOverrides& overrides = {});
 absl::StatusOr<Task> LoadTask(const std::filesystem::path& file,
                               const DimOverrides& overrides = {});
+
+// All that a search of the file covers: its task, or with a run-time dim one for each size under
+// `tune_at`, ascending. The two above give the last of these.
+absl::StatusOr<std::vector<Task>> ParseTaskSizes(const std::string& text,
+                                                 const std::string& file_name,
+                                                 const DimOverrides& overrides = {});
+absl::StatusOr<std::vector<Task>> LoadTaskSizes(const std::filesystem::path& file,
+                                                const DimOverrides& overrides = {});
 
 }  // namespace landrace

@@ -61,6 +61,11 @@ void WriteInput(const TaskInput& input, proto::TaskInput& out) {
   if (input.value) *out.mutable_value() = ToProto(*input.value);
   if (input.special) *out.mutable_special() = ToProto(*input.special);
   if (input.data) out.set_data(*input.data);
+  if (input.run_time_axis) out.set_run_time_axis(*input.run_time_axis);
+  if (const auto& layout = input.layout) {
+    out.mutable_layout()->mutable_shape()->Add(layout->shape.begin(), layout->shape.end());
+    out.mutable_layout()->mutable_strides()->Add(layout->strides.begin(), layout->strides.end());
+  }
   if (input.range) {
     *out.mutable_range()->mutable_low() = ToProto(input.range->first);
     *out.mutable_range()->mutable_high() = ToProto(input.range->second);
@@ -144,6 +149,12 @@ TaskInput InputFromProto(const proto::TaskInput& input) {
   if (input.has_value()) read.value = FromProto(input.value());
   if (input.has_special()) read.special = FromProto(input.special());
   if (input.has_data()) read.data = std::make_shared<const std::string>(input.data());
+  if (input.has_run_time_axis()) read.run_time_axis = input.run_time_axis();
+  if (input.has_layout()) {
+    const proto::TaskInput::Layout& layout = input.layout();
+    read.layout = {{layout.shape().begin(), layout.shape().end()},
+                   {layout.strides().begin(), layout.strides().end()}};
+  }
   if (input.has_range()) {
     read.range = {FromProto(input.range().low()), FromProto(input.range().high())};
   }
@@ -184,6 +195,7 @@ proto::Task ToProto(const Task& task) {
     *written.mutable_type() = ToProto(output.type);
     written.set_node(output.node);
     if (output.updates) written.set_updates(*output.updates);
+    if (output.run_time_axis) written.set_run_time_axis(*output.run_time_axis);
   }
   for (const Node& node : task.graph) {
     proto::Node& written = *out.add_graph();
@@ -200,6 +212,8 @@ proto::Task ToProto(const Task& task) {
   out.mutable_starts()->Add(task.starts.begin(), task.starts.end());
   out.mutable_headers()->Add(task.headers.begin(), task.headers.end());
   out.mutable_options()->Add(task.options.begin(), task.options.end());
+  if (task.module) *out.mutable_module() = *task.module;
+  if (task.run_time) *out.mutable_run_time() = *task.run_time;
   return out;
 }
 
@@ -220,6 +234,7 @@ absl::StatusOr<Task> FromProto(const proto::Task& task) {
   for (const proto::TaskOutput& output : task.outputs()) {
     read.outputs.push_back({output.name(), FromProto(output.type()), output.node()});
     if (output.has_updates()) read.outputs.back().updates = output.updates();
+    if (output.has_run_time_axis()) read.outputs.back().run_time_axis = output.run_time_axis();
   }
   if (task.tolerance().has_l2()) read.tolerance.l2 = task.tolerance().l2();
   if (task.tolerance().has_element()) read.tolerance.element = task.tolerance().element();
@@ -227,6 +242,9 @@ absl::StatusOr<Task> FromProto(const proto::Task& task) {
   read.starts.assign(task.starts().begin(), task.starts().end());
   read.headers.assign(task.headers().begin(), task.headers().end());
   read.options.assign(task.options().begin(), task.options().end());
+  if (task.has_module()) read.module = std::make_shared<const proto::Module>(task.module());
+  if (task.has_run_time())
+    read.run_time = std::make_shared<const proto::RunTimeDim>(task.run_time());
   try {
     for (const proto::Node& node : task.graph()) {
       Node& added = read.graph.emplace_back();

@@ -1,0 +1,26 @@
+// The commands' names and flags. A folder of cli/ declares those that it implements.
+#pragma once
+
+#include <string>
+
+#include "cli/commands.h"
+#include "cli/grammar.h"
+
+namespace landrace {
+
+// A command that takes --json.
+Grammar AddCommand(Grammar parent, Invocation& in, const std::string& name,
+                   Exit (*command)(const Invocation&), const std::string& help,
+                   const std::string& example);
+
+void AddTarget(Grammar app, Invocation& in);
+void AddSet(Grammar app, Invocation& in);
+// Those that `run` shares with `resume`.
+void AddSearchFlags(Grammar app, Invocation& in);
+
+void DeclareSearchCommands(Grammar program, Invocation& in);
+void DeclareExportCommand(Grammar program, Invocation& in);
+void DeclareKbCommands(Grammar program, Invocation& in);
+void DeclareServiceCommands(Grammar program, Invocation& in);
+
+}  // namespace landrace

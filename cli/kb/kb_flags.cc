@@ -1,0 +1,57 @@
+#include "cli/declarations.h"
+
+namespace landrace {
+namespace {
+
+void AddEmbedder(Grammar app, Invocation& in) {
+  app.Value("--embedder", "words|openai:MODEL", in.kb.embedder, "What compares texts (words)");
+  app.Value("--embedder-url", "URL", in.kb.embedder_url, "An OpenAI-compatible base URL");
+}
+
+void AddQueryFlags(Grammar query, Invocation& in) {
+  query.Operands("TEXT", in.kb.text, "The work or the technique, in words",
+                 Grammar::Need::kOptional);
+  query.Value("--task", "FILE", in.task, "Advice for this task file");
+  AddSet(query, in);
+  query.Value("--device", "NAME", in.kb.device, "Only from models with this in their name");
+  query.Value("--bottleneck", "NAME", in.kb.bottleneck, "Only for this state, such as latency");
+  query.Value("--dtype", "TYPE", in.kb.dtype, "Only for this type, such as bf16");
+  query.Value("--top", "N", in.kb.top, "How many insights (10)");
+  query.Toggle("--pitfalls", in.kb.pitfalls, "What lost or failed, in place of what helped");
+  AddEmbedder(query, in);
+}
+
+}  // namespace
+
+void DeclareKbCommands(Grammar program, Invocation& in) {
+  const auto add_folder = [&](Grammar command) {
+    command.Value("--knowledge", "DIR", in.search.knowledge,
+                  "The knowledge base (in your data folder)");
+    return command;
+  };
+  const Grammar kb =
+      add_folder(program.Group("kb", "Ask the knowledge base, or move what it knows"));
+  kb.Toggle("--json", in.report.json, "Print one JSON object");
+  const auto add = [&](const std::string& name, Exit (*command)(const Invocation&),
+                       const std::string& help, const std::string& example) {
+    return add_folder(AddCommand(kb, in, name, command, help, example));
+  };
+  Grammar query = add("query", KbQueryCommand, "Print the techniques that helped in such work",
+                      "\"softmax over long rows\" --device H100");
+  AddQueryFlags(query, in);
+  Grammar stats = add("stats", KbStatsCommand, "Count what is known", "--json");
+  for (const Grammar asks : {query, stats}) {
+    asks.Value("--connect", "HOST:PORT", in.connect, "Ask a run, or `kb serve`, over gRPC");
+  }
+  add("export", KbExportCommand, "Write all of it as JSON Lines", "team.jsonl")
+      .Operand("FILE", in.kb.file, "The file to write, or -");
+  add("import", KbImportCommand, "Merge an exported file into it", "team.jsonl")
+      .Operand("FILE", in.kb.file, "The file to read, or -");
+  Grammar serve =
+      add("serve", KbServeCommand, "Answer queries over gRPC", "--listen 127.0.0.1:7071");
+  serve.Value("--listen", "HOST:PORT", in.search.listen, "A loopback address",
+              Grammar::Need::kRequired);
+  AddEmbedder(serve, in);
+}
+
+}  // namespace landrace

@@ -1,0 +1,1 @@
+target_sources(landrace_cli PRIVATE llm_flags.cc)
