@@ -3,6 +3,7 @@
 namespace landrace {
 
 void AddLlmFlags(Grammar, LlmFlags&) {}
-absl::Status ApplyLlmFlags(const LlmFlags&, proto::Settings&) { return absl::OkStatus(); }
+absl::Status ApplyLlmFlags(const LlmFlags&, proto::Settings&, bool) { return absl::OkStatus(); }
+void AllowKeys(const proto::LlmSettings&) {}
 
 }  // namespace landrace
