@@ -18,6 +18,8 @@
 
 namespace landrace {
 
+class LlmLink;
+
 // For the campaign's thread. A thread of its own writes the lessons.
 class KnowledgeLink final : public Advisor {
  public:
@@ -28,6 +30,18 @@ class KnowledgeLink final : public Advisor {
   KnowledgeLink(const Store& store, RunNote note, Warn warn);
   // Unless Finish has succeeded, the run's note stays, as it does when the process is killed.
   ~KnowledgeLink() override;
+
+  // For a bound task. The first call begins to read its advice in the background. Once it is true,
+  // the task's advisor does not wait.
+  bool AdviceReady(int task);
+  // It lasts until EndTask.
+  Advisor& AdvisorFor(int task);
+  // The task's search is over, or is set aside: hands over the rest of its results.
+  void EndTask(int task);
+  // Called often, and once more after the last reply. It asks for reflections, and takes them in.
+  absl::Status Reflect(LlmLink& llm);
+  // Whether the writer has tried all that it was handed, so that Finish will be quick.
+  bool Idle();
 
   // The next search begins, and gets advice of its own.
   void BeginTask();

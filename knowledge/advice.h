@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "knowledge/forecast.h"
+#include "knowledge/tips.h"
 #include "proto/knowledge.pb.h"
+#include "proto/prompts.pb.h"
 #include "task/status.h"
 #include "task/task.h"
 
@@ -34,6 +36,10 @@ struct Advice {
   std::vector<PastSearch> past;         // The few that are most like this one.
   std::vector<RecalledRecipe> recipes;  // Heaviest first.
   std::unordered_map<std::string, std::vector<Precedent>> precedents;  // By the technique's key.
+  std::vector<Tip> tips;
+  // Those that beat their rivals in earlier runs, best first, with their `sections`, `summary` and
+  // `prior`. At most four.
+  std::vector<proto::EvolvedPrompt> prompts;
 };
 
 absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Task& task,
@@ -45,6 +51,11 @@ class Advisor {
   virtual ~Advisor() = default;
   // The same each time, and empty if there is none to be had. The first call may wait for a disk.
   virtual const Advice& Advise(const Task& task, const proto::Device& device) = 0;
+  // For a prompt, as TopTips. These may change as the run teaches the knowledge base.
+  virtual std::vector<Tip> Tips(const Task& task, const proto::Device& device,
+                                proto::Bottleneck bottleneck, int count) {
+    return TopTips(Advise(task, device).tips, bottleneck, count);
+  }
 };
 
 }  // namespace landrace
