@@ -5,8 +5,18 @@
 
 namespace landrace {
 
+struct Invocation;
+
 struct ServiceFlags {
-  Flag token_file;
+  Flag token_file, tls_cert, tls_key, advertise;
+  Flag patience, name;
+  std::string campaign;
+  bool wait = false;
 };
+
+// --token-file, --tls-cert, --tls-key and --advertise, for a command that takes --listen.
+void AddListenerFlags(Grammar app, ServiceFlags& flags);
+// --connect and --token-file.
+void AddConnectFlags(Grammar app, Invocation& in);
 
 }  // namespace landrace

@@ -1,0 +1,24 @@
+// For commands that read a run or a knowledge base, here or from a coordinator.
+#pragma once
+
+#include <memory>
+
+#include "archive/store.h"
+#include "cli/commands.h"
+#include "workers/fleet/access.h"
+
+namespace landrace {
+
+// From --connect and --token-file.
+absl::StatusOr<Endpoint> ReadEndpoint(const Invocation& invocation);
+
+struct ReadableRun {
+  std::unique_ptr<PrivateFolder> copy;  // Holds the log of a coordinator's campaign.
+  std::unique_ptr<Store> store;
+};
+
+// The run in `invocation.folder`. With --connect that names a campaign instead, and may be empty if
+// the coordinator has just one. Such a run has no best files.
+absl::StatusOr<ReadableRun> OpenRunToRead(const Invocation& invocation);
+
+}  // namespace landrace
