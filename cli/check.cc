@@ -31,10 +31,8 @@ absl::StatusOr<proto::Kernel> LoadFor(const Task& task, const std::string& file,
                                                   TargetWord(kernel.target()), why,
                                                   TargetWord(target)));
   }
-  if (!task.has_graph() && !ReferenceFor(task, kernel.target())) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} is a kernel for {}, and the task has no reference for that", file,
-                    TargetWord(kernel.target())));
+  if (const absl::Status status = CheckReferenceFor(task, kernel.target()); !status.ok()) {
+    return absl::InvalidArgumentError(fmt::format("{}: {}", file, std::string(status.message())));
   }
   LR_RETURN_IF_ERROR(RefuseMistakenHeader(kernel, task));
   return kernel;

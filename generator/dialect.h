@@ -62,7 +62,7 @@ class Dialect {
   virtual std::string LoadPack(const PackArray& packs, const std::string& chunk,
                                const std::string& pointer, CacheHint hint) = 0;
   virtual std::string LoadTail(const PackArray& packs, const std::string& chunk,
-                               const std::string& pointer, int64_t count) = 0;
+                               const std::string& pointer, const std::string& count) = 0;
   virtual std::string StorePack(DType stored, int width, const std::string& pointer,
                                 const std::string& values, CacheHint hint) = 0;
 

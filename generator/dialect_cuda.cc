@@ -102,7 +102,7 @@ class CudaDialect : public Dialect {
                        pointer);
   }
   std::string LoadTail(const PackArray& packs, const std::string& chunk, const std::string& pointer,
-                       int64_t count) override {
+                       const std::string& count) override {
     library_.Use("load_tail");
     return fmt::format("load_tail({}, {}, {});", At(packs, chunk), pointer, count);
   }

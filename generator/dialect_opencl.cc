@@ -102,7 +102,7 @@ class OpenClDialect : public Dialect {
     return Write(packs, chunk, value);
   }
   std::string LoadTail(const PackArray& packs, const std::string& chunk, const std::string& pointer,
-                       int64_t count) override {
+                       const std::string& count) override {
     return fmt::format("for (int i = 0; i < {}; ++i) {}[{}i] = {};", count, packs.name,
                        chunk.empty() ? "" : fmt::format("({}) * {} + ", chunk, packs.width),
                        Widen(fmt::format("({})[i]", pointer), packs.dtype));

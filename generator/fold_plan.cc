@@ -97,7 +97,7 @@ class FoldPlanner {
     std::vector<int64_t> sizes =
         PowersOfTwo(1, std::min(longest, plan_.across_rows ? frame.rows : frame.columns));
     if (plan_.across_rows)
-      std::erase_if(sizes, [&](int64_t size) { return frame.rows % size != 0; });
+      std::erase_if(sizes, [&](int64_t size) { return frame.rows / genes_.capacity % size != 0; });
     int64_t preferred = genes_.plain ? 1 : full;
     // The ragged ends of a short row would be most of it.
     while (preferred > 1 &&
@@ -108,12 +108,14 @@ class FoldPlanner {
     plan_.vector = static_cast<int>(genes_.Number("vector", sizes, preferred, Trait::kMemory));
 
     const Index element = Index::Variable(kElementVariable, plan_.vector);
-    plan_.row_groups = frame.rows / plan_.rows_per_thread();
+    const int64_t most_groups = frame.rows / plan_.rows_per_thread();
+    plan_.row_groups = most_groups / genes_.capacity * genes_.tuned;
+    if (frame.grows) plan_.per_slice = most_groups / genes_.capacity;
     if (plan_.across_rows) {
       plan_.vectors = frame.columns;
       plan_.place = Index::Variable(kColumnVariable, frame.columns);
       replacements_[kRowVariable] =
-          Index::Variable(kRowVariable, plan_.row_groups) * plan_.vector + element;
+          Index::Variable(kRowVariable, most_groups) * plan_.vector + element;
     } else {
       PeelRowStart(element);
     }
@@ -389,6 +391,7 @@ class FoldPlanner {
     }
     if (plan_.async_copies) ChooseTurns();
     plan_.blocks = plan_.row_blocks() * plan_.parts();
+    plan_.GuardGrowingTensors(genes_.storage);
     plan_.ChooseHints(!plan_.async_copies, genes_);
     if (machine_.cuda && plan_.residency != Residency::kShared) ChooseOccupancy();
     return absl::OkStatus();
@@ -408,7 +411,7 @@ class FoldPlanner {
   void ChooseTurns() {
     std::vector<int64_t> turns = PowersOfTwo(1, 16);
     std::erase_if(turns, [&](int64_t count) {
-      return count > 1 && plan_.row_groups % (plan_.rows * count) != 0;
+      return count > 1 && plan_.row_groups / genes_.tuned % (plan_.rows * count) != 0;
     });
     plan_.turns = genes_.Number("turns", turns, 1, Trait::kWorkPerThread);
   }

@@ -97,6 +97,8 @@ class FoldKernelPrinter {
   PrintedKernel Finish(const std::string& name) {
     PrintedKernel kernel = out_.Finish(name, Explanation(), plan_);
     kernel.blocks = plan_.row_blocks() * parts_;
+    if (plan_.per_slice > 0)
+      kernel.growing_blocks = {plan_.per_slice, plan_.rows * plan_.turns, parts_};
     kernel.cluster = plan_.cluster;
     return kernel;
   }
@@ -147,7 +149,7 @@ class FoldKernelPrinter {
     std::string row = "block";
     if (parts_ > 1) {
       // Blocks that run together should be near in memory; a cluster's must be consecutive.
-      const bool parts_first = !plan_.across_rows || plan_.cluster > 1;
+      const bool parts_first = !plan_.across_rows || plan_.cluster > 1 || plan_.per_slice > 0;
       const std::string period = parts_first ? out_.Constant("PARTS", parts_)
                                              : out_.Constant("ROW_BLOCKS", plan_.row_blocks());
       row = (parts_first ? "block / " : "block % ") + period;
@@ -157,9 +159,12 @@ class FoldKernelPrinter {
     }
     if (plan_.turns > 1) row += " * " + out_.Constant("TURNS", plan_.turns);
     if (plan_.rows > 1) row += " * ROWS + " + RowInBlock();
-    if (plan_.row_groups % plan_.rows == 0) return out_.DeclareIndex("row", row);
+    if (plan_.row_groups % plan_.rows == 0 && plan_.per_slice % plan_.rows == 0)
+      return out_.DeclareIndex("row", row);
     out_.Line("// Threads past the last row repeat the first, as all must reach the exchanges.");
-    out_.Line(fmt::format("const bool live = {} < {};", row, plan_.row_groups));
+    const std::string groups = plan_.per_slice > 0 ? out_.Count("ALL_ROWS", 0, {plan_.per_slice})
+                                                   : std::to_string(plan_.row_groups);
+    out_.Line(fmt::format("const bool live = {} < {};", row, groups));
     out_.DeclareIndex("row", fmt::format("live ? {} : 0", row));
     live_ = "live";
   }

@@ -101,19 +101,41 @@ std::string KernelWriter::Fresh(const std::string& hint) {
   return name;
 }
 
+// A parameter is visible everywhere, so its name must be new to the whole kernel.
+std::string KernelWriter::NewParameter(const std::string& hint) {
+  std::string name = Legal(hint);
+  while (!ever_taken_.insert(name).second) name = Legal(name + "_in");
+  scopes_.front().taken.insert(name);
+  return name;
+}
+
+std::string KernelWriter::RunTimeSize() {
+  if (size_parameter_.empty()) size_parameter_ = NewParameter(storage_.scale.dim);
+  return size_parameter_;
+}
+
+std::string KernelWriter::Count(const std::string& name, int64_t fixed,
+                                const GrowingCount& growing) {
+  if (growing.each == 0) return Constant(name, fixed);
+  std::string text = RunTimeSize();
+  if (growing.each % growing.over != 0) {
+    text = fmt::format("({} * {} + {}) / {}", text, growing.each, growing.over - 1, growing.over);
+  } else if (growing.each > growing.over) {
+    text += fmt::format(" * {}", growing.each / growing.over);
+  }
+  counts_[name] = text;
+  return name;
+}
+
 std::string KernelWriter::Parameter(int tensor, bool written) {
   if (written) written_.insert(tensor);
   const auto [place, added] = parameters_.try_emplace(tensor);
   if (added) {
     const Tensor& found = storage_.tensors[tensor];
-    // A parameter is visible everywhere, so its name must be new to the whole kernel.
     std::string name = found.name;
     if (found.role == Tensor::Role::kOutput) name += "_out";
     if (found.role == Tensor::Role::kScratch) name += "_scratch";
-    name = Legal(name);
-    while (!ever_taken_.insert(name).second) name = Legal(name + "_in");
-    scopes_.front().taken.insert(name);
-    place->second = name;
+    place->second = NewParameter(name);
   }
   return place->second;
 }
@@ -175,11 +197,18 @@ PrintedKernel KernelWriter::Finish(const std::string& name, const std::string& c
                     parameter));
     kernel.tensors.push_back(tensor);
   }
+  if (!size_parameter_.empty()) {
+    parameters.push_back(fmt::format("const {} {}", index_type_, size_parameter_));
+    kernel.size_argument = layout.wide_indices ? "i64" : "i32";
+  }
   kernel.text = fmt::format("{}{} {}(\n    {}) {{\n", comment,
                             dialect_.KernelHead(layout.threads, layout.min_blocks_per_sm), name,
                             fmt::join(parameters, ",\n    "));
   for (const auto& [constant, value] : constants_) {
     kernel.text += "  " + dialect_.Constant(constant, value, value >= int64_t{1} << 31) + '\n';
+  }
+  for (const auto& [count, value] : counts_) {
+    kernel.text += fmt::format("  const {} {} = {};\n", index_type_, count, value);
   }
   kernel.text += body_ + "}\n";
   return kernel;

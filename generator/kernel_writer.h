@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +20,8 @@ struct PrintedKernel {
   std::string text;
   std::vector<int> tensors;  // Its arguments.
   int64_t blocks = 1;
+  std::optional<GrowingCount> growing_blocks;  // In their place, if the stage grows.
+  std::string size_argument;  // The type of a last argument for the run-time dim, if it has one.
   int64_t threads = 1;
   int64_t shared_bytes = 0;
   int64_t cluster = 1;
@@ -37,6 +40,10 @@ class KernelWriter {
   void Line(const std::string& text);
   // Declares a named constant, once, at the top of the kernel, and gives its name.
   std::string Constant(const std::string& name, int64_t value);
+  // The same for a count that is `fixed`, unless the stage grows.
+  std::string Count(const std::string& name, int64_t fixed, const GrowingCount& growing);
+  // The name of the run-time dim's parameter, which the kernel then has.
+  std::string RunTimeSize();
   // Declares an index variable. The printers own its name: Fresh never gives it.
   void DeclareIndex(const std::string& name, const std::string& value);
   // A legal name like `hint` that is not visible here. It is free again when the scope ends.
@@ -66,6 +73,7 @@ class KernelWriter {
     std::map<ValueId, Expression> values;
   };
 
+  std::string NewParameter(const std::string& hint);
   void Nested(const Body& body);
 
   Dialect& dialect_;
@@ -73,6 +81,8 @@ class KernelWriter {
   std::string index_type_;
   std::vector<Names> scopes_;
   std::vector<std::pair<std::string, int64_t>> constants_;
+  std::map<std::string, std::string> counts_;
+  std::string size_parameter_;
   std::map<int, std::string> parameters_;
   std::set<int> written_;
   std::set<std::string> ever_taken_;

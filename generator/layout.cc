@@ -33,6 +33,15 @@ void Layout::ChooseHints(bool loads_take_hints, StageGenes& genes) {
   widest_access = genes.machine.widest_access();
 }
 
+void Layout::GuardGrowingTensors(const Storage& storage) {
+  for (Patch& patch : patches.patches) {
+    const Tensor& tensor = storage.tensors[patch.tensor];
+    // Otherwise every slice is accessed as the last is at the largest size, which was looked at.
+    const bool uneven = !valid.empty() || tensor.growth % patch.width != 0;
+    if (tensor.growth > 0 && uneven) patch.may_overhang = true;
+  }
+}
+
 std::string Layout::DescribeHints() const {
   std::string text = fast_math ? ", fast math" : "";
   if (load_hint == CacheHint::kStreaming) text += ", streaming loads";

@@ -28,6 +28,9 @@ struct Layout {
   CacheHint load_hint = CacheHint::kCached;
   CacheHint store_hint = CacheHint::kCached;
   std::string summary;
+  // Where the stage grows, counts are those at the size being tuned, and this is what one slice has
+  // of the outermost: elements of a flat Map, planes of another, or a Fold's row groups.
+  int64_t per_slice = 0;
 
   // Whether a patch comes from device memory, and so is worth loading well ahead of its use.
   bool IsStreamed(int patch, const Storage& storage) const;
@@ -35,6 +38,8 @@ struct Layout {
   int64_t PatchBytes(int patch, const Storage& storage, const Machine& machine) const;
   // Reads the genes for cache hints, and settles the widths of indices and accesses.
   void ChooseHints(bool loads_take_hints, StageGenes& genes);
+  // Has the accesses checked that may pass the end of a tensor at some size of the run-time dim.
+  void GuardGrowingTensors(const Storage& storage);
   // ", fast math, streaming stores", or nothing.
   std::string DescribeHints() const;
 };

@@ -13,8 +13,9 @@ namespace landrace {
 
 // Where the graph is cut, and how each reduction is run.
 struct Boundaries {
-  std::set<NodeId> stored;  // Computed once, and loaded by later stages.
-  std::set<NodeId> serial;  // Reductions that one thread loops over, where others span threads.
+  std::set<NodeId> stored;   // Computed once, and loaded by later stages.
+  std::set<NodeId> serial;   // Reductions that one thread loops over, where others span threads.
+  std::set<NodeId> growing;  // With the run-time dim. They share no stage with other nodes.
 };
 
 // The space that a stage runs over. A Map stage has one row.
@@ -22,6 +23,8 @@ struct Frame {
   int64_t rows = 1;
   int64_t columns = 1;
   bool folds = false;
+  bool grows =
+      false;  // With the run-time dim, which is then outermost. These sizes are the largest.
 };
 
 class Lowering {

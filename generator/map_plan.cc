@@ -75,6 +75,14 @@ void LayOutFlat(const Stage& stage, int64_t full, MapPlan& plan, StageGenes& gen
   int64_t preferred = full;
   while (loops && !stage.shape.empty() && stage.shape.back() % preferred != 0) preferred /= 2;
   const Index place = ChooseVector(elements, full, preferred, plan, genes);
+  if (stage.frame.grows) {
+    plan.per_slice = elements / genes.capacity;
+    plan.vectors = CeilDiv(plan.per_slice * genes.tuned, plan.vector);
+    if (plan.per_slice % plan.vector != 0) {
+      plan.valid = {Index::Variable(kSizeVariable, genes.capacity + 1) * plan.per_slice - 1 -
+                    place};
+    }
+  }
   const Index position = Index::Variable(kColumnVariable, elements);
   plan.stage = stage.Substituted(AxisReplacements(Unflatten(position, stage.shape)))
                    .Substituted({{kColumnVariable, place}});
@@ -126,6 +134,10 @@ void LayOutLines(const Stage& stage, const std::vector<Stream>& streams, int64_t
   outer[last] = outer[second] = 1;
   plan.planes = ElementCount(outer);
   std::vector<Index> index = Unflatten(Index::Variable(kRowVariable, plan.planes), outer);
+  if (stage.frame.grows) {
+    plan.per_slice = plan.planes / genes.capacity;
+    plan.planes = plan.per_slice * genes.tuned;
+  }
   index[last] = place;
   index[second] = line;
   plan.stage = stage.Substituted(AxisReplacements(index));
@@ -179,11 +191,14 @@ MapForm ChooseMapForm(const Stage& stage, StageGenes& genes) {
 
   std::vector<std::string> forms = {"flat"};
   if (width >= 32) forms.emplace_back("rows");
-  forms.emplace_back("strips");
+  // The run-time axis can only be that of the planes.
+  const int first_line_axis = stage.frame.grows ? 1 : 0;
+  const bool strips = LastAxis(stage) > first_line_axis;
+  if (strips) forms.emplace_back("strips");
   std::string preferred = "flat";
   if (width >= 256 && width % FullVector(streams, genes.machine) != 0) preferred = "rows";
-  if (trips > 1 && trips <= kMostUnrolledTrips) preferred = "strips";
-  if (TransposedAxis(stage, streams)) {
+  if (strips && trips > 1 && trips <= kMostUnrolledTrips) preferred = "strips";
+  if (TransposedAxis(stage, streams).value_or(-1) >= first_line_axis) {
     forms.emplace_back("tiles");
     if (trips == 1) preferred = "tiles";
   }
@@ -196,7 +211,7 @@ MapForm ChooseMapForm(const Stage& stage, StageGenes& genes) {
 Stage AsRows(const Stage& stage) {
   Shape outer = stage.shape;
   outer.back() = 1;
-  const Frame frame{ElementCount(outer), stage.shape.back(), true};
+  const Frame frame{ElementCount(outer), stage.shape.back(), true, stage.frame.grows};
   std::vector<Index> index = Unflatten(Index::Variable(kRowVariable, frame.rows), outer);
   index.back() = Index::Variable(kColumnVariable, frame.columns);
   Stage rows = stage.Substituted(AxisReplacements(index));
@@ -219,6 +234,7 @@ MapPlan PlanMap(const Stage& stage, MapForm form, StageGenes& genes) {
               nullptr, plan.patches);
   if (form == MapForm::kTiles) ChooseSharedTile(plan, genes);
   plan.fast_math = ChooseFastMath(stage, genes);
+  plan.GuardGrowingTensors(genes.storage);
   plan.ChooseHints(true, genes);
   plan.summary += plan.DescribeHints();
   return plan;

@@ -14,7 +14,8 @@ class MapPrinter {
 
   PrintedKernel Print(const std::string& name) {
     out_.Constant("THREADS", plan_.threads);
-    out_.Constant("COLUMNS", plan_.vectors);
+    out_.Count("COLUMNS", plan_.vectors,
+               {plan_.form == MapForm::kFlat ? plan_.per_slice : 0, plan_.vector});
     out_.DeclareIndex("thread", out_.dialect().ThreadNumber());
     out_.DeclareIndex("block", out_.dialect().BlockNumber());
     std::string comment;
@@ -37,23 +38,34 @@ class MapPrinter {
           "// the reads and the writes of a warp then fill whole sectors.\n";
       PrintTiles();
     }
-    return out_.Finish(name, comment, plan_);
+    PrintedKernel kernel = out_.Finish(name, comment, plan_);
+    if (plan_.per_slice > 0 && !plan_.grid_stride) kernel.growing_blocks = GrowingBlocks();
+    return kernel;
   }
 
  private:
   int patch_count() const { return static_cast<int>(plan_.patches.patches.size()); }
 
+  GrowingCount GrowingBlocks() const {
+    if (plan_.form == MapForm::kFlat)
+      return {plan_.per_slice, plan_.threads * plan_.steps * plan_.vector};
+    if (plan_.form == MapForm::kStrips)
+      return {plan_.per_slice * plan_.vectors * plan_.bands, plan_.threads};
+    return {plan_.per_slice * (plan_.blocks / plan_.planes)};
+  }
+
   void PrintFlat() {
     const int64_t tile = plan_.threads * plan_.steps;
+    const bool ragged = plan_.vectors % tile != 0 || plan_.per_slice % (tile * plan_.vector) != 0;
     out_.Constant("TILE", tile);
     if (!plan_.grid_stride) {
       out_.DeclareIndex("tile", "block * TILE");
-      return PrintFlatTile(plan_.vectors % tile != 0);
+      return PrintFlatTile(ragged);
     }
     out_.Line("#pragma unroll 1");
     out_.Scope(fmt::format("for ({} tile = block * TILE; tile < COLUMNS; tile += {} * TILE)",
                            out_.index_type(), out_.Constant("BLOCKS", plan_.blocks)),
-               [&] { PrintFlatTile(plan_.vectors % tile != 0); });
+               [&] { PrintFlatTile(ragged); });
   }
 
   void PrintFlatTile(bool ragged) {
@@ -84,7 +96,8 @@ class MapPrinter {
     out_.DeclareIndex("band",
                       fmt::format("at / COLUMNS % {}", out_.Constant("BANDS", plan_.bands)));
     out_.DeclareIndex("row", "at / COLUMNS / BANDS");
-    out_.If("row < " + out_.Constant("PLANES", plan_.planes), [&] { PrintLines({}); });
+    out_.If("row < " + out_.Count("PLANES", plan_.planes, {plan_.per_slice}),
+            [&] { PrintLines({}); });
   }
 
   void PrintTiles() {

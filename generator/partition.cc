@@ -22,8 +22,11 @@ std::set<NodeId> TargetsOf(const Stage& stage) {
 
 class Partitioner {
  public:
-  Partitioner(const Task& task, GeneReader& genes)
+  Partitioner(const Task& task, const RunTimeScale& scale, GeneReader& genes)
       : task_(task), graph_(task.graph), labels_(NodeLabels(graph_)), genes_(genes) {
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      if (scale.GrowthOf(id) > 0) boundaries_.growing.insert(id);
+    }
     TraceUses();
   }
 
@@ -217,8 +220,9 @@ class Partitioner {
 
 }  // namespace
 
-std::vector<Stage> CutIntoStages(const Task& task, bool plain, GeneReader& genes) {
-  return Partitioner(task, genes).Run(plain);
+std::vector<Stage> CutIntoStages(const Task& task, const RunTimeScale& scale, bool plain,
+                                 GeneReader& genes) {
+  return Partitioner(task, scale, genes).Run(plain);
 }
 
 }  // namespace landrace

@@ -243,7 +243,9 @@ void PassPrinter::PrintLookBack(ValueId scan) {
   const auto combine = [&](const std::string& a, const std::string& b) {
     return PrintCombination(dialect, value.combiner, value.type, a, b).text;
   };
-  const int chain = out_.storage().AddScratch("chain", {DType::kI64, {plan_.blocks}});
+  const int chain =
+      out_.storage().AddScratch("chain", {DType::kI64, {plan_.stage.frame.rows, plan_.chain}});
+  out_.storage().tensors[chain].growth = plan_.per_slice * plan_.chain;
   out_.storage().tensors[chain].zeroed = true;
   dialect.Use("look_back");
   const std::string before = out_.Fresh("earlier_parts");

@@ -17,11 +17,12 @@ using VariableSet = std::set<int>;
 
 // The variables of index expressions.
 enum VariableId : int {
-  kRowVariable,      // The row; once threads are laid out, the thread's row or vector of rows.
-  kColumnVariable,   // The place along the row; once threads are laid out, the vector's number.
-  kElementVariable,  // The element within a thread's vector.
-  kBandVariable,     // Which group of lines a thread of a two-dimensional Map has.
-  kLineVariable,     // The line within that group.
+  kRowVariable,       // The row; once threads are laid out, the thread's row or vector of rows.
+  kColumnVariable,    // The place along the row; once threads are laid out, the vector's number.
+  kElementVariable,   // The element within a thread's vector.
+  kBandVariable,      // Which group of lines a thread of a two-dimensional Map has.
+  kLineVariable,      // The line within that group.
+  kSizeVariable = 8,  // The run-time dim.
   kFirstAxisVariable = 16,       // The axes of a Map stage, before threads are laid out.
   kFirstLoopVariable = 1024,     // The counters of loops within a thread.
   kFirstDataVariable = 1 << 20,  // Plus a ValueId: an index that was read from a tensor.

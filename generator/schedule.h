@@ -34,6 +34,8 @@ class StageGenes {
       : storage(storage),
         machine(machine),
         plain(plain),
+        capacity(stage.frame.grows ? storage.scale.capacity : 1),
+        tuned(stage.frame.grows ? storage.scale.tuned : 1),
         prefix_(stage.label + "."),
         reader_(reader) {}
 
@@ -49,6 +51,9 @@ class StageGenes {
   const Storage& storage;
   const Machine& machine;
   const bool plain;  // Prefer what a first version by hand would do.
+  // The slices that the stage has at most, and at the size being tuned. Both are 1 unless it grows.
+  const int64_t capacity;
+  const int64_t tuned;
 
  private:
   std::string prefix_;

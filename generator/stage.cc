@@ -23,11 +23,12 @@ std::optional<NodeId> FindAnchor(const Graph& graph, const Boundaries& boundarie
 }
 
 // Looks through reshapes for the shape with the most axes, where windows and transposes show.
-Shape FinestShape(const Graph& graph, NodeId target) {
+Shape FinestShape(const Graph& graph, const Boundaries& boundaries, NodeId target) {
   Shape finest;
   std::set<NodeId> pending = {target};
   while (!pending.empty()) {
     const NodeId id = pending.extract(*pending.rbegin()).value();
+    if (boundaries.growing.contains(id) != boundaries.growing.contains(target)) continue;
     Shape shape = graph[id].type.shape;
     std::erase(shape, 1);
     if (shape.size() > finest.size()) finest = shape;
@@ -65,7 +66,7 @@ StageAttempt BuildMapStage(const Task& task, const Boundaries& boundaries,
                            const std::set<NodeId>& targets) {
   StageAttempt attempt;
   Stage& stage = attempt.stage;
-  stage.shape = FinestShape(task.graph, *targets.rbegin());
+  stage.shape = FinestShape(task.graph, boundaries, *targets.rbegin());
   stage.frame.columns = ElementCount(stage.shape);
   const Index position = Flatten(AxisVariables(stage.shape, kFirstAxisVariable), stage.shape);
   Lowering lowering(task, boundaries, targets, stage.frame);
@@ -101,6 +102,11 @@ StageAttempt BuildFoldStage(const Task& task, const Boundaries& boundaries,
   const std::vector<Index> element = OperandIndex(graph, anchor, Unflatten(row, kept),
                                                   Unflatten(column, FoldedShape(graph, anchor)));
   std::set<NodeId> seen;
+  // At its largest, a slice of a fixed table is all of it, but the table's layout is not the
+  // frame's.
+  for (NodeId id = 0; boundaries.growing.contains(anchor) && id < anchor; ++id) {
+    if (!boundaries.growing.contains(id)) seen.insert(id);
+  }
   std::vector<Index> layouts;
   CollectLayouts(graph, operand, element, seen, layouts);
 
@@ -165,8 +171,15 @@ Stage Stage::Substituted(const std::map<int, Index>& replacements, const Variabl
 StageAttempt BuildStage(const Task& task, const Boundaries& boundaries,
                         const std::set<NodeId>& targets) {
   const std::optional<NodeId> anchor = FindAnchor(task.graph, boundaries, targets);
-  return anchor ? BuildFoldStage(task, boundaries, targets, *anchor)
-                : BuildMapStage(task, boundaries, targets);
+  const bool grows = boundaries.growing.contains(anchor.value_or(*targets.begin()));
+  for (NodeId target : targets) {
+    if (boundaries.growing.contains(target) == grows) continue;
+    return {.fits = false, .unfusable = anchor ? std::set{*anchor} : std::set<NodeId>()};
+  }
+  StageAttempt attempt = anchor ? BuildFoldStage(task, boundaries, targets, *anchor)
+                                : BuildMapStage(task, boundaries, targets);
+  attempt.stage.frame.grows = grows;
+  return attempt;
 }
 
 }  // namespace landrace

@@ -10,8 +10,8 @@ namespace {
 
 class StorageAssigner {
  public:
-  StorageAssigner(const Task& task, std::vector<Stage>& stages)
-      : task_(task), stages_(stages), labels_(NodeLabels(task.graph)) {}
+  StorageAssigner(const Task& task, const RunTimeScale& scale, std::vector<Stage>& stages)
+      : task_(task), stages_(stages), labels_(NodeLabels(task.graph)), storage_{.scale = scale} {}
 
   Storage Run() {
     DeclareTaskTensors();
@@ -35,14 +35,18 @@ class StorageAssigner {
           {input.name, input.type, input.value ? Tensor::Role::kScalar : Tensor::Role::kInput});
     }
     for (NodeId id = 0; id < std::ssize(task_.graph); ++id) {
-      if (const auto* input = task_.graph[id].as<Input>()) storage_.homes[id] = input->position;
+      const auto* input = task_.graph[id].as<Input>();
+      if (input == nullptr) continue;
+      storage_.homes[id] = input->position;
+      storage_.tensors[input->position].growth = storage_.scale.GrowthOf(id);
     }
     for (const TaskOutput& output : task_.outputs) {
       output_tensors_.push_back(output.updates.value_or(static_cast<int>(storage_.tensors.size())));
       if (output.updates) {
         storage_.tensors[*output.updates].role = Tensor::Role::kUpdated;
       } else {
-        storage_.tensors.push_back({output.name, output.type, Tensor::Role::kOutput});
+        storage_.tensors.push_back({output.name, output.type, Tensor::Role::kOutput, false,
+                                    storage_.scale.GrowthOf(output.node)});
       }
     }
   }
@@ -65,14 +69,17 @@ class StorageAssigner {
   // Scratch that is free from `first` on, and is then held until after `last`.
   int TakeScratch(NodeId node, size_t first, size_t last) {
     const TensorType& type = task_.graph[node].type;
+    const int64_t growth = storage_.scale.GrowthOf(node);
     for (auto& [tensor, held_until] : scratch_) {
       const TensorType& held = storage_.tensors[tensor].type;
-      if (held_until < first && held.dtype == type.dtype && held.elements() == type.elements()) {
+      if (held_until < first && held.dtype == type.dtype && held.elements() == type.elements() &&
+          storage_.tensors[tensor].growth == growth) {
         held_until = last;
         return tensor;
       }
     }
     const int tensor = storage_.AddScratch(labels_[node], type);
+    storage_.tensors[tensor].growth = growth;
     scratch_[tensor] = last;
     return tensor;
   }
@@ -111,6 +118,7 @@ class StorageAssigner {
     Stage copy{.label = storage_.tensors[to].name + ":copy", .shape = {type.elements()}};
     std::erase(copy.shape, 1);
     copy.frame.columns = type.elements();
+    copy.frame.grows = storage_.tensors[from].growth > 0;
     const Index position = Index::Variable(kFirstAxisVariable, type.elements());
     const ValueId value = copy.program.Add({.kind = Value::Kind::kLoad,
                                             .type = ComputeType(type.dtype),
@@ -145,8 +153,8 @@ int Storage::AddScratch(const std::string& hint, const TensorType& type) {
   return static_cast<int>(tensors.size()) - 1;
 }
 
-Storage AssignStorage(const Task& task, std::vector<Stage>& stages) {
-  return StorageAssigner(task, stages).Run();
+Storage AssignStorage(const Task& task, const RunTimeScale& scale, std::vector<Stage>& stages) {
+  return StorageAssigner(task, scale, stages).Run();
 }
 
 }  // namespace landrace

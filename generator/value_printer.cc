@@ -141,6 +141,7 @@ Expression ValuePrinter::PrintLoop(const Value& loop) {
 std::string ValuePrinter::VariableName(int variable) {
   if (variable >= kFirstDataVariable) return PrintNamed(variable - kFirstDataVariable);
   if (variable >= kFirstLoopVariable) return fmt::format("k{}", variable - kFirstLoopVariable);
+  if (variable == kSizeVariable) return out_.RunTimeSize();
   constexpr std::array kNames = {"row", "column", "e", "band", "line", "chunk"};
   return kNames.at(variable);
 }

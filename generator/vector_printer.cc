@@ -33,10 +33,25 @@ std::string VectorPrinter::Pointer(int tensor, bool written, const Index& addres
                       : name + " + " + values.Print(address).Within(Expression::Binding::kAtom);
 }
 
+VectorPrinter::TensorEnd VectorPrinter::EndOf(const Patch& patch) {
+  const Tensor& tensor = out_.storage().tensors[patch.tensor];
+  const int64_t size = tensor.type.elements();
+  const int64_t rest = size % patch.width;
+  if (tensor.growth == 0) {
+    return {patch.address.max() >= size - rest, std::to_string(size - rest),
+            rest == 0 ? "" : std::to_string(rest)};
+  }
+  const int64_t capacity = out_.storage().scale.capacity;
+  const Index elements =
+      (Index::Variable(kSizeVariable, capacity + 1) - capacity) * tensor.growth + size;
+  const std::string text = values.Print(elements).Within(Expression::Binding::kAtom);
+  if (rest == 0 && tensor.growth % patch.width == 0) return {true, text, ""};
+  return {true, fmt::format("{0} / {1} * {1}", text, patch.width),
+          fmt::format("{} % {}", text, patch.width)};
+}
+
 void VectorPrinter::ForEachChunk(int patch, const Transfer& whole, const Transfer& tail) {
   const Patch& found = layout_.patches.patches[patch];
-  const int64_t size = out_.storage().tensors[found.tensor].type.elements();
-  const int64_t whole_end = size - size % found.width;
   // An address may itself be read from a tensor, and that read cannot wait for the patches.
   const std::map<int, PackArray> loaded = std::exchange(values.loaded, {});
   out_.If(values.PrintMask(found.mask), [&] {
@@ -45,13 +60,13 @@ void VectorPrinter::ForEachChunk(int patch, const Transfer& whole, const Transfe
       const std::string at = out_.Fresh("offset");
       out_.DeclareIndex(at, values.Print(found.address).text);
       const std::string pointer = out_.Parameter(found.tensor, false) + " + " + at;
-      const bool past_end = found.address.max() >= whole_end;
+      const TensorEnd end = EndOf(found);
       out_.Line(fmt::format("if ({}) {}",
                             AllOf({found.address.min() < 0 ? at + " >= 0" : "",
-                                   past_end ? fmt::format("{} < {}", at, whole_end) : ""}),
+                                   end.reached ? fmt::format("{} < {}", at, end.whole) : ""}),
                             whole(pointer)));
-      if (past_end && whole_end < size) {
-        out_.Line(fmt::format("else if ({} == {}) {}", at, whole_end, tail(pointer)));
+      if (end.reached && !end.rest.empty()) {
+        out_.Line(fmt::format("else if ({} == {}) {}", at, end.whole, tail(pointer)));
       }
     });
   });
@@ -59,15 +74,14 @@ void VectorPrinter::ForEachChunk(int patch, const Transfer& whole, const Transfe
 }
 
 void VectorPrinter::LoadPatch(int patch, const PackArray& into, CacheHint hint) {
-  const int64_t rest =
-      out_.storage().tensors[layout_.patches.patches[patch].tensor].type.elements() % into.width;
   ForEachChunk(
       patch,
       [&](const std::string& from) {
         return out_.dialect().LoadPack(into, Chunk(patch), from, hint);
       },
       [&](const std::string& from) {
-        return out_.dialect().LoadTail(into, Chunk(patch), from, rest);
+        return out_.dialect().LoadTail(into, Chunk(patch), from,
+                                       EndOf(layout_.patches.patches[patch]).rest);
       });
 }
 
@@ -120,8 +134,6 @@ void VectorPrinter::CopyFromShared(int patch, const PackArray& to, const PackArr
 
 void VectorPrinter::StartCopyToShared(int patch, const PackArray& shared, const std::string& slot,
                                       int64_t copies) {
-  const int64_t rest =
-      out_.storage().tensors[layout_.patches.patches[patch].tensor].type.elements() % shared.width;
   const std::string chunk = SharedChunk(patch, slot, copies);
   out_.dialect().Use("copy_async");
   ForEachChunk(
@@ -129,7 +141,10 @@ void VectorPrinter::StartCopyToShared(int patch, const PackArray& shared, const 
       [&](const std::string& from) {
         return fmt::format("copy_async({}[{}], {});", shared.name, chunk, from);
       },
-      [&](const std::string& from) { return out_.dialect().LoadTail(shared, chunk, from, rest); });
+      [&](const std::string& from) {
+        return out_.dialect().LoadTail(shared, chunk, from,
+                                       EndOf(layout_.patches.patches[patch]).rest);
+      });
 }
 
 // The store rounds anyway, so a last cast to its type is left to it.

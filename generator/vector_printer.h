@@ -41,6 +41,13 @@ class VectorPrinter {
  private:
   using Transfer = std::function<std::string(const std::string& pointer)>;
 
+  // Where a tensor's whole accesses end, and the elements after them, if there can be any.
+  struct TensorEnd {
+    bool reached = false;
+    std::string whole;
+    std::string rest;
+  };
+  TensorEnd EndOf(const Patch& patch);
   void ForEachChunk(int patch, const Transfer& whole, const Transfer& tail);
   std::string Chunk(int patch) const;
   std::string SharedChunk(int patch, const std::string& slot, int64_t copies) const;

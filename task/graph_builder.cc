@@ -140,7 +140,7 @@ std::optional<NodeId> GraphBuilder::SimplifyView(Node& node) const {
   } else if (ReadsEverywhere(view) && source.as<Constant>() != nullptr) {
     node = {.kind = source.kind, .type = node.type};
   } else if (ReadsEverywhere(view) && source.type == node.type &&
-             view.index == AxisVariables(node.type.shape)) {
+             view.index == AxisVariables(node.type.shape) && !keep_slices_) {
     return node.operands[0];
   }
   return std::nullopt;

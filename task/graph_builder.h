@@ -19,6 +19,9 @@ class GraphBuilder {
   // view would read outside its source, and drops what changes nothing. Throws past the limits.
   NodeId Add(Node node);
 
+  // `table[:n]` stays a view even where n is the whole table, so that all sizes have one graph.
+  void KeepWholeSlices() { keep_slices_ = true; }
+
   // References stay valid as nodes are added.
   const Node& operator[](NodeId id) const { return nodes_[id]; }
 
@@ -54,6 +57,7 @@ class GraphBuilder {
   std::map<std::string, NodeId> by_key_;
   DType real_type_ = DType::kF32;
   bool allow_tf32_;
+  bool keep_slices_ = false;
 };
 
 }  // namespace landrace::front

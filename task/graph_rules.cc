@@ -9,6 +9,7 @@
 #include "task/compiler_options.h"
 #include "task/headers.h"
 #include "task/mistake.h"
+#include "task/user_kernels.h"
 
 namespace landrace::rules {
 namespace {
@@ -162,6 +163,9 @@ void CheckInput(const TaskInput& input) {
   Demand(!input.special || Suits(*input.special, dtype), "a special value does not suit its type");
   Demand(!input.data || (!input.value && std::ssize(*input.data) == input.type.bytes()),
          "an input's data does not suit its type");
+  Demand(!input.layout || (input.layout->shape.size() == input.layout->strides.size() &&
+                           Fits(input.layout->shape, kMaxStoredElements)),
+         "an input's layout is malformed");
   if (!input.range) return;
   const auto& [low, high] = *input.range;
   Demand(Suits(low, dtype) && Suits(high, dtype) && low <= high, "an input's range is malformed");
@@ -196,6 +200,7 @@ void CheckNames(const Task& task) {
     Demand(names.insert(name).second, "a name is used twice");
   };
   for (const auto& dim : task.dims) claim(dim.first);
+  Demand(!task.run_time || task.dims.contains(task.run_time->name()), "its run-time dim is no dim");
   for (const TaskInput& input : task.inputs) claim(input.name);
   for (const TaskOutput& output : task.outputs) {
     if (!output.updates) claim(output.name);
@@ -223,9 +228,9 @@ void CheckUserCode(const Task& task) {
   for (const auto* files : {&task.references, &task.starts}) {
     for (const proto::KernelFile& file : *files) check_headers(file.headers());
   }
-  std::set<bool> targets;
+  std::set<proto::Target> targets;
   for (const proto::KernelFile& reference : task.references) {
-    Demand(targets.insert(reference.file().name().ends_with(".cl")).second,
+    Demand(targets.insert(TargetOfFile(reference.file().name())).second,
            "it has two references for one target");
   }
   for (const std::string& option : task.options) front::CheckCompilerOption(option);

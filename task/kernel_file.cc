@@ -4,6 +4,7 @@
 #include "task/kernel_header.h"
 #include "task/plan_reader.h"
 #include "task/source_text.h"
+#include "task/user_kernels.h"
 
 namespace landrace {
 namespace front {
@@ -35,6 +36,7 @@ proto::LaunchPlan Resolve(const proto::Kernel& kernel, const Task& task,
       header.Find("constants") == nullptr || Section(header, "constants").AsBool();
   Sizes sizes = task.dims;
   Sizes constants = declare_dims ? sizes : Sizes();
+  if (task.run_time) constants.erase(task.run_time->name());
   sizes["SM_COUNT"] = constants["SM_COUNT"] = device.sm_count();
   const Sizes params = ChooseParams(Section(header, "params"), kernel, task, source, sizes);
   for (const Yaml* rule : Section(header, "require").AsList()) CheckRequirement(*rule, sizes);
@@ -58,7 +60,7 @@ absl::StatusOr<proto::Kernel> LoadKernel(const std::filesystem::path& file) {
     if (file.extension() != ".cu" && file.extension() != ".cuh" && file.extension() != ".cl") {
       front::Fail("a kernel file's name must end in .cu (CUDA) or .cl (OpenCL)");
     }
-    kernel.set_target(file.extension() == ".cl" ? proto::TARGET_OPENCL : proto::TARGET_CUDA);
+    kernel.set_target(TargetOfFile(file.string()));
     kernel.set_source(front::ReadSource(file));
     for (proto::SourceFile& header : front::ReadIncludedHeaders(file, kernel.source())) {
       *kernel.add_headers() = std::move(header);

@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "task/formula.h"
 #include "task/graph_rules.h"
 #include "task/kernel_header.h"
 #include "task/mistake.h"
@@ -17,6 +18,7 @@ namespace landrace::front {
 namespace {
 
 using Triple = std::array<int64_t, 3>;
+using Extents = std::array<proto::Extent, 3>;
 
 class PlanReader {
  public:
@@ -26,9 +28,12 @@ class PlanReader {
         task_(task),
         device_(device),
         opencl_(device.target() == proto::TARGET_OPENCL),
-        sizes_(sizes) {}
+        sizes_(sizes),
+        run_time_(task.run_time ? task.run_time->name() : "") {}
 
   proto::LaunchPlan Read(const Yaml& header) {
+    RefuseRunTimeDim(Section(header, "params"));
+    RefuseRunTimeDim(Section(header, "require"));
     for (const TaskInput& input : task_.inputs) {
       roles_[input.name] = input.value ? Role::kScalar : Role::kInput;
     }
@@ -42,12 +47,37 @@ class PlanReader {
  private:
   enum class Role { kScalar, kInput, kWritten };
 
+  void RefuseRunTimeDim(const Yaml& entry) const {
+    if (run_time_.empty() || !WordsIn(entry).contains(run_time_)) return;
+    FailAt(entry.line,
+           "'{0}' is known only at run time; it can be used in 'grid' and 'scratch', and passed as "
+           "i32({0}) or i64({0})",
+           run_time_);
+  }
+
+  // Its values at the task's own size, and at the ends of the run-time dim's interval.
+  std::vector<int64_t> ValuesOf(const proto::Extent& extent, int line) const {
+    std::vector<int64_t> values = {extent.size()};
+    if (!extent.has_formula()) return values;
+    for (const int64_t size : {task_.run_time->low(), task_.run_time->high()}) {
+      const std::optional<int64_t> value = EvaluateFormula(extent.formula(), size);
+      if (!value) {
+        Refuse(line, "with {} = {}, a size overflows, or divides with a negative number or by zero",
+               run_time_, size);
+      }
+      values.push_back(*value);
+    }
+    return values;
+  }
+
   void ReadScratch(const Yaml& entry) {
     CheckIdentifier(entry.key, "scratch", entry.key_line);
     if (!roles_.emplace(entry.key, Role::kWritten).second) {
       FailAt(entry.key_line, "the scratch '{}' has the name of an input or output", entry.key);
     }
-    const TensorType type = ParseTensorType(entry, sizes_);
+    std::vector<proto::Extent> extents;
+    const TensorType type = ParseTensorType(entry, sizes_, run_time_, &extents);
+    for (const proto::Extent& extent : extents) ValuesOf(extent, entry.line);
     const int64_t limit = device_.max_allocation_bytes();
     if (limit > 0 && type.bytes() > limit) {
       Refuse(entry.line, "the scratch '{}' needs {} bytes, but the device allows {}", entry.key,
@@ -56,6 +86,7 @@ class PlanReader {
     proto::Scratch& scratch = *plan_.add_scratch();
     scratch.set_name(entry.key);
     *scratch.mutable_type() = ToProto(type);
+    *scratch.mutable_type()->mutable_shape() = {extents.begin(), extents.end()};
   }
 
   Role RoleOf(const Yaml& name) const {
@@ -87,6 +118,9 @@ class PlanReader {
 
   void ReadLaunch(const Yaml& entry) {
     entry.AllowKeys({"kernel", "grid", "block", "args", "shared", "cluster", "cooperative"});
+    for (const Yaml& setting : entry.items) {
+      if (setting.key != "grid" && setting.key != "args") RefuseRunTimeDim(setting);
+    }
     proto::Launch& launch = *plan_.add_launches();
     launch.set_line(entry.line);
     launch.set_kernel(ReadKernelName(entry.Get("kernel", "a launch")));
@@ -94,9 +128,9 @@ class PlanReader {
       ReadArgument(*argument, *launch.add_args());
     }
     const int64_t most_blocks = opencl_ ? INT32_MAX : 65535;
-    const Triple grid =
-        ReadTriple(entry.Get("grid", "a launch"), {INT32_MAX, most_blocks, most_blocks});
-    for (int64_t size : grid) launch.add_grid()->set_size(size);
+    const Extents grid =
+        ReadExtents(entry.Get("grid", "a launch"), {INT32_MAX, most_blocks, most_blocks});
+    *launch.mutable_grid() = {grid.begin(), grid.end()};
     ReadBlock(entry.Get("block", "a launch"), launch);
     if (const Yaml* shared = entry.Find("shared")) ReadShared(*shared, launch);
     if (const Yaml* cluster = entry.Find("cluster")) ReadCluster(*cluster, grid, launch);
@@ -151,6 +185,7 @@ class PlanReader {
       argument.mutable_literal()->set_dtype(static_cast<proto::DType>(dtype));
       *argument.mutable_literal()->mutable_value() =
           ToProto(EvaluateScalar(inside, entry.line, dtype, sizes_));
+      ReadFormula(entry, inside, dtype, *argument.mutable_literal());
     } else if (!roles_.contains(entry.text) &&
                (sizes_.contains(entry.text) || !rules::IsIdentifier(text))) {
       FailAt(entry.line, "the argument {} needs a type: write {}", Quoted(text),
@@ -164,20 +199,40 @@ class PlanReader {
     }
   }
 
-  Triple ReadTriple(const Yaml& entry, const Triple& limits) const {
+  void ReadFormula(const Yaml& entry, std::string_view text, DType dtype,
+                   proto::Literal& literal) const {
+    if (dtype != DType::kI32 && dtype != DType::kI64) return RefuseRunTimeDim(entry);
+    const proto::Extent extent = EvaluateExtent(text, entry.line, sizes_, run_time_);
+    if (!extent.has_formula()) return;
+    for (const int64_t value : ValuesOf(extent, entry.line)) {
+      if (dtype == DType::kI32 && value != static_cast<int32_t>(value)) {
+        Refuse(entry.line, "{} reaches {}, which does not fit i32", Quoted(text), value);
+      }
+    }
+    *literal.mutable_formula() = extent.formula();
+  }
+
+  Extents ReadExtents(const Yaml& entry, const Triple& limits) const {
     const std::vector<const Yaml*> items = entry.AsList();
     if (items.empty() || items.size() > 3) {
       FailAt(entry.line, "'{}' takes one to three sizes, but has {}", entry.key, items.size());
     }
-    Triple triple = {1, 1, 1};
+    Extents extents;
+    for (proto::Extent& extent : extents) extent.set_size(1);
     for (size_t axis = 0; axis < items.size(); ++axis) {
-      triple[axis] = EvaluateInteger(*items[axis], sizes_);
-      if (triple[axis] < 1 || triple[axis] > limits[axis]) {
-        Refuse(entry.line, "{}.{} is {}, but the device allows 1 to {}", entry.key, "xyz"[axis],
-               triple[axis], limits[axis]);
+      extents[axis] = EvaluateExtent(items[axis]->AsText(), items[axis]->line, sizes_, run_time_);
+      for (const int64_t size : ValuesOf(extents[axis], entry.line)) {
+        if (size >= 1 && size <= limits[axis]) continue;
+        Refuse(entry.line, "{}.{} {} {}, but the device allows 1 to {}", entry.key, "xyz"[axis],
+               size == extents[axis].size() ? "is" : "reaches", size, limits[axis]);
       }
     }
-    return triple;
+    return extents;
+  }
+
+  Triple ReadTriple(const Yaml& entry, const Triple& limits) const {
+    const Extents extents = ReadExtents(entry, limits);
+    return {extents[0].size(), extents[1].size(), extents[2].size()};
   }
 
   void ReadBlock(const Yaml& entry, proto::Launch& launch) const {
@@ -200,7 +255,7 @@ class PlanReader {
     launch.set_shared_bytes(bytes);
   }
 
-  void ReadCluster(const Yaml& entry, const Triple& grid, proto::Launch& launch) const {
+  void ReadCluster(const Yaml& entry, const Extents& grid, proto::Launch& launch) const {
     const Triple cluster = ReadTriple(entry, {65535, 65535, 65535});
     const int64_t blocks = cluster[0] * cluster[1] * cluster[2];
     if (blocks == 1) return;
@@ -210,9 +265,10 @@ class PlanReader {
              device_.max_cluster_size());
     }
     for (size_t axis = 0; axis < 3; ++axis) {
-      if (grid[axis] % cluster[axis] != 0) {
+      for (const int64_t size : ValuesOf(grid[axis], entry.line)) {
+        if (size % cluster[axis] == 0) continue;
         Refuse(entry.line, "grid.{0} is {1}, which is not a multiple of cluster.{0}, {2}",
-               "xyz"[axis], grid[axis], cluster[axis]);
+               "xyz"[axis], size, cluster[axis]);
       }
       launch.add_cluster(static_cast<int32_t>(cluster[axis]));
     }
@@ -229,6 +285,7 @@ class PlanReader {
   const proto::Device& device_;
   bool opencl_;
   const Sizes& sizes_;
+  std::string run_time_;  // The name of the run-time dim, if there is one.
   std::map<std::string, Role> roles_;
   std::set<std::string> touched_;  // Tensors that are zeroed or passed to a launch.
   proto::LaunchPlan plan_;

@@ -9,6 +9,7 @@
 #include "task/graph_rules.h"
 #include "task/mistake.h"
 #include "task/scalar_ops.h"
+#include "task/source/lexed_source.h"
 #include "task/source_text.h"
 #include "task/tokens.h"
 
@@ -58,71 +59,114 @@ Wide ApplyInC(const std::string& op, Wide a, Wide b) {
   return (op[0] == '<' && a < b) || (op[0] == '>' && a > b) || (op.back() == '=' && a == b);
 }
 
+proto::Formula FormulaOf(const proto::Extent& extent) {
+  proto::Formula formula = extent.formula();
+  if (!extent.has_formula()) formula.set_number(extent.size());
+  return formula;
+}
+
+// An integer, with its formula if it depends on the run-time dim.
+struct Sized {
+  Sized(int64_t number = 0) : value(number) {}  // NOLINT(google-explicit-constructor)
+  int64_t value;
+  std::shared_ptr<const proto::Formula> formula;
+
+  proto::Extent AsExtent() const {
+    proto::Extent extent;
+    extent.set_size(value);
+    if (formula) *extent.mutable_formula() = *formula;
+    return extent;
+  }
+};
+
 class IntegerParser {
  public:
-  IntegerParser(Tokens& tokens, const Sizes& sizes) : tokens_(tokens), sizes_(sizes) {}
+  IntegerParser(Tokens& tokens, const Sizes& sizes, std::string_view run_time = "")
+      : tokens_(tokens), sizes_(sizes), run_time_(run_time) {}
 
-  int64_t Choice() {
+  Sized Choice() {
     const Tokens::Level level(tokens_);
-    const int64_t condition = Binary(1);
-    if (!tokens_.Take("?")) return condition;
-    const int64_t yes = Branch(condition != 0, [&] { return Choice(); });
+    Sized first = Binary(1);
+    if (!tokens_.Take("?")) return first;
+    const int64_t condition = Fixed(first, "?");
+    Sized yes = Branch(condition != 0, [&] { return Choice(); });
     tokens_.Expect(":");
-    const int64_t no = Branch(condition == 0, [&] { return Choice(); });
+    Sized no = Branch(condition == 0, [&] { return Choice(); });
     return condition != 0 ? yes : no;
   }
 
  private:
   // A branch that is not taken has its names checked, but may divide by zero.
   template <typename Parse>
-  int64_t Branch(bool taken, const Parse& parse) {
+  Sized Branch(bool taken, const Parse& parse) {
     const bool was_live = std::exchange(live_, live_ && taken);
-    const int64_t value = parse();
+    Sized value = parse();
     live_ = was_live;
     return value;
   }
 
-  int64_t Combine(const std::string& op, int64_t a, int64_t b) const {
-    if (!live_) return 0;
-    const Wide result = ApplyInC(op, a, b);
-    if (result != static_cast<int64_t>(result)) Fail("{} {} {} overflows 64 bits", a, op, b);
-    return static_cast<int64_t>(result);
+  int64_t Fixed(const Sized& operand, std::string_view op) const {
+    if (operand.formula) {
+      Fail("'{}' cannot take the run-time dim '{}'; + - * / %, cdiv, min and max can", op,
+           run_time_);
+    }
+    return operand.value;
   }
 
-  int64_t Binary(int loosest) {
-    int64_t left = Unary();
+  Sized Combine(const std::string& op, const Sized& a, const Sized& b) {
+    constexpr int kMostOperators = 30;  // Protobuf refuses deeply nested messages.
+    if (!live_) return 0;
+    const Wide result = ApplyInC(op, a.value, b.value);
+    if (result != static_cast<int64_t>(result))
+      Fail("{} {} {} overflows 64 bits", a.value, op, b.value);
+    Sized sized = static_cast<int64_t>(result);
+    if (!a.formula && !b.formula) return sized;
+    if (!IsAmong(op, " + - * / // % cdiv min max ")) Fixed(a.formula ? a : b, op);
+    if (++operators_ > kMostOperators)
+      Fail("more than {} operators take the run-time dim", kMostOperators);
+    proto::Formula formula;
+    formula.set_op(op == "//" ? "/" : op);
+    *formula.add_operands() = FormulaOf(a.AsExtent());
+    *formula.add_operands() = FormulaOf(b.AsExtent());
+    sized.formula = std::make_shared<const proto::Formula>(std::move(formula));
+    return sized;
+  }
+
+  Sized Binary(int loosest) {
+    Sized left = Unary();
     for (int previous = 0; PrecedenceInC(tokens_.Peek()) >= loosest;) {
       const int level = PrecedenceInC(tokens_.Peek());
       if (level == previous && (level == kEqualityLevel || level == kOrderLevel)) {
         Fail("a chain of comparisons is ambiguous; join them with &&");
       }
       const std::string& op = tokens_.Next().text;
-      const bool decided = (level == 1 && left != 0) || (level == 2 && left == 0);
+      const bool decided = (level == 1 && left.value != 0) || (level == 2 && left.value == 0);
       left = Combine(op, left, Branch(!decided, [&] { return Binary(level + 1); }));
       previous = level;
     }
     return left;
   }
 
-  int64_t Unary() {
+  Sized Unary() {
     const Tokens::Level level(tokens_);
     if (tokens_.Take("-")) return Combine("-", 0, Unary());
     if (tokens_.Take("+")) return Unary();
-    if (tokens_.Take("~")) return ~Unary();
-    if (tokens_.Take("!")) return Unary() == 0 ? 1 : 0;
-    if (tokens_.Take("not")) return Binary(3) == 0 ? 1 : 0;
-    const int64_t base = Primary();
+    if (tokens_.Take("~")) return ~Fixed(Unary(), "~");
+    if (tokens_.Take("!")) return Fixed(Unary(), "!") == 0 ? 1 : 0;
+    if (tokens_.Take("not")) return Fixed(Binary(3), "not") == 0 ? 1 : 0;
+    Sized base = Primary();
     if (!tokens_.Take("**")) return base;
-    const int64_t exponent = Unary();
+    Fixed(base, "**");
+    const int64_t exponent = Fixed(Unary(), "**");
     if (live_ && (exponent < 0 || exponent > 63)) Fail("an exponent must be from 0 to 63");
-    int64_t power = 1;
+    Sized power = 1;
     for (int64_t i = 0; live_ && i < exponent; ++i) power = Combine("*", power, base);
     return power;
   }
 
-  int64_t Primary() {
+  Sized Primary() {
     if (tokens_.Take("(")) {
-      const int64_t value = Choice();
+      Sized value = Choice();
       tokens_.Expect(")");
       return value;
     }
@@ -130,7 +174,14 @@ class IntegerParser {
     if (tokens_.Peek().kind != Token::Kind::kName) tokens_.Unexpected("an integer or a name");
     const std::string& name = tokens_.Next().text;
     if (tokens_.Take("(")) return Function(name);
-    if (const auto found = sizes_.find(name); found != sizes_.end()) return found->second;
+    if (const auto found = sizes_.find(name); found != sizes_.end()) {
+      Sized sized = found->second;
+      if (name != run_time_) return sized;
+      proto::Formula dim;
+      dim.set_op("dim");
+      sized.formula = std::make_shared<const proto::Formula>(std::move(dim));
+      return sized;
+    }
     if (name == "true" || name == "True") return 1;
     if (name == "false" || name == "False") return 0;
     Fail(Unknown("name", name, KeysOf(sizes_)));
@@ -144,11 +195,11 @@ class IntegerParser {
     return static_cast<int64_t>(real);
   }
 
-  int64_t Function(const std::string& name) {
+  Sized Function(const std::string& name) {
     if (name != "cdiv" && name != "min" && name != "max") {
       Fail(Unknown("function", name, {"cdiv", "min", "max"}));
     }
-    int64_t value = Choice();
+    Sized value = Choice();
     tokens_.Expect(",");
     do {
       value = Combine(name, value, Choice());
@@ -159,18 +210,25 @@ class IntegerParser {
 
   Tokens& tokens_;
   const Sizes& sizes_;
+  std::string_view run_time_;
   bool live_ = true;
+  int operators_ = 0;
 };
 
 }  // namespace
 
-int64_t EvaluateInteger(std::string_view text, int line, const Sizes& sizes) {
+proto::Extent EvaluateExtent(std::string_view text, int line, const Sizes& sizes,
+                             std::string_view run_time) {
   return AtLine(line, [&] {
     Tokens tokens(text, line);
-    const int64_t value = IntegerParser(tokens, sizes).Choice();
+    const Sized sized = IntegerParser(tokens, sizes, run_time).Choice();
     tokens.ExpectEnd();
-    return value;
+    return sized.AsExtent();
   });
+}
+
+int64_t EvaluateInteger(std::string_view text, int line, const Sizes& sizes) {
+  return EvaluateExtent(text, line, sizes, "").size();
 }
 
 int64_t EvaluateInteger(const Yaml& node, const Sizes& sizes) {
@@ -201,7 +259,8 @@ DType ParseElementType(std::string_view name, int line) {
   FailAt(line, Unknown("type", name, valid));
 }
 
-TensorType ParseTensorType(const Yaml& node, const Sizes& sizes) {
+TensorType ParseTensorType(const Yaml& node, const Sizes& sizes, std::string_view run_time,
+                           std::vector<proto::Extent>* extents) {
   const std::string_view text = node.AsText();
   const size_t bracket = text.find_first_of("[(");
   TensorType type{.dtype = ParseElementType(Trimmed(text.substr(0, bracket)), node.line)};
@@ -209,7 +268,10 @@ TensorType ParseTensorType(const Yaml& node, const Sizes& sizes) {
   Tokens tokens(text.substr(bracket), node.line);
   tokens.Expect("[");
   while (!tokens.Take("]")) {
-    const int64_t size = AtLine(node.line, [&] { return IntegerParser(tokens, sizes).Choice(); });
+    const Sized sized =
+        AtLine(node.line, [&] { return IntegerParser(tokens, sizes, run_time).Choice(); });
+    const int64_t size = sized.value;
+    if (extents != nullptr) extents->push_back(sized.AsExtent());
     if (size < 1) {
       FailAt(node.line, "axis {} of {} has size {}; sizes must be at least 1", type.shape.size(),
              Quoted(text), size);

@@ -7,7 +7,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "proto/task.pb.h"
 #include "task/types.h"
 #include "task/yaml_tree.h"
 
@@ -17,13 +19,18 @@ using Sizes = std::map<std::string, int64_t>;
 
 int64_t EvaluateInteger(std::string_view text, int line, const Sizes& sizes);
 int64_t EvaluateInteger(const Yaml& node, const Sizes& sizes);
+// With its formula, if it uses the dim that `run_time` names.
+proto::Extent EvaluateExtent(std::string_view text, int line, const Sizes& sizes,
+                             std::string_view run_time);
 
 // Takes f32, float32, FP32, float, and the like for every type.
 std::optional<DType> DTypeFromAlias(std::string_view name);
 DType ParseElementType(std::string_view name, int line);
 
-// "f32[rows, cols + 1]". With no brackets the shape is empty.
-TensorType ParseTensorType(const Yaml& node, const Sizes& sizes);
+// "f32[rows, cols + 1]". With no brackets the shape is empty. `extents` gets its sizes as
+// EvaluateExtent gives them.
+TensorType ParseTensorType(const Yaml& node, const Sizes& sizes, std::string_view run_time = "",
+                           std::vector<proto::Extent>* extents = nullptr);
 
 // A value of the type: an integer expression that fits it, or floating arithmetic as in `compute`.
 Scalar EvaluateScalar(std::string_view text, int line, DType dtype, const Sizes& sizes);

@@ -6,11 +6,13 @@
 #include "absl/strings/ascii.h"
 #include "task/compute.h"
 #include "task/graph_rules.h"
-#include "task/input_files.h"
+#include "task/input_reader.h"
 #include "task/kernel_header.h"
 #include "task/mistake.h"
+#include "task/run_time_dim.h"
 #include "task/scalar_ops.h"
 #include "task/source_text.h"
+#include "task/strides.h"
 #include "task/user_code.h"
 #include "task/views.h"
 
@@ -26,7 +28,8 @@ void CheckCount(const Yaml& section) {
   }
 }
 
-Sizes ReadDims(const Yaml& section, const DimOverrides& overrides) {
+// A run-time dim goes into `range`, and takes its largest size to tune at.
+Sizes ReadDims(const Yaml& section, const DimOverrides& overrides, std::optional<DimRange>& range) {
   CheckCount(section);
   std::vector<std::string> names;
   for (const Yaml& dim : section.AsMap()) names.push_back(dim.key);
@@ -38,66 +41,18 @@ Sizes ReadDims(const Yaml& section, const DimOverrides& overrides) {
   Sizes dims;
   for (const Yaml& dim : section.AsMap()) {
     CheckIdentifier(dim.key, "dim", dim.key_line);
+    std::optional<int64_t> size;
+    if (overrides.contains(dim.key)) size = overrides.at(dim.key);
     if (dim.kind == Yaml::Kind::kMap) {
-      FailAt(dim.key_line, "this version does not support run-time dims; give '{}' one size",
-             dim.key);
+      if (range)
+        FailAt(dim.key_line, "a task can have one run-time dim, and has '{}' already", range->name);
+      range = ReadDimRange(dim, dims, size);
+      size = range->tune_at.back();
     }
-    const auto set = overrides.find(dim.key);
-    const int64_t size = set != overrides.end() ? set->second : EvaluateInteger(dim, dims);
-    dims[dim.key] = size;
+    if (!size) size = EvaluateInteger(dim, dims);
+    dims[dim.key] = *size;
   }
   return dims;
-}
-
-void ReadInputValues(const Yaml& entry, const Sizes& dims, TaskInput& input) {
-  const auto read = [&](const Yaml& node) {
-    return EvaluateScalar(node.AsText(), node.line, input.type.dtype, dims);
-  };
-  if (const Yaml* special = entry.Find("special")) input.special = read(*special);
-  if (const Yaml* range = entry.Find("range")) {
-    if (range->AsList().size() != 2) FailAt(range->line, "a range is two values: [low, high]");
-    const Scalar low = read(range->items[0]);
-    const Scalar high = read(range->items[1]);
-    if (!std::isfinite(ScalarAs<double>(low)) || !std::isfinite(ScalarAs<double>(high)) ||
-        low > high) {
-      FailAt(range->line, "the range [{}, {}] must be finite, with the low end first",
-             ScalarAs<double>(low), ScalarAs<double>(high));
-    }
-    input.range = {low, high};
-  }
-  const Yaml* value = entry.Find("value");
-  if (value == nullptr) return;
-  if (!input.type.shape.empty()) {
-    FailAt(value->line, "only a scalar has a value, but '{}' is {}", input.name,
-           input.type.ToString());
-  }
-  input.value = read(*value);
-  if (input.range && !(input.range->first <= *input.value && *input.value <= input.range->second)) {
-    FailAt(value->line, "the value of '{}' is outside its range", input.name);
-  }
-}
-
-TaskInput ReadInput(const Yaml& entry, const Sizes& dims, InputFiles& files) {
-  CheckIdentifier(entry.key, "input", entry.key_line);
-  if (dims.contains(entry.key))
-    FailAt(entry.key_line, "'{}' is both a dim and an input", entry.key);
-  const bool long_form = entry.kind == Yaml::Kind::kMap;
-  if (long_form) entry.AllowKeys({"type", "range", "special", "value", "file"}, {"strides"});
-  if (long_form && entry.Find("file") != nullptr) {
-    TaskInput input = files.Read(entry, dims);
-    ReadInputValues(entry, dims, input);
-    AtLine(entry.key_line, [&] { FitRangeToData(input); });
-    return input;
-  }
-  const Yaml& type = long_form ? entry.Get("type", "an input") : entry;
-  TaskInput input{.name = entry.key, .type = ParseTensorType(type, dims)};
-  if (long_form) ReadInputValues(entry, dims, input);
-  if (!input.value && type.text.find('[') == std::string::npos) {
-    FailAt(type.line,
-           "'{0}' needs a shape, as in {1}[n]; or, to be a scalar, {0}: {{type: {1}, value: 1}}",
-           input.name, DTypeName(input.type.dtype));
-  }
-  return input;
 }
 
 // One of two words; true for the second.
@@ -258,10 +213,11 @@ class OutputReader {
     const DType dtype = input.type.dtype;
     const bool converts =
         IsFloat(dtype) || x.dtype() == dtype || (IsInteger(dtype) && !IsFloat(x.dtype()));
-    if (x.shape() != input.type.shape || !converts) {
+    if (x.shape() != VisibleShape(input) || !converts) {
       FailAt(scope_.at(name).line, "'{}' is {}, and cannot be updated with {}", name,
-             input.type.ToString(), x.Describe());
+             TensorType{dtype, VisibleShape(input)}.ToString(), x.Describe());
     }
+    x = AsStored(x, input);
     if (!IsFloat(x.dtype())) x = Convert(x, dtype);
     task_.outputs.push_back({name, input.type, x.id, position});
   }
@@ -271,13 +227,14 @@ class OutputReader {
   const Scope& scope_;
 };
 
-void ReadGraph(const Yaml& root, Task& task) {
+void ReadGraph(const Yaml& root, bool run_time, Task& task) {
   GraphBuilder graph(task.inputs, ReadSwitch(root.Find("precision"), "f32", "tf32"));
+  if (run_time) graph.KeepWholeSlices();
   Scope scope = ScopeOf(task.dims);
   for (NodeId id = 0; id < std::ssize(task.inputs); ++id) {
     Tensor input(graph, id);
     input.is_scalar = task.inputs[id].value.has_value();
-    scope[task.inputs[id].name].value = input;
+    scope[task.inputs[id].name].value = AsVisible(input, task.inputs[id]);
   }
   RunComputeSection(root.Get("compute", "a task"), graph, scope);
   OutputReader reader(task, graph, scope);
@@ -326,7 +283,7 @@ void ReadDeclaredOutputs(const Yaml& root, Task& task) {
   }
 }
 
-Task ReadTask(const Yaml& root, const std::string& file_name, const DimOverrides& overrides) {
+void CheckKeys(const Yaml& root) {
   if (root.kind == Yaml::Kind::kNull) {
     FailAt(1, "the file is empty; a task needs 'inputs', 'compute' and 'outputs'");
   }
@@ -334,12 +291,14 @@ Task ReadTask(const Yaml& root, const std::string& file_name, const DimOverrides
   root.AllowKeys({"name", "dims", "inputs", "compute", "outputs", "updates", "precision",
                   "tolerance", "notes", "cache", "format", "reference", "include", "options",
                   "start"});
-  Task task;
+}
+
+Task ReadTask(const Yaml& root, const std::string& file_name, Sizes dims, bool run_time) {
+  Task task{.dims = std::move(dims)};
   const Yaml* name = root.Find("name");
   task.name = name != nullptr ? std::string(Trimmed(name->AsText()))
                               : AsUtf8(std::filesystem::path(file_name).stem().string());
   if (name != nullptr && task.name.empty()) FailAt(name->line, "the name is empty");
-  task.dims = ReadDims(root.Find("dims") != nullptr ? *root.Find("dims") : Yaml(), overrides);
   const Yaml& inputs = root.Get("inputs", "a task");
   CheckCount(inputs);
   const std::filesystem::path folder = std::filesystem::path(file_name).parent_path();
@@ -353,10 +312,45 @@ Task ReadTask(const Yaml& root, const std::string& file_name, const DimOverrides
   if (root.Find("reference") != nullptr) {
     ReadDeclaredOutputs(root, task);
   } else {
-    ReadGraph(root, task);
+    ReadGraph(root, run_time, task);
   }
   ReadUserCode(root, folder, task);
+  if (const absl::Status status = rules::Validate(task); !status.ok()) {
+    throw Mistake(0, std::string(status.message()), absl::StatusCode::kInternal);
+  }
   return task;
+}
+
+// With `whole_range`, one task serves all of a run-time dim's range.
+std::vector<Task> ReadTasks(const std::string& text, const std::string& file_name,
+                            const DimOverrides& overrides, bool whole_range) {
+  const Yaml root = ParseYaml(NormalizeSource(text));
+  CheckKeys(root);
+  const Yaml& section = Section(root, "dims");
+  std::optional<DimRange> range;
+  Sizes dims = ReadDims(section, overrides, range);
+  if (!range) return {ReadTask(root, file_name, std::move(dims), false)};
+  if (whole_range) range->tune_at = {range->tune_at.back()};
+  // Read as a fixed dim, it may take a size just outside its range.
+  Yaml fixed = section;
+  for (Yaml& dim : fixed.items) {
+    if (dim.key == range->name) dim.kind = Yaml::Kind::kText;
+  }
+  return TasksOverRange(*range, [&](int64_t size) {
+    DimOverrides at = overrides;
+    at[range->name] = size;
+    std::optional<DimRange> none;
+    return ReadTask(root, file_name, ReadDims(fixed, at, none), true);
+  });
+}
+
+template <typename Read>
+absl::StatusOr<std::invoke_result_t<Read>> InFile(const std::string& file_name, const Read& read) {
+  try {
+    return read();
+  } catch (const Mistake& mistake) {
+    return mistake.ToStatus(file_name);
+  }
 }
 
 }  // namespace
@@ -364,37 +358,28 @@ Task ReadTask(const Yaml& root, const std::string& file_name, const DimOverrides
 
 absl::StatusOr<Task> ParseTask(const std::string& text, const std::string& file_name,
                                const DimOverrides& overrides) {
-  try {
-    Task task =
-        front::ReadTask(front::ParseYaml(front::NormalizeSource(text)), file_name, overrides);
-    if (const absl::Status status = rules::Validate(task); !status.ok()) {
-      return absl::InternalError(fmt::format("{}: {}", file_name, std::string(status.message())));
-    }
-    return task;
-  } catch (const front::Mistake& mistake) {
-    return mistake.ToStatus(file_name);
-  }
+  return front::InFile(
+      file_name, [&] { return std::move(front::ReadTasks(text, file_name, overrides, true)[0]); });
 }
 
 absl::StatusOr<Task> LoadTask(const std::filesystem::path& file, const DimOverrides& overrides) {
-  try {
-    return ParseTask(front::ReadSource(file), file.string(), overrides);
-  } catch (const front::Mistake& mistake) {
-    return mistake.ToStatus(file.string());
-  }
+  LR_ASSIGN_OR_RETURN(const std::string text,
+                      front::InFile(file, [&] { return front::ReadSource(file); }));
+  return ParseTask(text, file, overrides);
 }
 
 absl::StatusOr<std::vector<Task>> ParseTaskSizes(const std::string& text,
                                                  const std::string& file_name,
                                                  const DimOverrides& overrides) {
-  LR_ASSIGN_OR_RETURN(Task task, ParseTask(text, file_name, overrides));
-  return std::vector{std::move(task)};
+  return front::InFile(file_name,
+                       [&] { return front::ReadTasks(text, file_name, overrides, false); });
 }
 
 absl::StatusOr<std::vector<Task>> LoadTaskSizes(const std::filesystem::path& file,
                                                 const DimOverrides& overrides) {
-  LR_ASSIGN_OR_RETURN(Task task, LoadTask(file, overrides));
-  return std::vector{std::move(task)};
+  LR_ASSIGN_OR_RETURN(const std::string text,
+                      front::InFile(file, [&] { return front::ReadSource(file); }));
+  return ParseTaskSizes(text, file, overrides);
 }
 
 }  // namespace landrace

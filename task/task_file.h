@@ -21,7 +21,7 @@ absl::StatusOr<Task> LoadTask(const std::filesystem::path& file,
                               const DimOverrides& overrides = {});
 
 // All that a search of the file covers: its task, or with a run-time dim one for each size under
-// `tune_at`, ascending. The two above give the last of these.
+// `tune_at`, ascending. The two above give one task for the whole range, at the last size.
 absl::StatusOr<std::vector<Task>> ParseTaskSizes(const std::string& text,
                                                  const std::string& file_name,
                                                  const DimOverrides& overrides = {});

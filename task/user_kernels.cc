@@ -1,5 +1,7 @@
 #include "task/user_kernels.h"
 
+#include <fmt/format.h>
+
 namespace landrace {
 namespace {
 
@@ -7,7 +9,7 @@ template <typename Files>
 std::vector<proto::Kernel> KernelsFor(const Files& files, proto::Target target) {
   std::vector<proto::Kernel> kernels;
   for (const proto::KernelFile& given : files) {
-    if (given.file().name().ends_with(".cl") != (target == proto::TARGET_OPENCL)) continue;
+    if (TargetOfFile(given.file().name()) != target) continue;
     proto::Kernel& kernel = kernels.emplace_back();
     kernel.set_target(target);
     kernel.set_source(given.file().text());
@@ -18,6 +20,21 @@ std::vector<proto::Kernel> KernelsFor(const Files& files, proto::Target target) 
 }
 
 }  // namespace
+
+std::string_view TargetLabel(proto::Target target) {
+  return target == proto::TARGET_CUDA ? "CUDA" : "OpenCL";
+}
+
+proto::Target TargetOfFile(std::string_view name) {
+  return name.ends_with(".cl") ? proto::TARGET_OPENCL : proto::TARGET_CUDA;
+}
+
+absl::Status CheckReferenceFor(const Task& task, proto::Target target) {
+  if (task.has_graph() || ReferenceFor(task, target)) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      fmt::format("the task has no reference for {}, which would be a {} file", TargetLabel(target),
+                  target == proto::TARGET_CUDA ? ".cu" : ".cl"));
+}
 
 std::optional<proto::Kernel> ReferenceFor(const Task& task, proto::Target target) {
   std::vector<proto::Kernel> kernels = KernelsFor(task.references, target);

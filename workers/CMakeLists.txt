@@ -18,6 +18,6 @@ landrace_library(workers
   DEPENDS landrace_task landrace_sandbox landrace_proto_service Threads::Threads)
 add_dependencies(landrace_workers landrace-runner)
 
-foreach(folder cuda opencl oracle peers sandbox timing tools)
+foreach(folder cuda fleet opencl oracle peers python sandbox timing tools)
   add_subdirectory(${folder})
 endforeach()

@@ -17,10 +17,6 @@ absl::StatusOr<proto::Binary> Compile(const proto::LaunchPlan& plan, int compute
                                              : CompileOpenCl(plan);
 }
 
-std::string_view TargetLabel(proto::Target target) {
-  return target == proto::TARGET_CUDA ? "CUDA" : "OpenCL";
-}
-
 void AddFact(proto::TargetFacts* facts, const std::string& name, const std::string& value) {
   if (facts == nullptr) return;
   proto::TargetFacts::Fact* fact = facts->add_facts();

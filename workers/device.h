@@ -92,8 +92,6 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(proto::Target target,
 // CUDA needs no GPU for this; OpenCL compiles for the device that OpenDevice gives.
 absl::StatusOr<proto::Binary> Compile(const proto::LaunchPlan& plan, int compute_capability);
 
-std::string_view TargetLabel(proto::Target target);  // "CUDA", "OpenCL"
-
 void AddFact(proto::TargetFacts* facts, const std::string& name, const std::string& value);
 
 }  // namespace landrace

@@ -41,8 +41,7 @@ absl::StatusOr<std::unique_ptr<Station>> Station::Open(proto::Target target, Dea
       station->compilers_.emplace(facts.device(), deadlines, station->process_.options());
       return station;
     }
-    problems.push_back(
-        fmt::format("{}: {}", tried == proto::TARGET_CUDA ? "CUDA" : "OpenCL", facts.problem()));
+    problems.push_back(fmt::format("{}: {}", TargetLabel(tried), facts.problem()));
     if (BlamesSandbox(facts)) break;
   }
   return absl::NotFoundError(fmt::format("no usable device. {}", fmt::join(problems, ". ")));
@@ -104,13 +103,8 @@ absl::StatusOr<proto::Result> Station::Run(const proto::RunnerRequest& request,
 }
 
 absl::StatusOr<proto::Executable> Station::CompileReference(const Task& task) {
+  LR_RETURN_IF_ERROR(CheckReferenceFor(task, device_.target()));
   const std::optional<proto::Kernel> reference = ReferenceFor(task, device_.target());
-  if (!reference) {
-    const bool cuda = device_.target() == proto::TARGET_CUDA;
-    return absl::FailedPreconditionError(
-        fmt::format("the task has no reference for {}, which would be a {} file",
-                    cuda ? "CUDA" : "OpenCL", cuda ? ".cu" : ".cl"));
-  }
   LR_ASSIGN_OR_RETURN(Compiled compiled, Compile(task, *reference, stop_));
   if (!compiled.failure) return std::move(compiled.executable);
   return absl::FailedPreconditionError("the reference kernel failed: " +

@@ -67,6 +67,8 @@ class Station {
   // In station_finals.cc: what takes a process of its own.
   absl::StatusOr<proto::Result> Confirm(const Workload& workload, const Compiled& compiled,
                                         const proto::Request& request);
+  absl::Status CheckOtherSizes(const Task& task, const proto::Request& request,
+                               proto::Result& result);
   absl::Status Sanitize(const Workload& workload, const proto::Request& request,
                         proto::Executable executable, proto::Result& result);
   absl::StatusOr<proto::Counters> ReadCountersOf(const Workload& workload,

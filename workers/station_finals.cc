@@ -1,4 +1,6 @@
 // The station's work on winners and elites, each piece in a process of its own.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <future>
 
@@ -44,6 +46,38 @@ absl::Status Station::Sanitize(const Workload& workload, const proto::Request& r
   return absl::OkStatus();
 }
 
+absl::Status Station::CheckOtherSizes(const Task& task, const proto::Request& request,
+                                      proto::Result& result) {
+  const proto::RunTimeDim& dim = *task.run_time;
+  proto::Request check = request;
+  check.set_purpose(proto::PURPOSE_COMPARE);
+  std::vector<int64_t> passed;
+  for (const proto::Task& other : dim.other_sizes()) {
+    Workload resized{.key = "other size", .seed = request.seed()};
+    LR_ASSIGN_OR_RETURN(resized.task, FromProto(other));
+    const int64_t size = resized.task.dims[dim.name()];
+    if (size < dim.low() || size > dim.high() || size == task.dims.at(dim.name())) continue;
+    const std::string where = fmt::format("with {} = {}: ", dim.name(), size);
+    LR_ASSIGN_OR_RETURN(const Compiled compiled, Compile(resized.task, request.kernel(), stop_));
+    if (const absl::Status loaded = LoadRunner(resized, resized.seed, /*candidate_first=*/true);
+        !loaded.ok()) {
+      return {loaded.code(), where + std::string(loaded.message())};
+    }
+    LR_ASSIGN_OR_RETURN(
+        const proto::Result there,
+        compiled.failure ? *compiled.failure : ScreenAndMeasure(resized, compiled, check));
+    if (there.verdict() != proto::VERDICT_CORRECT) {
+      result = there;
+      result.set_reason(where + there.reason());
+      return absl::OkStatus();
+    }
+    passed.push_back(size);
+  }
+  if (!passed.empty())
+    result.add_notes(fmt::format("also correct with {} = {}", dim.name(), fmt::join(passed, ", ")));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<proto::Result> Station::Confirm(const Workload& workload, const Compiled& compiled,
                                                const proto::Request& request) {
   const bool cuda = device_.target() == proto::TARGET_CUDA;
@@ -60,9 +94,12 @@ absl::StatusOr<proto::Result> Station::Confirm(const Workload& workload, const C
   process_.End();
   LR_RETURN_IF_ERROR(LoadRunner(workload, request.seed(), /*candidate_first=*/true));
   LR_ASSIGN_OR_RETURN(proto::Result result, ScreenAndMeasure(workload, compiled, request));
-  process_.End();
   // A fault has no line number until memcheck has seen it.
   const bool faulted = result.verdict() == proto::VERDICT_CRASH && with_lines.valid();
+  if (workload.task.run_time && result.verdict() == proto::VERDICT_CORRECT) {
+    LR_RETURN_IF_ERROR(CheckOtherSizes(workload.task, request, result));
+  }
+  process_.End();
   if (result.verdict() != proto::VERDICT_CORRECT && !faulted) return result;
   result.set_sanitizer(obstacle);
   if (!with_lines.valid()) return result;

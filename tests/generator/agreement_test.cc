@@ -13,6 +13,7 @@
 
 #include "task/interpreter.h"
 #include "task/kernel_file.h"
+#include "task/task_proto.h"
 #include "tests/generator/cases.h"
 #include "tests/workers/device_testing.h"
 
@@ -153,6 +154,7 @@ class Agreement : public testing::TestWithParam<std::tuple<proto::Target, size_t
 
 using CaseAgreement = Agreement;
 using GraphAgreement = Agreement;
+using RunTimeAgreement = Agreement;
 
 TEST_P(CaseAgreement, EveryScheduleComputesWhatTheInterpreterDoes) {
   const Case& example = Cases()[number()];
@@ -179,6 +181,24 @@ TEST_P(GraphAgreement, RandomGraphsComputeWhatTheInterpreterDoes) {
   }
 }
 
+TEST_P(RunTimeAgreement, OneProgramServesEverySize) {
+  const Case& example = RunTimeCases()[number()];
+  const Task task = example.Parse();
+  std::mt19937_64 random = RandomFor(example.name);
+  std::vector<Generated> programs = {
+      Generate(task, device_->is_cpu() ? FakeOpenClGpu() : *device_, {}).value()};
+  if (rounds() > 1)
+    programs.push_back(Generate(task, *device_, PlainGenome(task, *device_)).value());
+  for (int i = 1; i < rounds(); ++i) {
+    programs.push_back(
+        RandomProgram(task, device_->is_cpu() && i % 2 == 0 ? FakeOpenClGpu() : *device_, random));
+  }
+  for (const proto::Task& other : task.run_time->other_sizes()) {
+    SCOPED_TRACE(other.dims(0).ShortDebugString());
+    ExpectAgreement(example, FromProto(other).value(), target(), programs);
+  }
+}
+
 std::string TargetName(const Agreement::ParamType& param) {
   return std::get<0>(param) == proto::TARGET_CUDA ? "Cuda_" : "OpenCl_";
 }
@@ -188,6 +208,13 @@ INSTANTIATE_TEST_SUITE_P(Generator, CaseAgreement,
                                           testing::Range<size_t>(0, Cases().size())),
                          [](const auto& info) {
                            return TargetName(info.param) + Cases()[std::get<1>(info.param)].name;
+                         });
+INSTANTIATE_TEST_SUITE_P(Generator, RunTimeAgreement,
+                         testing::Combine(testing::Values(proto::TARGET_CUDA, proto::TARGET_OPENCL),
+                                          testing::Range<size_t>(0, RunTimeCases().size())),
+                         [](const auto& info) {
+                           return TargetName(info.param) +
+                                  RunTimeCases()[std::get<1>(info.param)].name;
                          });
 INSTANTIATE_TEST_SUITE_P(Generator, GraphAgreement,
                          testing::Combine(testing::Values(proto::TARGET_CUDA, proto::TARGET_OPENCL),

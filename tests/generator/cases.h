@@ -29,6 +29,8 @@ struct Case {
 };
 
 const std::vector<Case>& Cases();
+// Each has the run-time dim `n`.
+const std::vector<Case>& RunTimeCases();
 const Case& CaseNamed(const std::string& name);
 // A chain of random operators over prime sizes and sizes of one.
 Case RandomCase(std::mt19937_64& random);

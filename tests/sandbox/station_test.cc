@@ -186,6 +186,26 @@ TEST_F(StationTest, ATaskWhoseReferenceIsMissingOrDoesNotCompileIsTheWorkloadsEr
               testing::AllOf(HasSubstr("the reference kernel failed"), HasSubstr("undeclared")));
 }
 
+TEST_F(StationTest, AKernelThatIsRightOnlyAtItsOwnSizeIsNotConfirmed) {
+  if (!Open(proto::TARGET_UNSPECIFIED)) GTEST_SKIP() << "no device";
+  workload_.task =
+      TaskOf("x: 'f32[n]'", "y = -x", "outputs: [y]\ndims: {n: {range: [2, 4], tune_at: [2]}}");
+  request_.set_no_sanitizer(true);
+  const auto confirm = [&](const std::string& bound) {
+    *request_.mutable_kernel() =
+        PortableKernel(station_->device().target(),
+                       "launch: [{kernel: k, grid: [1], block: [8], args: [x, y, i32(n)]}]",
+                       "KERNEL k(GLOBAL float* x, GLOBAL float* y, int n) { if (THREAD < " + bound +
+                           ") y[THREAD] = -x[THREAD]; }");
+    return Evaluate(Must(station_->Compile(workload_.task, request_.kernel(), nullptr)),
+                    proto::PURPOSE_CONFIRM);
+  };
+  const proto::Result in_pairs = confirm("n / 2 * 2");
+  EXPECT_EQ(in_pairs.verdict(), proto::VERDICT_WRONG);
+  EXPECT_THAT(in_pairs.reason(), testing::StartsWith("with n = 3: "));
+  EXPECT_THAT(confirm("n").notes(), testing::Contains("also correct with n = 3, 4"));
+}
+
 // The loader's list of drivers is in the home folder, which the sandbox does not open.
 TEST_F(StationTest, ADeviceThatOnlyTheSandboxHidesIsAnErrorThatNamesTheWaysOut) {
   const TestFolder folder;

@@ -168,7 +168,9 @@ TEST(TaskFile, MistakeInAnInputGivesItsLineAndCause) {
       {"x: {type: f32[2], value: 1}", "only a scalar has a value"},
       {"x: {type: i32, value: 1 << 31}", "2147483648 does not fit i32"},
       {"x: {type: f32[2], file: a.npy}", "'a.npy': cannot read the file"},
-      {"x: {type: f32[2], strides: [1]}", "this version does not support 'strides'"}};
+      {"x: {type: f32[2], strides: [1, 1]}", "so it needs 1 strides, but has 2"},
+      {"x: {type: f32[2], strides: [-1]}", "the stride -1 is negative"},
+      {"x: {type: f32[2], strides: [1 << 62]}", "span more than the limit"}};
   for (const auto& [inputs, message] : cases) {
     EXPECT_THAT(TaskError(TaskText(inputs, "y = x")),
                 AllOf(StartsWith("t.yaml:2: "), HasSubstr(message)));
@@ -202,8 +204,6 @@ TEST(TaskFile, MistakeInAnotherKeyGivesItsLineAndCause) {
     EXPECT_THAT(TaskError(TaskText("x: f32[rows, cols]", "y = sum(x, 1)", rest)),
                 AllOf(StartsWith("t.yaml:5: "), HasSubstr(message)));
   }
-  EXPECT_THAT(TaskError("dims:\n  n: {range: [1, 8]}"),
-              StartsWith("t.yaml:2: this version does not support run-time dims"));
   EXPECT_THAT(TaskError("inputs: {x: f32[1]}\ncompute: >\n  y = x # c\n  y = -y"),
               HasSubstr("write 'compute: |'"));
   EXPECT_THAT(TaskError(TaskText("x: f32[4]", "x = sum(x, 0)", "updates: [x]")),

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "task/user_kernels.h"
 #include "workers/oracle/reference_advice.h"
 #include "workers/run_deadline.h"
 
