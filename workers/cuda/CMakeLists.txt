@@ -1,7 +1,6 @@
-landrace_embed(landrace_device standard_names.cuh)
 if(LANDRACE_HAS_CUDA)
   target_sources(landrace_device PRIVATE compiler.cc device.cc driver.cc lasting_state.cc ptx.cc
-                                         substitute_headers.cc timer.cc)
+                                         timer.cc)
   target_include_directories(landrace_device SYSTEM PRIVATE ${LANDRACE_CUDA_INCLUDE})
 else()
   target_sources(landrace_device PRIVATE left_out.cc)

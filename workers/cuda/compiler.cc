@@ -12,8 +12,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "task/source/host_code.h"
 #include "task/source/lexed_source.h"
+#include "task/source/substitute_headers.h"
 #include "workers/cuda/ptx.h"
-#include "workers/cuda/substitute_headers.h"
 #include "workers/shared_library.h"
 
 namespace landrace {
@@ -107,13 +107,7 @@ const absl::StatusOr<Nvrtc>& TheNvrtc() {
 
 std::vector<std::string> NvrtcOptions(const Nvrtc& api, const proto::LaunchPlan& plan,
                                       int compute_capability) {
-  std::vector<std::string> options = {
-      fmt::format("-arch=sm_{}{}", compute_capability, compute_capability == 90 ? "a" : ""), "-w",
-      fmt::format("--pre-include={}", kPreludeHeader)};
-  options.insert(options.end(), plan.options().begin(), plan.options().end());
-  const auto sets_standard = [](const std::string& option) { return option.starts_with("--std="); };
-  if (std::none_of(options.begin(), options.end(), sets_standard))
-    options.emplace_back("--std=c++17");
+  std::vector<std::string> options = NvrtcOptionsFor(plan, compute_capability);
   // NVRTC's own cache would start the driver in every process that compiles.
   if (std::pair(api.major, api.minor) >= std::pair(12, 9)) options.emplace_back("-no-cache");
   if (!api.include.empty()) {

@@ -1,7 +1,8 @@
-#include "workers/cuda/substitute_headers.h"
+#include "task/source/substitute_headers.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -13,7 +14,7 @@ namespace landrace {
 namespace {
 
 constexpr std::string_view kStandardNames =
-#include "workers/cuda/standard_names.cuh.inc"
+#include "task/source/standard_names.cuh.inc"
     ;
 
 // The toolkit's headers include these too.
@@ -139,6 +140,17 @@ std::map<std::string, std::string> SubstituteHeaders(std::string_view unit) {
     prelude += StandardDeclaration(name, header);
   }
   return headers;
+}
+
+std::vector<std::string> NvrtcOptionsFor(const proto::LaunchPlan& plan, int compute_capability) {
+  std::vector<std::string> options = {
+      fmt::format("-arch=sm_{}{}", compute_capability, compute_capability == 90 ? "a" : ""), "-w",
+      fmt::format("--pre-include={}", kPreludeHeader)};
+  options.insert(options.end(), plan.options().begin(), plan.options().end());
+  const auto sets_standard = [](const std::string& option) { return option.starts_with("--std="); };
+  if (std::none_of(options.begin(), options.end(), sets_standard))
+    options.emplace_back("--std=c++17");
+  return options;
 }
 
 }  // namespace landrace

@@ -4,6 +4,9 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "proto/kernel.pb.h"
 
 namespace landrace {
 
@@ -12,5 +15,8 @@ inline constexpr const char* kPreludeHeader = "standard_names.cuh";
 
 // Texts by name. They declare only what `unit` uses, as each of libcu++'s headers takes a second.
 std::map<std::string, std::string> SubstituteHeaders(std::string_view unit);
+
+// All but those that depend on where and which NVRTC is.
+std::vector<std::string> NvrtcOptionsFor(const proto::LaunchPlan& plan, int compute_capability);
 
 }  // namespace landrace
