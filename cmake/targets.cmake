@@ -1,26 +1,30 @@
 # The functions that folders declare their targets with.
 
-# Without unity builds, one precompiled header keeps the edit-compile cycle short.
-if(NOT LANDRACE_UNITY)
+# landrace_precompile(NAME [HEADER...]) precompiles the headers that nearly every unit needs, and
+# these, for the targets of this folder and those below it.
+macro(landrace_precompile name)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/pch.cc CONTENT "")
-  add_library(landrace_pch OBJECT ${PROJECT_BINARY_DIR}/pch.cc)
-  target_link_libraries(landrace_pch PRIVATE fmt::fmt)
-  target_precompile_headers(landrace_pch PRIVATE
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/pch.cc)
+  target_link_libraries(${name} PRIVATE fmt::fmt)
+  target_precompile_headers(${name} PRIVATE
     <algorithm> <chrono> <filesystem> <functional> <map> <memory> <optional> <random> <set>
     <string> <thread> <variant> <vector> <condition_variable> <deque> <fstream> <mutex> <span>
     <unordered_map> <unordered_set> <google/protobuf/generated_message_reflection.h>
     <google/protobuf/generated_enum_reflection.h> <google/protobuf/extension_set.h>
     <absl/status/statusor.h> <fmt/format.h>
-    <google/protobuf/message.h> <google/protobuf/map_field_inl.h> <google/protobuf/map_entry.h>)
-endif()
+    <google/protobuf/message.h> <google/protobuf/map_field_inl.h> <google/protobuf/map_entry.h>
+    ${ARGN})
+  set(LANDRACE_PRECOMPILED ${name})
+endmacro()
+
+landrace_precompile(landrace_pch)
 
 function(landrace_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PUBLIC fmt::fmt absl::statusor ${ARGN})
+  target_precompile_headers(${target} REUSE_FROM ${LANDRACE_PRECOMPILED})
   if(LANDRACE_UNITY)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  else()
-    target_precompile_headers(${target} REUSE_FROM landrace_pch)
   endif()
 endfunction()
 

@@ -11,6 +11,10 @@ if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# GCC spends a quarter of its time collecting garbage, unless it may first grow to a gigabyte.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(--param=ggc-min-heapsize=1000000)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)

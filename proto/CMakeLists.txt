@@ -19,6 +19,8 @@ function(landrace_schema name)
   target_include_directories(landrace_${name} SYSTEM PUBLIC ${out})
   target_link_libraries(landrace_${name} PUBLIC protobuf::libprotobuf ${arg_DEPENDS})
   target_compile_options(landrace_${name} PRIVATE -w)
+  target_link_libraries(landrace_${name} PRIVATE fmt::fmt)
+  target_precompile_headers(landrace_${name} REUSE_FROM ${LANDRACE_PRECOMPILED})
 endfunction()
 
 landrace_schema(proto FILES device task kernel evaluation)

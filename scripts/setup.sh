@@ -15,7 +15,8 @@ die() {
 # Prints the comment at the top of the running script.
 usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 
-# install_packages JOB...: installs whatever packages.txt lists for these jobs and is missing.
+# install_packages JOB...: installs whatever packages.txt lists for these jobs and is missing. Of
+# A|B it takes the first that apt has, unless one is installed.
 install_packages() {
   local wanted missing=() package as_root=()
   mapfile -t wanted < <(awk -v jobs=" $* " \
@@ -28,7 +29,7 @@ install_packages() {
   local installed
   installed=$(dpkg-query --show --showformat '${Package} ${db:Status-Status}\n')
   for package in "${wanted[@]}"; do
-    grep -qxF "$package installed" <<<"$installed" || missing+=("$package")
+    grep -qxE "(${package//+/\\+}) installed" <<<"$installed" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
 
@@ -42,6 +43,14 @@ install_packages() {
     apt-get -qq -o DPkg::Lock::Timeout=120 -o Dpkg::Use-Pty=0)
   # One broken source fails the update, though the others may have all that is needed.
   "${apt[@]}" update >&2 || say "apt-get update failed; trying with the lists at hand"
+  local k choice
+  for k in "${!missing[@]}"; do
+    [[ ${missing[k]} == *\|* ]] || continue
+    for choice in ${missing[k]//|/ }; do
+      ! apt-cache show "$choice" &>/dev/null || break
+    done
+    missing[k]=$choice
+  done
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2
 }
 
