@@ -42,6 +42,7 @@ struct ChatResult {
     kReply,
     kCutOff,    // A reply that lacks its end.
     kDeclined,  // This prompt will get no reply, though others may.
+    kRejected,  // A bad request, of which the server does not say whether the prompt is the cause.
     kOverflow,  // The prompt is too long.
     kAdapt,     // The request must change, as `quirk` or `output_tokens` says.
     kPassing,   // A later attempt may work.
@@ -66,6 +67,8 @@ class ChatAttempt {
   virtual ~ChatAttempt() = default;
   // Never blocks. Gives the result once.
   virtual std::optional<ChatResult> Poll() = 0;
+  // Whether a result is about to be given.
+  virtual bool Arriving() const { return false; }
 };
 
 // Outlives its attempts.

@@ -27,7 +27,7 @@ struct LlmReply {
   enum class Kind {
     kWhole,
     kCutOff,  // Its end is missing, so it must not become a kernel or a prompt.
-    kFailed,  // There is no text: the prompt was too long or was declined, or a cap was reached.
+    kFailed,  // There is no text: the prompt was too long or was declined.
   };
 
   int64_t call = 0;
@@ -64,6 +64,9 @@ class LlmLink {
 
   // For those who ask.
 
+  virtual Store& store() const = 0;                // For journals of their own.
+  virtual void Tell(const std::string& line) = 0;  // Each line only once.
+
   enum class Room {
     kNow,
     kLater,  // Enough calls are in flight, or the servers are down.
@@ -85,6 +88,9 @@ class LlmLink {
   // again after a crash can be known. Settling twice does nothing.
   virtual absl::Status Settle(int64_t call, const std::string& outcome) = 0;
 };
+
+// InvalidArgument for a key that is missing, or that the user has not allowed to go to its URL.
+absl::Status CheckModels(const proto::LlmSettings& settings);
 
 // The environment variables that can hold keys, which no child process may inherit.
 std::vector<std::string> KeyVariables(const proto::LlmSettings& settings);
