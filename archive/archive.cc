@@ -36,17 +36,16 @@ int Archive::IslandOf(const proto::Candidate& candidate) const {
   return static_cast<int>(candidate.island() % islands_.size());
 }
 
-Placement Archive::Place(const proto::Candidate& candidate) {
-  const std::optional<Cell> cell = CellOf(candidate);
-  if (!cell) return {};
+Placement Archive::Place(int64_t id, const CandidateRow& row) {
+  if (row.cell < 0) return {};
   proto::Elite entrant;
-  entrant.set_id(candidate.id());
-  entrant.set_island(IslandOf(candidate));
-  entrant.set_cell(*cell);
-  entrant.set_fitness(Fitness(candidate.search()));
-  entrant.set_noise(Noise(candidate.search().timing()));
+  entrant.set_id(id);
+  entrant.set_island(static_cast<int>(row.island % islands_.size()));
+  entrant.set_cell(row.cell);
+  entrant.set_fitness(row.fitness);
+  entrant.set_noise(row.noise);
   Grid& grid = islands_[entrant.island()];
-  const proto::Elite* holder = grid.At(*cell);
+  const proto::Elite* holder = grid.At(row.cell);
   const double held = holder == nullptr ? 0 : holder->fitness();
   return {.taken = grid.Offer(entrant), .displaced_fitness = held};
 }
@@ -66,7 +65,7 @@ void Archive::Credit(const proto::Candidate& parent, const proto::Candidate& chi
 }
 
 Placement Archive::Add(const proto::Candidate& candidate, const proto::Candidate* parent) {
-  const Placement placement = Place(candidate);
+  const Placement placement = Place(candidate.id(), RowOf(candidate, CellOf(candidate)));
   if (parent != nullptr) Credit(*parent, candidate, placement.taken);
   if (CellOf(candidate)) {
     ++arrivals_;
@@ -89,8 +88,7 @@ void Archive::Migrate() {
   for (const proto::Elite& migrant : migrants) islands_[migrant.island()].Offer(migrant);
 }
 
-void Archive::Remove(int64_t id,
-                     const google::protobuf::RepeatedPtrField<proto::Candidate>& others) {
+void Archive::Remove(int64_t id, const std::vector<CandidateRow>& others) {
   for (Grid& grid : islands_) {
     const auto held = std::find_if(grid.cells().begin(), grid.cells().end(),
                                    [id](const auto& entry) { return entry.second.id() == id; });
@@ -98,8 +96,12 @@ void Archive::Remove(int64_t id,
     const Cell cell = held->first;
     const int island = held->second.island();
     grid.Clear(cell);
-    for (const proto::Candidate& other : others) {
-      if (other.id() != id && IslandOf(other) == island && CellOf(other) == cell) Place(other);
+    for (int64_t other = 1; other <= std::ssize(others); ++other) {
+      const CandidateRow& row = others[other - 1];
+      if (row.cell == cell && other != id &&
+          static_cast<int>(row.island % islands_.size()) == island) {
+        Place(other, row);
+      }
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "archive/candidate_table.h"
 #include "archive/descriptors.h"
 #include "archive/gradients.h"
 #include "archive/grid.h"
@@ -31,7 +32,7 @@ class Archive {
   Placement Add(const proto::Candidate& candidate, const proto::Candidate* parent);
 
   // Drops a candidate from every island. Its cell goes to the best of `others` that belongs there.
-  void Remove(int64_t id, const google::protobuf::RepeatedPtrField<proto::Candidate>& others);
+  void Remove(int64_t id, const std::vector<CandidateRow>& others);
 
   // Nothing for a candidate without a fitness.
   std::optional<Cell> CellOf(const proto::Candidate& candidate) const;
@@ -48,7 +49,7 @@ class Archive {
   proto::ArchiveRecord Save() const;
 
  private:
-  Placement Place(const proto::Candidate& candidate);
+  Placement Place(int64_t id, const CandidateRow& row);
   void Credit(const proto::Candidate& parent, const proto::Candidate& child, bool taken);
   void Migrate();
 

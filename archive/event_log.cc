@@ -2,13 +2,17 @@
 
 #include <fmt/format.h>
 #include <rocksdb/db.h>
+#include <rocksdb/sst_file_reader.h>
+#include <rocksdb/write_batch.h>
 
+#include <charconv>
+#include <cstring>
+#include <limits>
 #include <string>
 
 namespace landrace {
 namespace {
 
-constexpr const char* kSnapshotKey = "snapshot";
 constexpr const char* kEventPrefix = "event/";
 
 // Of fixed width, so that keys sort by number.
@@ -35,7 +39,8 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
   log->folder_ = folder;
   rocksdb::Options options;
   options.create_if_missing = access == Access::kCreate;
-  options.allow_fallocate = false;  // Or the smallest run would hold 70 MB of disk.
+  options.allow_fallocate = false;       // Or the smallest run would hold 70 MB of disk.
+  options.write_buffer_size = 32 << 20;  // A restart reads this much again.
   options.keep_log_file_num = 2;
   options.max_file_opening_threads = 1;
   options.max_open_files = -1;  // A reader must hold files that the writer may delete.
@@ -50,52 +55,148 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
     status = rocksdb::DB::Open(options, folder, &db);
   }
   log->db_.reset(db);
+  const bool locked = status.IsIOError() &&
+                      status.ToString().find("While lock file") != std::string::npos &&
+                      status.ToString().find("temporarily unavailable") != std::string::npos;
+  if (locked) return FolderInUse(folder.parent_path());
   LR_RETURN_IF_ERROR(FromRocksDb(status, folder));
   return log;
 }
 
-absl::Status EventLog::Put(uint64_t number, const proto::Event& event) {
-  return FromRocksDb(db_->Put({}, EventKey(number), event.SerializeAsString()), folder_);
+absl::Status EventLog::Extend(LogTail tail) {
+  LR_ASSIGN_OR_RETURN(uint64_t last, Last());
+  tail.erase(tail.begin(), tail.upper_bound(last));
+  for (const auto& [number, event] : tail) {
+    if (number != ++last) return Unreadable(folder_, last);
+    if (reader_folder_ == nullptr) LR_RETURN_IF_ERROR(Put(number, event));
+  }
+  if (reader_folder_ != nullptr) tail_ = std::move(tail);
+  return absl::OkStatus();
 }
 
-absl::Status EventLog::PutSnapshot(const proto::Snapshot& snapshot) {
-  return FromRocksDb(db_->Put({}, kSnapshotKey, snapshot.SerializeAsString()), folder_);
+absl::Status EventLog::Put(uint64_t number, std::string_view event) {
+  return FromRocksDb(db_->Put({}, EventKey(number), event), folder_);
+}
+
+absl::Status EventLog::PutKeys(const std::map<std::string, std::string>& values) {
+  rocksdb::WriteBatch batch;
+  for (const auto& [key, value] : values) {
+    LR_RETURN_IF_ERROR(
+        FromRocksDb(value.empty() ? batch.Delete(key) : batch.Put(key, value), folder_));
+  }
+  return FromRocksDb(db_->Write({}, &batch), folder_);
 }
 
 absl::Status EventLog::Sync() { return FromRocksDb(db_->SyncWAL(), folder_); }
 
-absl::StatusOr<proto::Event> EventLog::Get(uint64_t number) const {
+absl::StatusOr<uint64_t> EventLog::Last() const {
+  if (!tail_.empty()) return tail_.rbegin()->first;
+  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator({}));
+  cursor->SeekForPrev(EventKey(std::numeric_limits<uint64_t>::max()));
+  LR_RETURN_IF_ERROR(FromRocksDb(cursor->status(), folder_));
+  uint64_t number = 0;
+  if (cursor->Valid() && cursor->key().starts_with(kEventPrefix)) {
+    const std::string digits = cursor->key().ToString().substr(std::strlen(kEventPrefix));
+    std::from_chars(digits.data(), digits.data() + digits.size(), number, 16);
+  }
+  return number;
+}
+
+absl::StatusOr<std::optional<std::string>> EventLog::GetKey(const std::string& key) const {
   std::string bytes;
-  const rocksdb::Status status = db_->Get({}, EventKey(number), &bytes);
-  if (status.IsNotFound()) return Unreadable(folder_, number);
+  const rocksdb::Status status = db_->Get({}, key, &bytes);
+  if (status.IsNotFound()) return std::optional<std::string>();
   LR_RETURN_IF_ERROR(FromRocksDb(status, folder_));
+  return std::optional(std::move(bytes));
+}
+
+absl::StatusOr<proto::Event> EventLog::Get(uint64_t number) const {
+  std::optional<std::string> bytes;
+  if (const auto found = tail_.find(number); found != tail_.end()) {
+    bytes = found->second;
+  } else {
+    LR_ASSIGN_OR_RETURN(bytes, GetKey(EventKey(number)));
+  }
   proto::Event event;
-  if (!event.ParseFromString(bytes)) return Unreadable(folder_, number);
+  if (!bytes || !event.ParseFromString(*bytes)) return Unreadable(folder_, number);
   return event;
 }
 
-std::optional<proto::Snapshot> EventLog::GetSnapshot() const {
-  std::string bytes;
-  proto::Snapshot snapshot;
-  if (db_->Get({}, kSnapshotKey, &bytes).ok() && snapshot.ParseFromString(bytes)) return snapshot;
-  return std::nullopt;
+absl::Status EventLog::Walk(const std::string& prefix, const std::string& first,
+                            const KeyVisitor& visit) const {
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator(options));
+  for (cursor->Seek(first); cursor->Valid() && cursor->key().starts_with(prefix); cursor->Next()) {
+    LR_RETURN_IF_ERROR(visit(cursor->key().ToStringView(), cursor->value().ToStringView()));
+  }
+  return FromRocksDb(cursor->status(), folder_);
 }
 
 absl::Status EventLog::Scan(uint64_t first,
                             const std::function<absl::Status(const proto::Event&)>& visit) const {
-  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator({}));
   uint64_t number = first;
   proto::Event event;
-  for (cursor->Seek(EventKey(first)); cursor->Valid() && cursor->key().starts_with(kEventPrefix);
-       cursor->Next(), ++number) {
-    const rocksdb::Slice bytes = cursor->value();
-    if (cursor->key() != EventKey(number) ||
+  const auto step = [&](std::string_view key, std::string_view bytes) {
+    if (key != EventKey(number) ||
         !event.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
       return Unreadable(folder_, number);
     }
-    LR_RETURN_IF_ERROR(visit(event));
+    ++number;
+    return visit(event);
+  };
+  LR_RETURN_IF_ERROR(Walk(kEventPrefix, EventKey(first), step));
+  for (auto next = tail_.lower_bound(first); next != tail_.end(); ++next) {
+    LR_RETURN_IF_ERROR(step(EventKey(next->first), next->second));
   }
-  return FromRocksDb(cursor->status(), folder_);
+  return absl::OkStatus();
+}
+
+absl::Status EventLog::ScanKeys(const std::string& prefix,
+                                const std::function<absl::Status(std::string_view)>& visit) const {
+  return Walk(prefix, prefix,
+              [&](std::string_view, std::string_view value) { return visit(value); });
+}
+
+absl::Status EventLog::CheckForgottenTables(const std::vector<std::string>& names) const {
+  LR_ASSIGN_OR_RETURN(const uint64_t last, Last());
+  for (const std::string& name : names) {
+    rocksdb::SstFileReader table((rocksdb::Options()));
+    if (!name.ends_with(".sst") || !table.Open(folder_ / name).ok()) continue;
+    const std::unique_ptr<rocksdb::Iterator> cursor(table.NewIterator({}));
+    cursor->Seek(EventKey(last + 1));
+    if (cursor->Valid() && cursor->key().starts_with(kEventPrefix)) {
+      return absl::DataLossError(fmt::format(
+          "{} is damaged: its MANIFEST does not name {}, which holds events; restore a backup",
+          folder_.string(), name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EventLog::CopyTo(EventLog& other) const {
+  rocksdb::WriteOptions unlogged;
+  unlogged.disableWAL = true;
+  LR_RETURN_IF_ERROR(Walk("", "", [&](std::string_view key, std::string_view value) {
+    return FromRocksDb(other.db_->Put(unlogged, key, value), other.folder_);
+  }));
+  LR_RETURN_IF_ERROR(other.Extend(tail_));
+  return FromRocksDb(other.db_->Flush({}), other.folder_);
+}
+
+absl::Status EventLog::WithLiveFiles(const std::function<absl::Status(const LiveFiles&)>& use) {
+  LR_RETURN_IF_ERROR(FromRocksDb(db_->DisableFileDeletions(), folder_));
+  LiveFiles files;
+  std::vector<std::string> paths;
+  absl::Status status = FromRocksDb(db_->GetLiveFiles(paths, &files.manifest_bytes), folder_);
+  for (const std::string& path : paths) {
+    const std::string name = std::filesystem::path(path).filename();
+    if (name.ends_with(".sst")) files.tables.push_back(name);
+    if (name.starts_with("MANIFEST-")) files.manifest = name;
+  }
+  if (status.ok()) status = use(files);
+  status.Update(FromRocksDb(db_->EnableFileDeletions(/*force=*/false), folder_));
+  return status;
 }
 
 }  // namespace landrace

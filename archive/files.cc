@@ -19,9 +19,8 @@
 namespace landrace {
 namespace {
 
-absl::Status CannotWrite(const std::filesystem::path& file, const std::string& cause) {
-  return absl::UnavailableError(fmt::format("cannot write {}: {}", file.string(), cause));
-}
+constexpr std::string_view kInUse =
+    " is in use by a landrace that is still running; `landrace show` can read it";
 
 // On failure, errno says why.
 bool WriteAndSync(const std::filesystem::path& file, std::string_view contents) {
@@ -44,6 +43,10 @@ bool SuitsSocketAddress(std::string_view folder) {
 
 }  // namespace
 
+absl::Status WriteFailure(const std::filesystem::path& file, const std::string& cause) {
+  return absl::UnavailableError(fmt::format("cannot write {}: {}", file.string(), cause));
+}
+
 std::optional<std::string> FileContents(const std::filesystem::path& file) {
   const std::ifstream stream(file, std::ios::binary);
   if (!stream) return std::nullopt;
@@ -56,18 +59,18 @@ absl::Status WriteAtomically(const std::filesystem::path& file, std::string_view
   const std::filesystem::path folder = file.has_parent_path() ? file.parent_path() : ".";
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error) return CannotWrite(file, error.message());
+  if (error) return WriteFailure(file, error.message());
   // A rename would replace a link or a device such as /dev/stdout, so these are written through.
   const std::filesystem::file_status kind = std::filesystem::symlink_status(file, error);
   if (std::filesystem::exists(kind) && !std::filesystem::is_regular_file(kind)) {
     return WriteAndSync(file, contents) ? absl::OkStatus()
-                                        : CannotWrite(file, std::strerror(errno));
+                                        : WriteFailure(file, std::strerror(errno));
   }
-  const std::filesystem::path draft = folder / fmt::format(".landrace-{}.part", getpid());
+  const std::filesystem::path draft = folder / fmt::format(".landrace-{}.part", gettid());
   if (!WriteAndSync(draft, contents) || std::rename(draft.c_str(), file.c_str()) != 0) {
     const std::string cause = std::strerror(errno);
     std::filesystem::remove(draft, error);
-    return CannotWrite(file, cause);
+    return WriteFailure(file, cause);
   }
   SyncFolder(folder);
   return absl::OkStatus();
@@ -98,7 +101,7 @@ PrivateFolder::~PrivateFolder() {
 
 absl::StatusOr<std::unique_ptr<FolderLock>> FolderLock::Take(const std::filesystem::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return CannotWrite(folder, std::strerror(errno));
+  if (descriptor < 0) return WriteFailure(folder, std::strerror(errno));
   auto lock = std::make_unique<FolderLock>(descriptor);
   // A process that has just been killed holds its locks for a moment. Where a file system cannot
   // lock a folder at all, RocksDB's own lock still keeps a second writer out.
@@ -106,9 +109,15 @@ absl::StatusOr<std::unique_ptr<FolderLock>> FolderLock::Take(const std::filesyst
     if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return lock;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
-  return absl::InvalidArgumentError(
-      fmt::format("{} is in use by a landrace that is still running; `landrace show` can read it",
-                  folder.string()));
+  return FolderInUse(folder);
+}
+
+absl::Status FolderInUse(const std::filesystem::path& folder) {
+  return absl::InvalidArgumentError(fmt::format("{}{}", folder.string(), kInUse));
+}
+
+bool IsFolderInUse(const absl::Status& status) {
+  return std::string(status.message()).ends_with(kInUse);
 }
 
 FolderLock::~FolderLock() { close(descriptor_); }

@@ -11,6 +11,9 @@
 
 namespace landrace {
 
+// Unavailable, with the file's name and the cause.
+absl::Status WriteFailure(const std::filesystem::path& file, const std::string& cause);
+
 // Nothing if it cannot be read.
 std::optional<std::string> FileContents(const std::filesystem::path& file);
 
@@ -35,6 +38,10 @@ class PrivateFolder {
  private:
   std::filesystem::path path_;
 };
+
+// The refusal of a second writer.
+absl::Status FolderInUse(const std::filesystem::path& folder);
+bool IsFolderInUse(const absl::Status& status);
 
 // Keeps other processes from writing to a folder, until this one ends in whatever way.
 class FolderLock {

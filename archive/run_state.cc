@@ -8,7 +8,7 @@ namespace landrace {
 namespace {
 
 // Raise it whenever the same log would fold into another state.
-constexpr int kFoldVersion = 2;
+constexpr int kFoldVersion = 3;
 
 }  // namespace
 
@@ -28,18 +28,34 @@ absl::StatusOr<RunState> RunState::Load(proto::Snapshot snapshot) {
   return state;
 }
 
-proto::Snapshot RunState::Save() const {
+proto::Snapshot RunState::SaveRoot() const {
   proto::Snapshot snapshot;
   snapshot.set_fold_version(kFoldVersion);
   snapshot.set_events(events_);
   *snapshot.mutable_settings() = settings_;
-  for (const TaskState& task : tasks_) *snapshot.add_tasks() = task.Save();
   for (const auto& [name, events] : journals_) {
     proto::JournalRecord& journal = *snapshot.add_journals();
     journal.set_name(name);
     journal.mutable_events()->Add(events.begin(), events.end());
   }
   return snapshot;
+}
+
+proto::Snapshot RunState::Save() const {
+  proto::Snapshot snapshot = SaveRoot();
+  for (const TaskState& task : tasks_) *snapshot.add_tasks() = task.Save();
+  return snapshot;
+}
+
+void RunState::Economize() {
+  const auto unpacked = [this] {
+    size_t count = 0;
+    for (const TaskState& task : tasks_) count += task.candidates().unpacked();
+    return count;
+  };
+  if (unpacked() <= kept_unpacked_ + kUnpackedCandidates) return;
+  for (TaskState& task : tasks_) task.Pack();
+  kept_unpacked_ = unpacked();
 }
 
 const std::vector<uint64_t>& RunState::Journal(const std::string& name) const {
@@ -75,8 +91,9 @@ absl::Status RunState::ChangeSettings(const proto::Settings& settings) {
   return absl::OkStatus();
 }
 
-absl::Status RunState::AddTask(proto::TaskRecord record) {
-  LR_ASSIGN_OR_RETURN(TaskState task, TaskState::Load(settings_.archive(), std::move(record)));
+absl::Status RunState::AddTask(proto::TaskRecord record, CandidateTable candidates) {
+  LR_ASSIGN_OR_RETURN(TaskState task, TaskState::Load(settings_.archive(), std::move(record),
+                                                      std::move(candidates)));
   tasks_.push_back(std::move(task));
   return absl::OkStatus();
 }

@@ -12,6 +12,9 @@
 
 namespace landrace {
 
+// Up to so many candidates, a run keeps all of them unpacked.
+constexpr size_t kUnpackedCandidates = 32768;
+
 class RunState {
  public:
   // Fails for a snapshot from another version of the fold.
@@ -21,6 +24,9 @@ class RunState {
   // Takes in event number events() + 1. One that does not fit gives an error, and changes nothing.
   absl::Status Apply(const proto::Event& event);
 
+  // Once many candidates are unpacked, frees the memory of most. See TaskState::Find.
+  void Economize();
+
   uint64_t events() const { return events_; }
   const proto::Settings& settings() const { return settings_; }
   // References last until a task is added.
@@ -29,10 +35,15 @@ class RunState {
   const std::vector<uint64_t>& Journal(const std::string& name) const;
 
  private:
+  friend class Snapshots;
+
+  // All but the tasks.
+  proto::Snapshot SaveRoot() const;
   absl::Status ChangeSettings(const proto::Settings& settings);
-  absl::Status AddTask(proto::TaskRecord record);
+  absl::Status AddTask(proto::TaskRecord record, CandidateTable candidates = {});
 
   uint64_t events_ = 0;
+  size_t kept_unpacked_ = 0;
   proto::Settings settings_;
   std::vector<TaskState> tasks_;
   std::map<std::string, std::vector<uint64_t>> journals_;

@@ -6,99 +6,105 @@
 #include <cctype>
 #include <chrono>
 #include <set>
-#include <sstream>
 #include <thread>
 #include <utility>
+
+#include "archive/event_log.h"
+#include "archive/mirror.h"
+#include "archive/snapshots.h"
+#include "archive/store_folder.h"
+#include "archive/tail.h"
 
 namespace landrace {
 namespace {
 
-constexpr int kStoreFormat = 1;
-constexpr const char* kStoreFolder = "store";
-constexpr const char* kDraftFolder = ".store-draft";
-constexpr const char* kFormatFile = "FORMAT";
-
-// The version is a plain file, as merely opening RocksDB to write would change a newer store.
-absl::Status CheckFormat(const std::filesystem::path& folder) {
-  const std::optional<std::string> text = FileContents(folder / kStoreFolder / kFormatFile);
-  if (!text) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} holds no run; give the --out folder of `landrace run`", folder.string()));
-  }
-  std::string product;
-  int version = 0;
-  std::istringstream(*text) >> product >> version;
-  if (product != "landrace" || version < 1) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} is damaged", (folder / kStoreFolder / kFormatFile).string()));
-  }
-  if (version > kStoreFormat) {
-    return absl::InvalidArgumentError(
-        fmt::format("{} has store format {}, and this landrace reads format {}; use a newer one",
-                    folder.string(), version, kStoreFormat));
-  }
-  return absl::OkStatus();
+std::string WantedWord(const proto::Device& wanted) {
+  if (!wanted.name().empty()) return wanted.name();
+  return wanted.target() == proto::TARGET_CUDA ? "cuda" : "opencl";
 }
 
 absl::StatusOr<std::vector<proto::Event>> FirstEvents(const proto::Settings& settings,
-                                                      const std::vector<proto::Task>& tasks) {
+                                                      const std::vector<proto::Task>& tasks,
+                                                      const std::vector<proto::Event>& more) {
   std::vector<proto::Event> events(1);
   *events[0].mutable_settings() = settings;
-  std::set<std::string> taken = {kStoreFolder};
+  std::set<std::string> taken = {kStoreFolder, "slurm"};
+  const auto add = [&](const proto::Task& task, const std::string& label) {
+    const std::string stem = SafeFolderName(label);
+    std::string name = stem;
+    for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}-{}", stem, copy);
+    proto::TaskAdded* added = events.emplace_back().mutable_task_added();
+    *added->mutable_task() = task;
+    added->set_folder(name);
+    return added;
+  };
   for (const proto::Task& task : tasks) {
     if (!proto::Task().ParseFromString(task.SerializeAsString())) {
       return absl::InvalidArgumentError("a task's name or notes are not valid UTF-8");
     }
-    const std::string stem = SafeFolderName(task.name());
-    std::string name = stem;
-    for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}-{}", stem, copy);
-    proto::TaskAdded& added = *events.emplace_back().mutable_task_added();
-    *added.mutable_task() = task;
-    added.set_folder(name);
+    if (settings.targets().empty()) add(task, task.name());
+    for (const proto::Device& wanted : settings.targets()) {
+      const std::string name =
+          settings.targets().size() == 1 ? task.name() : task.name() + "-" + WantedWord(wanted);
+      *add(task, name)->mutable_wanted() = wanted;
+    }
   }
+  events.insert(events.end(), more.begin(), more.end());
   RunState trial;
   for (const proto::Event& event : events) LR_RETURN_IF_ERROR(trial.Apply(event));
   return events;
 }
 
-absl::Status WriteDraft(const std::filesystem::path& draft,
-                        const std::vector<proto::Event>& events) {
-  std::error_code ignored;
-  std::filesystem::remove_all(draft, ignored);
-  LR_RETURN_IF_ERROR(
-      WriteAtomically(draft / kFormatFile, fmt::format("landrace {}\n", kStoreFormat)));
-  LR_ASSIGN_OR_RETURN(const auto log, EventLog::Open(draft, EventLog::Access::kCreate));
-  for (size_t i = 0; i < events.size(); ++i) LR_RETURN_IF_ERROR(log->Put(i + 1, events[i]));
-  return log->Sync();
-}
-
-// The inputs' data can be a gigabyte, and the log has it already.
-proto::Snapshot WithoutData(proto::Snapshot snapshot) {
-  for (proto::TaskRecord& task : *snapshot.mutable_tasks()) {
-    for (proto::TaskInput& input : *task.mutable_definition()->mutable_task()->mutable_inputs()) {
-      if (input.has_data()) input.set_data("");
-    }
+// Builds a store beside its place in a vacant folder, and renames it.
+absl::StatusOr<std::unique_ptr<FolderLock>> BuildStore(
+    const std::filesystem::path& folder, const std::function<absl::Status(EventLog&)>& fill) {
+  LR_RETURN_IF_ERROR(Store::CheckVacant(folder));
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) {
+    return absl::InvalidArgumentError(
+        fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
   }
-  return snapshot;
-}
-
-absl::StatusOr<RunState> LoadWithData(const EventLog& log, proto::Snapshot snapshot) {
-  uint64_t number = 0;
-  for (proto::TaskRecord& task : *snapshot.mutable_tasks()) {
-    proto::Event event;
-    while (!event.has_task_added()) {
-      LR_ASSIGN_OR_RETURN(event, log.Get(++number));
-    }
-    *task.mutable_definition() = std::move(*event.mutable_task_added());
+  LR_ASSIGN_OR_RETURN(auto lock, FolderLock::Take(folder));
+  LR_RETURN_IF_ERROR(Store::CheckVacant(folder));  // Another run may have come before the lock.
+  const std::filesystem::path draft = folder / ".store-draft";
+  std::filesystem::remove_all(draft, error);
+  const absl::Status built = [&]() -> absl::Status {
+    LR_RETURN_IF_ERROR(WriteStoreFormat(draft));
+    LR_ASSIGN_OR_RETURN(const auto log, EventLog::Open(draft, EventLog::Access::kCreate));
+    LR_RETURN_IF_ERROR(fill(*log));
+    LR_RETURN_IF_ERROR(log->Sync());
+    LR_ASSIGN_OR_RETURN(const uint64_t last, log->Last());
+    return Watermark(draft).Raise(last);
+  }();
+  if (!built.ok()) {
+    std::filesystem::remove_all(draft, error);
+    return built;
   }
-  return RunState::Load(std::move(snapshot));
+  std::filesystem::rename(draft, folder / kStoreFolder, error);
+  if (error) return WriteFailure(folder / kStoreFolder, error.message());
+  SyncFolder(folder);
+  return lock;
 }
 
-absl::StatusOr<RunState> FoldRest(const EventLog& log, RunState state) {
-  LR_RETURN_IF_ERROR(
-      log.Scan(state.events() + 1, [&](const proto::Event& event) { return state.Apply(event); }));
-  if (state.events() == 0) return absl::DataLossError("the run's log is empty");
-  return state;
+// Each read sees at least what the one before it promised, whatever a writer does.
+absl::StatusOr<std::unique_ptr<EventLog>> OpenLogToRead(const std::filesystem::path& store) {
+  const uint64_t committed = Watermark::Read(store);
+  LogTail tail = ReadTail(store);
+  const std::vector<std::string> files = DatabaseFiles(store);
+  LR_ASSIGN_OR_RETURN(auto log, EventLog::Open(store, EventLog::Access::kRead));
+  LR_RETURN_IF_ERROR(log->Extend(std::move(tail)));
+  LR_RETURN_IF_ERROR(Watermark::Check(store, committed, *log));
+  if (!HasCurrentFormat(store)) LR_RETURN_IF_ERROR(log->CheckForgottenTables(files));
+  return log;
+}
+
+absl::StatusOr<std::unique_ptr<EventLog>> OpenLogInPlace(const std::filesystem::path& store) {
+  // A reader looks first, as RocksDB deletes the files that a damaged MANIFEST does not name.
+  LR_RETURN_IF_ERROR(OpenLogToRead(store).status());
+  LR_ASSIGN_OR_RETURN(auto log, EventLog::Open(store, EventLog::Access::kWrite));
+  LR_RETURN_IF_ERROR(Mirror::TakeOver(store, *log));
+  return log;
 }
 
 }  // namespace
@@ -133,68 +139,99 @@ absl::Status Store::CheckVacant(const std::filesystem::path& folder) {
   return absl::OkStatus();
 }
 
+Store::Store() = default;
+Store::~Store() = default;
+
 absl::StatusOr<std::unique_ptr<Store>> Store::Create(const std::filesystem::path& folder,
                                                      const proto::Settings& settings,
-                                                     const std::vector<proto::Task>& tasks) {
-  LR_ASSIGN_OR_RETURN(const std::vector<proto::Event> events, FirstEvents(settings, tasks));
-  LR_RETURN_IF_ERROR(CheckVacant(folder));
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) {
-    return absl::InvalidArgumentError(
-        fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
-  }
-  LR_ASSIGN_OR_RETURN(auto lock, FolderLock::Take(folder));
-  LR_RETURN_IF_ERROR(CheckVacant(folder));  // Another run may have come before the lock.
-  LR_RETURN_IF_ERROR(WriteDraft(folder / kDraftFolder, events));
-  std::filesystem::rename(folder / kDraftFolder, folder / kStoreFolder, error);
-  if (error) {
-    return absl::UnavailableError(
-        fmt::format("cannot make a store in {}: {}", folder.string(), error.message()));
-  }
-  SyncFolder(folder);
-  return Open(folder, std::move(lock));
+                                                     const std::vector<proto::Task>& tasks,
+                                                     const StateDir& state_dir,
+                                                     const std::vector<proto::Event>& more) {
+  LR_ASSIGN_OR_RETURN(const std::vector<proto::Event> events, FirstEvents(settings, tasks, more));
+  const auto fill = [&](EventLog& log) {
+    absl::Status status;
+    for (size_t i = 0; i < events.size() && status.ok(); ++i) {
+      status = log.Put(i + 1, events[i].SerializeAsString());
+    }
+    return status;
+  };
+  LR_ASSIGN_OR_RETURN(auto lock, BuildStore(folder, fill));
+  return OpenLocked(folder, std::move(lock), state_dir);
 }
 
-absl::StatusOr<std::unique_ptr<Store>> Store::OpenToWrite(const std::filesystem::path& folder) {
-  LR_RETURN_IF_ERROR(CheckFormat(folder));
+absl::StatusOr<std::unique_ptr<Store>> Store::CreateFrom(const std::filesystem::path& folder,
+                                                         const EventSource& next) {
+  const auto fill = [&](EventLog& log) -> absl::Status {
+    for (uint64_t number = 1;; ++number) {
+      LR_ASSIGN_OR_RETURN(const std::optional<proto::Event> event, next());
+      if (!event) return absl::OkStatus();
+      LR_RETURN_IF_ERROR(log.Put(number, event->SerializeAsString()));
+    }
+  };
+  LR_ASSIGN_OR_RETURN(auto lock, BuildStore(folder, fill));
+  return OpenLocked(folder, std::move(lock), {});
+}
+
+absl::StatusOr<std::unique_ptr<Store>> Store::OpenToWrite(const std::filesystem::path& folder,
+                                                          const StateDir& state_dir) {
+  LR_RETURN_IF_ERROR(CheckStoreFormat(folder));
   LR_ASSIGN_OR_RETURN(auto lock, FolderLock::Take(folder));
-  return Open(folder, std::move(lock));
+  return OpenLocked(folder, std::move(lock), state_dir);
 }
 
 absl::StatusOr<std::unique_ptr<Store>> Store::OpenToRead(const std::filesystem::path& folder) {
-  LR_RETURN_IF_ERROR(CheckFormat(folder));
+  LR_RETURN_IF_ERROR(CheckStoreFormat(folder));
+  const auto open = [&]() -> absl::StatusOr<std::unique_ptr<Store>> {
+    auto store = std::make_unique<Store>();
+    store->folder_ = folder;
+    store->write_status_ = absl::FailedPreconditionError("the run was opened only to be read");
+    LR_ASSIGN_OR_RETURN(store->log_, OpenLogToRead(folder / kStoreFolder));
+    LR_RETURN_IF_ERROR(store->Fold());
+    return store;
+  };
   // A writer may replace a file between the reader's listing it and opening it.
-  absl::StatusOr<std::unique_ptr<Store>> store = Open(folder, nullptr);
+  absl::StatusOr<std::unique_ptr<Store>> store = open();
   for (int retry = 0; retry < 5 && !store.ok(); ++retry) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    store = Open(folder, nullptr);
+    store = open();
   }
   return store;
 }
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& folder,
-                                                   std::unique_ptr<FolderLock> lock) {
+absl::StatusOr<std::unique_ptr<Store>> Store::OpenLocked(const std::filesystem::path& folder,
+                                                         std::unique_ptr<FolderLock> lock,
+                                                         const StateDir& state_dir) {
   auto store = std::make_unique<Store>();
   store->folder_ = folder;
   store->lock_ = std::move(lock);
-  const auto access = store->lock_ ? EventLog::Access::kWrite : EventLog::Access::kRead;
-  LR_ASSIGN_OR_RETURN(store->log_, EventLog::Open(folder / kStoreFolder, access));
-  RunState start;
-  if (std::optional<proto::Snapshot> snapshot = store->log_->GetSnapshot()) {
-    start = LoadWithData(*store->log_, *std::move(snapshot)).value_or(RunState());
+  store->watermark_ = std::make_unique<Watermark>(folder / kStoreFolder);
+  if (state_dir.folder.empty()) {
+    LR_ASSIGN_OR_RETURN(store->log_, OpenLogInPlace(folder / kStoreFolder));
+  } else {
+    LR_ASSIGN_OR_RETURN(store->mirror_, Mirror::Open(folder / kStoreFolder, state_dir));
+    store->log_ = store->mirror_->log();
   }
-  store->snapshot_events_ = start.events();
-  LR_ASSIGN_OR_RETURN(store->state_, FoldRest(*store->log_, std::move(start)));
-  store->committed_ = store->state_.events();
+  LR_RETURN_IF_ERROR(store->Fold());
   return store;
+}
+
+absl::Status Store::Fold() {
+  snapshots_ = std::make_unique<Snapshots>();
+  LR_ASSIGN_OR_RETURN(state_, snapshots_->Restore(*log_));
+  committed_ = state_.events();
+  return absl::OkStatus();
 }
 
 absl::Status Store::Append(const proto::Event& event) {
   LR_RETURN_IF_ERROR(write_status_);
+  if (!format_is_current_) LR_RETURN_IF_ERROR(WriteStoreFormat(folder_ / kStoreFolder));
+  format_is_current_ = true;
   // The fold goes first, so that the log never holds an event that would stop a replay.
   LR_RETURN_IF_ERROR(state_.Apply(event));
-  write_status_ = log_->Put(state_.events(), event);
+  snapshots_->Note(state_.events(), event);
+  const std::string bytes = event.SerializeAsString();
+  write_status_ = log_->Put(state_.events(), bytes);
+  if (mirror_ != nullptr) mirror_->Append(bytes);
   return write_status_;
 }
 
@@ -207,16 +244,16 @@ absl::StatusOr<uint64_t> Store::AppendEntry(const std::string& journal, std::str
 }
 
 absl::Status Store::Commit() {
+  if (lock_ == nullptr) return absl::OkStatus();
   if (!write_status_.ok() || committed_ == state_.events()) return write_status_;
   committed_ = state_.events();
-  // The gaps grow with the log, so all snapshots together cost a few times the last one.
-  if (committed_ - snapshot_events_ >= std::max<uint64_t>(256, snapshot_events_ / 4)) {
-    snapshot_events_ = committed_;
-    write_status_ = log_->PutSnapshot(WithoutData(state_.Save()));
-  }
-  write_status_.Update(log_->Sync());
+  write_status_ = snapshots_->WriteIfDue(state_, *log_);
+  if (write_status_.ok()) write_status_ = mirror_ != nullptr ? mirror_->Commit() : log_->Sync();
+  if (write_status_.ok()) write_status_ = watermark_->Raise(committed_);
   return write_status_;
 }
+
+absl::StatusOr<proto::Event> Store::EventAt(uint64_t number) const { return log_->Get(number); }
 
 absl::StatusOr<proto::Proposal> Store::ProposalOf(const proto::Candidate& candidate) const {
   LR_ASSIGN_OR_RETURN(proto::Event event, log_->Get(candidate.proposal_event()));
@@ -236,7 +273,16 @@ absl::StatusOr<std::string> Store::EntryAt(uint64_t event) const {
   return std::move(*logged.mutable_entry()->mutable_content());
 }
 
-absl::StatusOr<RunState> Store::Replay() const { return FoldRest(*log_, RunState()); }
+absl::Status Store::Scan(uint64_t first,
+                         const std::function<absl::Status(const proto::Event&)>& visit) const {
+  return log_->Scan(first, visit);
+}
+
+absl::Status Store::BackUp(const std::filesystem::path& folder) const {
+  return BuildStore(folder, [this](EventLog& copy) { return log_->CopyTo(copy); }).status();
+}
+
+absl::StatusOr<RunState> Store::Replay() const { return Snapshots().Replay(*log_); }
 
 std::filesystem::path Store::BestFile(const TaskState& task) const {
   const bool cuda = task.binding().device().target() == proto::TARGET_CUDA;

@@ -26,33 +26,53 @@ double GainOf(double fitness, double record, const Placement& placement) {
 }  // namespace
 
 absl::StatusOr<TaskState> TaskState::Load(const proto::ArchiveSettings& settings,
-                                          proto::TaskRecord record) {
+                                          proto::TaskRecord record, CandidateTable candidates) {
   TaskState state;
   LR_ASSIGN_OR_RETURN(state.archive_, Archive::Create(settings, record.archive()));
   state.bandit_.Load(record);
+  state.definition_ = std::make_shared<proto::TaskAdded>(std::move(*record.mutable_definition()));
+  state.candidates_ = std::move(candidates);
+  for (const proto::Candidate& candidate : record.candidates()) {
+    if (candidate.id() != state.candidates_.size() + 1) {
+      return absl::DataLossError("the candidates are out of order");
+    }
+    state.Index(state.candidates_.Edit(candidate.id()) = candidate);
+  }
+  record.clear_definition();
+  record.clear_candidates();
+  record.clear_candidate_count();
+  record.clear_events();
   record.clear_archive();
   record.clear_arms();
   state.record_ = std::move(record);
-  for (const proto::Candidate& candidate : state.candidates()) state.Index(candidate);
   return state;
 }
 
-proto::TaskRecord TaskState::Save() const {
+proto::TaskRecord TaskState::SaveHead() const {
   proto::TaskRecord record = record_;
+  record.set_candidate_count(candidates_.size());
   *record.mutable_archive() = archive_.Save();
   bandit_.Save(record);
   return record;
 }
 
-void TaskState::Index(const proto::Candidate& candidate) {
-  sources_.insert(candidate.source_hash());
-  if (candidate.verdict() == proto::VERDICT_UNSPECIFIED) unanswered_.insert(candidate.id());
-  if (candidate.has_search()) ranking_.emplace(-Fitness(candidate.search()), candidate.id());
-  const uint64_t binary = candidate.features().binary_hash();
-  if (candidate.verdict() == proto::VERDICT_WRONG && binary != 0) {
-    uint64_t& first = wrong_binaries_.emplace(binary, candidate.verdict_event()).first->second;
-    first = std::min(first, candidate.verdict_event());
+proto::TaskRecord TaskState::Save() const {
+  proto::TaskRecord record = SaveHead();
+  *record.mutable_definition() = definition();
+  for (const proto::Candidate& candidate : candidates_) *record.add_candidates() = candidate;
+  return record;
+}
+
+void TaskState::Pack() {
+  std::set<int64_t> keep = {kAnchorId, candidates_.Leader()};
+  for (const Grid& grid : archive_.islands()) {
+    for (const auto& [cell, elite] : grid.cells()) keep.insert(elite.id());
   }
+  candidates_.Pack(keep);
+}
+
+void TaskState::Index(const proto::Candidate& candidate) {
+  candidates_.Reindex(candidate, archive_.CellOf(candidate));
 }
 
 absl::Status TaskState::Check(const proto::Event& event) const {
@@ -65,12 +85,12 @@ absl::Status TaskState::Check(const proto::Event& event) const {
       fits = bound() && event.proposal().id() == candidates().size() + 1;
       break;
     case proto::Event::kResult:
-      fits = unanswered_.contains(event.result().id()) &&
+      fits = unanswered().contains(event.result().id()) &&
              event.result().result().verdict() != proto::VERDICT_UNSPECIFIED;
       break;
     case proto::Event::kRemeasurement:
       fits = Find(event.remeasurement().id()) != nullptr &&
-             !unanswered_.contains(event.remeasurement().id()) &&
+             !unanswered().contains(event.remeasurement().id()) &&
              event.remeasurement().result().verdict() != proto::VERDICT_UNSPECIFIED;
       break;
     case proto::Event::kCounters:
@@ -112,7 +132,7 @@ absl::Status TaskState::Apply(uint64_t number, const proto::Event& event) {
 }
 
 void TaskState::AddProposal(uint64_t number, const proto::Proposal& proposal) {
-  proto::Candidate& candidate = *record_.add_candidates();
+  proto::Candidate& candidate = candidates_.Edit(proposal.id());
   candidate.set_id(proposal.id());
   candidate.set_parent(proposal.parent());
   candidate.set_island(proposal.island());
@@ -127,18 +147,22 @@ void TaskState::AddProposal(uint64_t number, const proto::Proposal& proposal) {
 
 void TaskState::AddResult(uint64_t number, const proto::Outcome& outcome) {
   const proto::Result& result = outcome.result();
-  const double record = ranking_.empty() ? 0 : -ranking_.begin()->first;
-  proto::Candidate& candidate = At(outcome.id());
-  unanswered_.erase(candidate.id());
+  double record = 0;
+  candidates_.Rank([&](int64_t id) {
+    record = candidates_.rows()[id - 1].fitness;
+    return false;
+  });
+  proto::Candidate& candidate = candidates_.Edit(outcome.id());
+  candidate.set_carried(outcome.carried());
   *candidate.mutable_features() = result.features();
   candidate.set_compile_seconds(SaneSeconds(result.compile_seconds()));
   candidate.set_device_seconds(SaneSeconds(result.device_seconds()));
 
-  const auto twin = wrong_binaries_.find(result.features().binary_hash());
+  const uint64_t wrong_since = candidates_.WrongSince(result.features().binary_hash());
   if (result.verdict() != proto::VERDICT_CORRECT) {
     Fail(candidate, result.verdict(), number);
-  } else if (twin != wrong_binaries_.end()) {
-    Fail(candidate, proto::VERDICT_WRONG, twin->second);
+  } else if (wrong_since != 0) {
+    Fail(candidate, proto::VERDICT_WRONG, wrong_since);
   } else {
     candidate.set_verdict(proto::VERDICT_CORRECT);
     candidate.set_verdict_event(number);
@@ -160,7 +184,7 @@ void TaskState::AddResult(uint64_t number, const proto::Outcome& outcome) {
 
 void TaskState::AddRemeasurement(uint64_t number, const proto::Outcome& outcome) {
   const proto::Result& result = outcome.result();
-  proto::Candidate& candidate = At(outcome.id());
+  proto::Candidate& candidate = candidates_.Edit(outcome.id());
   const proto::Measurement measurement = MeasurementOf(result, number);
   if (result.verdict() != proto::VERDICT_CORRECT) {
     Fail(candidate, result.verdict(), number);
@@ -169,11 +193,12 @@ void TaskState::AddRemeasurement(uint64_t number, const proto::Outcome& outcome)
   } else if (candidate.has_search()) {
     candidate.set_all_families(true);
     *candidate.mutable_confirmation() = measurement;
+    Index(candidate);
   }
 }
 
 void TaskState::AddCounters(uint64_t number, const proto::Outcome& outcome) {
-  proto::Candidate& candidate = At(outcome.id());
+  proto::Candidate& candidate = candidates_.Edit(outcome.id());
   candidate.set_counters_event(number);
   record_.set_counters_asked(counters_asked() + 1);
   if (outcome.result().profile().has_counters()) {
@@ -181,6 +206,7 @@ void TaskState::AddCounters(uint64_t number, const proto::Outcome& outcome) {
   } else {
     record_.set_counters_refusal_event(number);
   }
+  Index(candidate);
 }
 
 // A wrong answer also condemns every other source of the same binary, whatever it has passed.
@@ -194,9 +220,9 @@ void TaskState::Fail(proto::Candidate& candidate, proto::Verdict verdict, uint64
   condemn(candidate);
   const uint64_t binary = candidate.features().binary_hash();
   if (verdict != proto::VERDICT_WRONG || binary == 0) return;
-  for (proto::Candidate& other : *record_.mutable_candidates()) {
-    if (other.verdict() == proto::VERDICT_CORRECT && other.features().binary_hash() == binary) {
-      condemn(other);
+  for (const int64_t twin : candidates_.TakeTwins(binary)) {
+    if (candidates_.rows()[twin - 1].verdict == proto::VERDICT_CORRECT) {
+      condemn(candidates_.Edit(twin));
     }
   }
 }
@@ -204,11 +230,11 @@ void TaskState::Fail(proto::Candidate& candidate, proto::Verdict verdict, uint64
 // Takes away a candidate's fitness, and with it any cell.
 void TaskState::Strike(proto::Candidate& candidate) {
   if (!candidate.has_search()) return;
-  ranking_.erase({-Fitness(candidate.search()), candidate.id()});
   candidate.clear_search();
   candidate.clear_confirmation();
   candidate.clear_all_families();
-  archive_.Remove(candidate.id(), candidates());
+  Index(candidate);
+  archive_.Remove(candidate.id(), candidates_.rows());
 }
 
 void TaskState::Reopen() {
@@ -216,46 +242,53 @@ void TaskState::Reopen() {
   record_.clear_finish();
   record_.clear_peers_event();
   record_.clear_counters_refusal_event();
-  for (proto::Candidate& candidate : *record_.mutable_candidates()) {
+  const std::set<int64_t> revisited = candidates_.revisited();
+  for (const int64_t id : revisited) {
+    proto::Candidate& candidate = candidates_.Edit(id);
     candidate.clear_confirmation();
     if (!candidate.profile().has_counters()) candidate.clear_counters_event();
+    Index(candidate);
   }
 }
 
 absl::Status TaskState::Reconfigure(const proto::ArchiveSettings& settings) {
   LR_ASSIGN_OR_RETURN(archive_, Archive::Create(settings));
-  for (const proto::Candidate& candidate : candidates()) {
-    if (!unanswered_.contains(candidate.id())) archive_.Add(candidate, Find(candidate.parent()));
+  proto::Candidate scratch;
+  for (const proto::Candidate& candidate : candidates_) {
+    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED) continue;
+    Index(candidate);
+    const int64_t parent = candidate.parent();
+    const bool known = parent >= 1 && parent <= candidates_.size();
+    archive_.Add(candidate, known ? &candidates_.Peek(parent, scratch) : nullptr);
   }
   return absl::OkStatus();
 }
 
-const proto::Candidate* TaskState::Find(int64_t id) const {
-  return id >= 1 && id <= candidates().size() ? &candidates()[static_cast<int>(id - 1)] : nullptr;
-}
-
 int64_t TaskState::evaluations() const {
-  return candidates().size() - static_cast<int64_t>(unanswered_.size());
+  return candidates_.size() - std::ssize(unanswered()) - candidates_.carried();
 }
 
 bool TaskState::HasProposed(const proto::Kernel& kernel) const {
-  return sources_.contains(SourceHash(kernel));
+  return candidates_.HasSource(SourceHash(kernel));
 }
 
 std::vector<const proto::Candidate*> TaskState::Fittest(int count) const {
   std::vector<const proto::Candidate*> fittest;
+  if (count <= 0) return fittest;
   std::unordered_set<uint64_t> binaries;
-  for (const auto& [order, id] : ranking_) {
-    if (static_cast<int>(fittest.size()) >= count) break;
-    const uint64_t binary = Find(id)->features().binary_hash();
+  candidates_.Rank([&](int64_t id) {
+    const uint64_t binary = candidates_.rows()[id - 1].binary_hash;
     if (binary == 0 || binaries.insert(binary).second) fittest.push_back(Find(id));
-  }
+    return std::ssize(fittest) < count;
+  });
   return fittest;
 }
 
-const proto::Candidate* TaskState::Leader() const {
-  for (const auto& [order, id] : ranking_) {
-    if (Find(id)->all_families()) return Find(id);
+const proto::Candidate* TaskState::Leader() const { return Find(candidates_.Leader()); }
+
+const proto::Candidate* TaskState::Confirmed() const {
+  for (const int64_t id : candidates_.revisited()) {
+    if (Find(id)->confirmation().confirmed()) return Find(id);
   }
   return nullptr;
 }

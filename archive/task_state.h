@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -10,6 +11,7 @@
 
 #include "archive/archive.h"
 #include "archive/bandit.h"
+#include "archive/candidate_table.h"
 #include "proto/store.pb.h"
 #include "task/status.h"
 
@@ -18,18 +20,24 @@ namespace landrace {
 // The first candidate of a task is its anchor, unless it failed as that.
 constexpr int64_t kAnchorId = 1;
 
+// For one thread, even to read. A copy is independent.
 class TaskState {
  public:
   static absl::StatusOr<TaskState> Load(const proto::ArchiveSettings& settings,
-                                        proto::TaskRecord record);
+                                        proto::TaskRecord record, CandidateTable candidates = {});
   proto::TaskRecord Save() const;
+  // For a snapshot: the record without its definition and candidates, and their changed pages.
+  proto::TaskRecord SaveHead() const;
+  std::vector<proto::CandidatePage> TakeChangedPages() { return candidates_.TakeChangedPages(); }
+  // Frees the memory of the candidates that a search seldom reads.
+  void Pack();
 
   // An event that does not fit, such as a second result, gives DataLoss and changes nothing.
   absl::Status Apply(uint64_t number, const proto::Event& event);
   // Fills a new archive from the candidates' raw features.
   absl::Status Reconfigure(const proto::ArchiveSettings& settings);
 
-  const proto::TaskAdded& definition() const { return record_.definition(); }
+  const proto::TaskAdded& definition() const { return *definition_; }
   bool bound() const { return record_.has_binding(); }
   const proto::Binding& binding() const { return record_.binding(); }
   double search_seconds() const { return record_.search_seconds(); }
@@ -45,12 +53,12 @@ class TaskState {
   const Archive& archive() const { return archive_; }
   const Bandit& bandit() const { return bandit_; }
 
-  const google::protobuf::RepeatedPtrField<proto::Candidate>& candidates() const {
-    return record_.candidates();
-  }
-  // Null for an id that there is not.
-  const proto::Candidate* Find(int64_t id) const;
-  const std::set<int64_t>& unanswered() const { return unanswered_; }
+  const CandidateTable& candidates() const { return candidates_; }
+  // Null for an id that there is not. In a large run a pointer lasts until the store's next
+  // commit, but for those to the elites, the best, the finalists and the unanswered.
+  const proto::Candidate* Find(int64_t id) const { return candidates_.Find(id); }
+  const std::set<int64_t>& unanswered() const { return candidates_.unanswered(); }
+  // Results that were carried over from another run do not count.
   int64_t evaluations() const;
   bool HasProposed(const proto::Kernel& kernel) const;
 
@@ -58,6 +66,8 @@ class TaskState {
   std::vector<const proto::Candidate*> Fittest(int count) const;
   // The fittest candidate that has passed every input family, or null.
   const proto::Candidate* Leader() const;
+  // The first whose confirmation was in a new process, or null.
+  const proto::Candidate* Confirmed() const;
   // The winner, or else the leader. May be null.
   const proto::Candidate* Best() const;
 
@@ -71,17 +81,13 @@ class TaskState {
   void Fail(proto::Candidate& candidate, proto::Verdict verdict, uint64_t number);
   void Strike(proto::Candidate& candidate);
   void Reopen();
-  proto::Candidate& At(int64_t id) { return *record_.mutable_candidates(static_cast<int>(id - 1)); }
 
-  proto::TaskRecord record_;  // Without the archive and the arms, which live below.
+  // Copies share it, as it may hold data.
+  std::shared_ptr<const proto::TaskAdded> definition_ = std::make_shared<proto::TaskAdded>();
+  proto::TaskRecord record_;  // Without what has a member of its own.
+  CandidateTable candidates_;
   Archive archive_;
   Bandit bandit_;
-
-  // Indexes over the candidates.
-  std::set<int64_t> unanswered_;
-  std::unordered_set<uint64_t> sources_;
-  std::set<std::pair<double, int64_t>> ranking_;           // Minus the fitness, and the id.
-  std::unordered_map<uint64_t, uint64_t> wrong_binaries_;  // To the first event that showed it.
 };
 
 }  // namespace landrace

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/campaigns/campaign_flags.h"
 #include "cli/grammar.h"
 #include "cli/kb/kb_flags.h"
 #include "cli/llm/llm_flags.h"
@@ -41,6 +42,7 @@ struct Invocation {
   std::vector<std::string> set;
   Flag out, format, task, connect, compilers, parent, replay, against;
   SearchFlags search;
+  CampaignFlags campaign;
   KbFlags kb;
   ServiceFlags service;
   TorchFlags torch;
