@@ -40,6 +40,8 @@ class CallExchange {
   bool IsWanted(const CallRecord& call) const;
   // The flag of the cap that would keep the call back even with nothing in flight, or empty.
   std::string BarringCap(const CallRecord& call) const;
+  // Of a call in flight.
+  const ModelLine& LineOf(int64_t call) const { return *flights_.at(call).line; }
   // Since a call last left or came back; 0 while an answer is arriving.
   double QuietSeconds() const;
 

@@ -139,6 +139,16 @@ class StoredLlmLink final : public LlmLink {
     });
   }
 
+  int Owed(int task) const override {
+    const auto own = [&](const CallRecord& call) {
+      return IsCallOf(call, task, CallPurpose::kKernel);
+    };
+    return Count(log().unsettled(), own) + Count(log().open(), [&](const CallRecord& call) {
+             return own(call) && call.in_flight && call.sent.place().empty() &&
+                    !exchange_.LineOf(call.id).failing();
+           });
+  }
+
   absl::StatusOr<std::vector<LlmReply>> Replies(int task, CallPurpose purpose) override {
     LR_RETURN_IF_ERROR(SettleProposed());
     std::vector<LlmReply> replies;

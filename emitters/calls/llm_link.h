@@ -79,6 +79,8 @@ class LlmLink {
   virtual absl::StatusOr<int64_t> Ask(const LlmQuestion& question) = 0;
   // The calls that are worth waiting for, and have no reply yet.
   virtual int InFlight(int task, CallPurpose purpose) const = 0;
+  // The task's replies for kernels that are here, or on their way from a server that works.
+  virtual int Owed(int task) const = 0;
   // The replies that are not settled, oldest first, also from before a crash. Cheap if none.
   virtual absl::StatusOr<std::vector<LlmReply>> Replies(int task, CallPurpose purpose) = 0;
 
