@@ -33,7 +33,8 @@ struct SearchView {
 // One of an emitter's operators, as the bandit knows it.
 struct Arm {
   enum class Turn {
-    kAhead,       // First of all, and then `share` times for each turn of the opening.
+    kPaid,        // Whenever it has something, as that is paid for. Its proposals name their arms.
+    kAhead,       // First of the rest, and then `share` times for each turn of the opening.
     kOpening,     // Before all others, until it first has nothing.
     kShared,      // As the bandit draws it.
     kLastResort,  // When no other has anything.
@@ -62,6 +63,15 @@ class Emitter {
 
   // True while it works in the background on what it will propose.
   virtual bool Pending() const { return false; }
+
+  // True while the others should wait, to leave some of the budget for what is pending.
+  virtual bool ClaimsBudget() const { return false; }
+
+  // Starts background work. It is called before each turn, whoever's that is.
+  virtual absl::Status Tend(bool /*opening_over*/, Rng& /*rng*/) { return absl::OkStatus(); }
+
+  // The search has stopped: the time to learn from its last results.
+  virtual absl::Status Conclude() { return absl::OkStatus(); }
 };
 
 }  // namespace landrace

@@ -8,7 +8,8 @@ namespace landrace {
 
 void Portfolio::Add(const std::string& name, std::unique_ptr<Emitter> emitter) {
   for (const Arm& arm : emitter->Arms()) {
-    std::vector<Choice>& choices = arm.turn == Arm::Turn::kAhead     ? ahead_
+    std::vector<Choice>& choices = arm.turn == Arm::Turn::kPaid      ? paid_
+                                   : arm.turn == Arm::Turn::kAhead   ? ahead_
                                    : arm.turn == Arm::Turn::kOpening ? opening_
                                    : arm.turn == Arm::Turn::kShared  ? shared_
                                                                      : last_resort_;
@@ -23,7 +24,7 @@ Emission Portfolio::Ask(const Choice& choice, Rng& rng) const {
   if (!proposal || state_.HasProposed(proposal->kernel())) return std::nullopt;
   proposal->set_id(state_.candidates().size() + 1);
   proposal->set_emitter(choice.emitter_name);
-  proposal->set_arm(choice.arm.name);
+  if (choice.arm.turn != Arm::Turn::kPaid) proposal->set_arm(choice.arm.name);
   proposal->set_opening(choice.arm.turn == Arm::Turn::kAhead ||
                         choice.arm.turn == Arm::Turn::kOpening);
   proposal->set_emit_seconds(
@@ -49,7 +50,7 @@ Emission Portfolio::Draw(std::vector<Choice> choices, Rng& rng) const {
   return std::nullopt;
 }
 
-Emission Portfolio::NextOpening(Rng& rng) {
+Emission Portfolio::FromOpening(Rng& rng) {
   while (!opening_over()) {
     const bool ahead = !ahead_.empty() && (turns_ahead_ >= 1 || opening_.empty());
     std::vector<Choice>& choices = ahead ? ahead_ : opening_;
@@ -64,12 +65,30 @@ Emission Portfolio::NextOpening(Rng& rng) {
   return std::nullopt;
 }
 
-Emission Portfolio::Next(Rng& rng) {
-  LR_ASSIGN_OR_RETURN(auto proposal, NextOpening(rng));
-  if (proposal) return proposal;
+Emission Portfolio::Next(Rng& rng) { return Take(true, rng); }
+
+Emission Portfolio::NextOpening(Rng& rng) { return Take(false, rng); }
+
+Emission Portfolio::Take(bool past_opening, Rng& rng) {
+  for (const auto& emitter : emitters_) LR_RETURN_IF_ERROR(emitter->Tend(opening_over(), rng));
+  for (const Choice& choice : paid_) {
+    LR_ASSIGN_OR_RETURN(auto proposal, Ask(choice, rng));
+    if (proposal) return proposal;
+  }
+  if (std::any_of(emitters_.begin(), emitters_.end(),
+                  [](const auto& emitter) { return emitter->ClaimsBudget(); })) {
+    return std::nullopt;
+  }
+  LR_ASSIGN_OR_RETURN(auto proposal, FromOpening(rng));
+  if (proposal || !past_opening) return proposal;
   LR_ASSIGN_OR_RETURN(proposal, Draw(shared_, rng));
   if (proposal) return proposal;
   return Draw(last_resort_, rng);
+}
+
+absl::Status Portfolio::Conclude() {
+  for (const auto& emitter : emitters_) LR_RETURN_IF_ERROR(emitter->Conclude());
+  return absl::OkStatus();
 }
 
 bool Portfolio::Pending() const {

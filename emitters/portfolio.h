@@ -14,15 +14,17 @@ class Portfolio {
   explicit Portfolio(const TaskState& state) : state_(state) {}
   void Add(const std::string& name, std::unique_ptr<Emitter> emitter);
 
-  // The next candidate, ready for the log; or nothing for now. The opening comes first and in
-  // order. After it, arms are drawn by their share times the bandit's advantage.
+  // The next candidate, ready for the log; or nothing for now. What is paid for comes first, and
+  // then the opening, in order. After it, arms are drawn by their share times the bandit's
+  // advantage.
   Emission Next(Rng& rng);
-  // The same, but only from the opening.
+  // The same, but nothing that comes after the opening.
   Emission NextOpening(Rng& rng);
 
   bool opening_over() const { return ahead_.empty() && opening_.empty(); }
   bool UsedUp() const;
   bool Pending() const;
+  absl::Status Conclude();
 
  private:
   struct Choice {
@@ -32,10 +34,13 @@ class Portfolio {
   };
 
   Emission Ask(const Choice& choice, Rng& rng) const;
+  Emission Take(bool past_opening, Rng& rng);
+  Emission FromOpening(Rng& rng);
   Emission Draw(std::vector<Choice> choices, Rng& rng) const;
 
   const TaskState& state_;
   std::vector<std::unique_ptr<Emitter>> emitters_;
+  std::vector<Choice> paid_;
   std::vector<Choice> ahead_;
   double turns_ahead_ = 1;  // Before the opening's next.
   std::vector<Choice> opening_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "emitters/llm/llm.h"
 #include "emitters/recall.h"
 #include "emitters/schedule.h"
 #include "emitters/tuning/tune.h"
@@ -16,6 +17,7 @@ using EmitterFactory = std::unique_ptr<Emitter> (*)(const SearchView&);
 
 const std::map<std::string, EmitterFactory>& Factories() {
   static const std::map<std::string, EmitterFactory> factories = {
+      {"llm", MakeLlmEmitter},
       {"recall", MakeRecallEmitter},
       {"schedule", MakeScheduleEmitter},
       {"tune", MakeTuneEmitter},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -25,6 +26,8 @@ class TunedSource {
       : state_(state),
         kernel_(first.kernel()),
         island_(first.island()),
+        on_trial_(first.call() != 0),
+        idea_(first.idea()),
         declared_(std::move(declared)),
         tuner_(SpaceOf(declared_), seed) {}
 
@@ -33,7 +36,9 @@ class TunedSource {
   // From 0 to 1: the share of the emitter's turns that it deserves.
   double Promise(double top_fitness) const;
   std::optional<proto::Proposal> Propose();
-  bool UsedUp() const { return tuner_.UsedUp(); }
+  bool UsedUp() const { return tuner_.UsedUp() || (Unproven() && awaited_.empty()); }
+  // A model's kernel that fails is repaired, and not tuned.
+  bool Unproven() const { return on_trial_ && best_ == 0; }
 
  private:
   void Learn(const proto::Candidate& candidate);
@@ -41,6 +46,8 @@ class TunedSource {
   const TaskState& state_;
   proto::Kernel kernel_;
   int island_;
+  bool on_trial_;
+  std::string idea_;
   KernelParams declared_;
   Tuner tuner_;
   AxisSlopes slopes_;
@@ -113,6 +120,7 @@ std::optional<proto::Proposal> TunedSource::Propose() {
   const std::optional<Point> point = tuner_.Ask(lean);
   if (!point) return std::nullopt;
   proto::Proposal proposal;
+  proposal.set_idea(idea_);
   *proposal.mutable_kernel() = kernel_;
   SetParams(declared_, *point, *proposal.mutable_kernel());
   proposal.set_parent(best_);
@@ -150,6 +158,7 @@ Emission TuneEmitter::Propose(const std::string& arm, Rng& rng) {
   for (const auto& source : sources_) {
     if (source->UsedUp()) continue;
     source->LearnFromResults();
+    if (source->Unproven()) continue;
     open.push_back(source.get());
     weights.push_back(std::max(source->Promise(top.empty() ? 1 : Fitness(top[0]->search())), 1e-9));
   }
@@ -166,7 +175,16 @@ bool TuneEmitter::UsedUp() const {
 }
 
 absl::Status TuneEmitter::AdmitNewCandidates(Rng& rng) {
-  for (; seen_ < view_.state.candidates().size(); ++seen_) {
+  // Of a long search that is resumed, the start, the end and the elites are read.
+  constexpr int64_t kFirst = 300;
+  constexpr int64_t kLast = 4000;
+  const int64_t count = view_.state.candidates().size();
+  std::set<int64_t> elites;
+  if (count - seen_ > kLast) {
+    for (const proto::Elite& elite : view_.state.archive().Elites()) elites.insert(elite.id());
+  }
+  for (; seen_ < count; ++seen_) {
+    if (seen_ >= kFirst && seen_ < count - kLast && !elites.contains(seen_ + 1)) continue;
     const proto::Candidate& candidate = *view_.state.Find(seen_ + 1);
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(candidate));
     if (TunedSource* source = SourceOf(proposal, rng)) {

@@ -1,0 +1,145 @@
+#include "emitters/llm/prompt_breeder.h"
+
+#include "emitters/calls/llm_link.h"
+#include "knowledge/advice.h"
+#include "prompts/evolution.h"
+
+namespace landrace {
+namespace {
+
+constexpr int kChildrenForARound = 10;
+
+bool AreBuiltIn(const proto::PromptSections& sections) {
+  return sections.SerializeAsString() == FirstSections(PromptTexts()).SerializeAsString();
+}
+
+}  // namespace
+
+const proto::LlmSettings& PromptBreeder::settings() const {
+  return view_.llm->store().state().settings().llm();
+}
+
+absl::Status PromptBreeder::Log(const proto::PromptEntry& entry) {
+  Store& store = view_.llm->store();
+  LR_RETURN_IF_ERROR(store.AppendEntry(kPromptJournal, entry.SerializeAsString()).status());
+  return pool_.CatchUp(store);
+}
+
+absl::Status PromptBreeder::Seed() {
+  LR_RETURN_IF_ERROR(pool_.CatchUp(view_.llm->store()));
+  if (root_ != 0) return absl::OkStatus();
+  for (const proto::EvolvedPrompt& prompt : pool_.prompts()) {
+    if (prompt.origin() == proto::EvolvedPrompt::ORIGIN_TEXTS) root_ = prompt.id();
+  }
+  proto::PromptEntry entry;
+  const proto::PromptSections& first = *entry.mutable_added()->mutable_sections() =
+      FirstSections(texts_);
+  // The user's new texts start the pool afresh, but another version's built-in ones do not.
+  if (root_ != 0 && (AreBuiltIn(first) || pool_.Find(root_)->sections().SerializeAsString() ==
+                                              first.SerializeAsString())) {
+    return absl::OkStatus();
+  }
+  LR_RETURN_IF_ERROR(Log(entry));
+  root_ = pool_.prompts().back().id();
+  const bool inherits = view_.advisor != nullptr && !settings().no_evolution() && AreBuiltIn(first);
+  return inherits ? SeedFromKnowledge() : absl::OkStatus();
+}
+
+absl::Status PromptBreeder::SeedFromKnowledge() {
+  const Advice& advice = view_.advisor->Advise(view_.task, view_.state.binding().device());
+  for (const proto::EvolvedPrompt& kept : advice.prompts) {
+    if (pool_.WithSections(kept.sections()) != nullptr || !CheckSections(kept.sections()).ok()) {
+      continue;
+    }
+    proto::PromptEntry entry;
+    proto::EvolvedPrompt& prompt = *entry.mutable_added();
+    prompt.set_origin(proto::EvolvedPrompt::ORIGIN_KNOWLEDGE);
+    *prompt.mutable_sections() = kept.sections();
+    *prompt.mutable_prior() = kept.prior();
+    prompt.set_summary(kept.summary());
+    LR_RETURN_IF_ERROR(Log(entry));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<proto::EvolvedPrompt> PromptBreeder::Choose(Rng& rng) {
+  LR_RETURN_IF_ERROR(Seed());
+  return settings().no_evolution() ? *pool_.Find(root_) : *pool_.Choose(rng);
+}
+
+absl::StatusOr<proto::EvolvedPrompt> PromptBreeder::Recall(int64_t id, Rng& rng) {
+  LR_RETURN_IF_ERROR(Seed());
+  const proto::EvolvedPrompt* prompt = pool_.Find(id);
+  return prompt != nullptr && !prompt->retired() ? *prompt : Choose(rng);
+}
+
+absl::Status PromptBreeder::Score(const proto::PromptEntry::Child& child) {
+  LR_RETURN_IF_ERROR(pool_.CatchUp(view_.llm->store()));
+  if (pool_.HasTaken(child.call())) return absl::OkStatus();
+  proto::PromptEntry entry;
+  *entry.mutable_child() = child;
+  return Log(entry);
+}
+
+absl::Status PromptBreeder::Evolve(bool may_ask) {
+  LlmLink& link = *view_.llm;
+  LR_RETURN_IF_ERROR(pool_.CatchUp(link.store()));
+  const int every = settings().evolve_every() > 0 ? settings().evolve_every() : kChildrenForARound;
+  const int64_t before = pool_.rounds().empty() ? 0 : pool_.rounds().back().children();
+  // A round stays due until it ends, so there is no answer to look for before that.
+  if (pool_.children() < before + every) return absl::OkStatus();
+  const std::vector<TaskState>& tasks = link.store().state().tasks();
+  for (int task = 0; task < std::ssize(tasks); ++task) {
+    LR_ASSIGN_OR_RETURN(const auto replies, link.Replies(task, CallPurpose::kEvolution));
+    if (!replies.empty()) return EndRound(replies[0]);
+    may_ask &= tasks[task].stopped() || link.InFlight(task, CallPurpose::kEvolution) == 0;
+  }
+  may_ask &= !settings().no_evolution();
+  if (!may_ask || link.RoomFor(view_.index, CallPurpose::kEvolution) != LlmLink::Room::kNow) {
+    return absl::OkStatus();
+  }
+  return BeginRound();
+}
+
+absl::Status PromptBreeder::BeginRound() {
+  const proto::EvolvedPrompt& parent = *pool_.Best();
+  proto::PromptEntry::Round round;
+  round.set_children(pool_.children());
+  round.mutable_prompt()->set_parent(parent.id());
+  return view_.llm
+      ->Ask({.task = view_.index,
+             .purpose = CallPurpose::kEvolution,
+             .prompt = BuildMetaPrompt(pool_, parent, view_.state.binding().device(), texts_,
+                                       view_.llm->PromptTokens()),
+             .context = round.SerializeAsString(),
+             .label = "evolve"})
+      .status();
+}
+
+absl::Status PromptBreeder::EndRound(const LlmReply& reply) {
+  proto::PromptEntry entry;
+  proto::PromptEntry::Round& round = *entry.mutable_round();
+  const proto::EvolvedPrompt* parent =
+      round.ParseFromString(reply.context) ? pool_.Find(round.prompt().parent()) : nullptr;
+  if (parent == nullptr) return absl::DataLossError("a stored call names no prompt");
+  absl::StatusOr<proto::EvolvedPrompt> child =
+      reply.kind == LlmReply::Kind::kWhole
+          ? EvolvePrompt(*parent, reply.text)
+          : absl::InvalidArgumentError("there is no whole answer: " + reply.detail);
+  if (child.ok() && pool_.WithSections(child->sections()) != nullptr) {
+    child = absl::InvalidArgumentError("it repeats an earlier prompt");
+  }
+  round.set_call(reply.call);
+  round.clear_prompt();
+  if (child.ok()) {
+    child->set_call(reply.call);
+    *round.mutable_prompt() = *child;
+  } else {
+    round.set_refusal(OneLine(std::string(child.status().message()), 300));
+  }
+  LR_RETURN_IF_ERROR(Log(entry));
+  return view_.llm->Settle(reply.call, child.ok() ? "a new prompt: " + child->summary()
+                                                  : "no prompt: " + round.refusal());
+}
+
+}  // namespace landrace
