@@ -47,9 +47,9 @@ absl::Status AddDoubts(const Task& task, const CheckOptions& options, bool again
     result.add_notes("a CPU device runs work-items in order, so a missing barrier can go unseen");
   }
   if (!against || !options.baseline) return absl::OkStatus();
-  LR_ASSIGN_OR_RETURN(
-      const CheckedKernel other,
-      CheckKernel(task, *options.baseline, {.seed = options.seed, .sanitizer = false}));
+  LR_ASSIGN_OR_RETURN(const CheckedKernel other,
+                      CheckKernel(task, *options.baseline,
+                                  {.seed = options.seed, .sanitizer = false, .ceilings = false}));
   if (other.result.verdict() != proto::VERDICT_CORRECT) {
     result.add_notes(RejectedBaselineText(other.result));
   }

@@ -1,5 +1,6 @@
-// A reading guide. Generate runs these steps, and only the middle three read genes:
+// A reading guide. Generate runs these steps, of which the last and storage.h read no gene:
 //
+//   rewrites.h     changes the graph in ways that keep its value
 //   partition.h    cuts the graph into stages, with stage.h and lowering.h inlining each one into a
 //                  scalar program (program.h)
 //   storage.h      gives what is stored its memory
@@ -20,6 +21,7 @@
 #include "generator/fold_printer.h"
 #include "generator/map_printer.h"
 #include "generator/partition.h"
+#include "generator/rewrites.h"
 #include "task/batching.h"
 
 namespace landrace {
@@ -46,8 +48,10 @@ class FileAssembler {
         reader_(reader) {
     plain_ = reader.Word(kStyleGene, {"plain", "fused"}, "fused", Trait::kAlgorithm) == "plain";
     if (plain_) reader.Freeze();
-    stages_ = CutIntoStages(task, scale, plain_, reader);
-    storage_ = AssignStorage(task, scale, stages_);
+    const std::optional<Task> rewritten =
+        plain_ || !scale.dim.empty() ? std::nullopt : RewriteGraph(task, machine_.cpu, reader);
+    stages_ = CutIntoStages(rewritten ? *rewritten : task, scale, plain_, reader);
+    storage_ = AssignStorage(rewritten ? *rewritten : task, scale, stages_);
   }
 
   absl::StatusOr<Generated> Run() {

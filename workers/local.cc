@@ -36,6 +36,7 @@ absl::StatusOr<CheckedKernel> CheckKernel(const Task& task, const proto::Kernel&
     }
     checked.result.mutable_notes()->MergeFrom(profiled.notes());
   }
+  if (!options.ceilings) return checked;
   LR_ASSIGN_OR_RETURN(*checked.device.mutable_ceilings(), station->MeasureCeilings());
   return checked;
 }

@@ -35,11 +35,12 @@ struct CheckOptions {
   std::optional<proto::Kernel> baseline;  // Timed in turn with the kernel.
   bool sanitizer = true;
   bool counters = false;  // Where they cannot be read, a note says why.
+  bool ceilings = true;
 };
 
 struct CheckedKernel {
   proto::Result result;
-  proto::Device device;  // With its ceilings if the kernel is correct.
+  proto::Device device;  // With its ceilings if they were asked for and the kernel is correct.
 };
 
 // Evaluates one kernel with PURPOSE_CONFIRM and no coordinator. Whatever the kernel does is a

@@ -9,6 +9,7 @@
 #include "task/task_proto.h"
 #include "task/user_kernels.h"
 #include "workers/oracle/reference_advice.h"
+#include "workers/peers/peers.h"
 
 namespace landrace {
 namespace {
@@ -208,6 +209,10 @@ absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const 
     proto::Result result = *compiled.failure;
     result.set_confirmed(confirm);
     return result;
+  }
+  if (request.purpose() == proto::PURPOSE_PEERS) {
+    process_.End();  // PyTorch needs the device's memory.
+    return MeetPeers(workload.task, compiled.executable.plan(), device_, request.seed(), stop_);
   }
   if (!profile) LR_RETURN_IF_ERROR(confirm ? Load(workload) : MakeResident(workload));
   const auto start = std::chrono::steady_clock::now();

@@ -265,6 +265,20 @@ TEST(GeneratedCuda, TheDeepestSchedulesAgreeToo) {
   if (!runs) GTEST_SKIP() << "compiled, but there is no device with clusters to run on";
 }
 
+TEST(Rewrites, JoinedLinesGiveTheSameColumns) {
+  if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
+  const Case& example = CaseNamed("odd_columns");
+  const Task task = example.Parse();
+  Genome joined;
+  const Generated apart = Generate(task, FakeOpenClGpu(), {}).value();
+  for (const Gene& gene : apart.genes) {
+    if (gene.name.ends_with(".join")) joined[gene.name] = gene.values.back();
+  }
+  ASSERT_EQ(joined.size(), 2);
+  ExpectAgreement(example, task, proto::TARGET_OPENCL,
+                  {Generate(task, FakeOpenClGpu(), joined).value()});
+}
+
 TEST(GeneratedCuda, CompilesWithoutADevice) {
   for (const Case& example : Cases()) {
     const Task task = example.Parse();

@@ -67,6 +67,8 @@ const std::vector<Case>& Cases() {
       {"argmax_masked", "x: 'f16[301, 16]'", "y = argmax(x, 1)", "outputs: [y]", Inputs::kMasked},
       {"integer_folds", "n: {type: 'i64[7, 2050]', range: [-5000000000, 5000000000]}", "y = sum(n, 1); a = argmin(n, 1); c = cumsum(n, 1); k = any(n > 0, 1)", "outputs: [y, a, c, k]"},
       {"cumsum", "x: 'f32[5, 9001]'", "y = cumsum(x, 1)"},
+      {"odd_columns", "x: 'f32[3, 2, 256, 35]'", "y = mean(abs(x), [1, 2]); low = amin(x, 2)", "outputs: [y, low]"},
+      {"cumsum_exclusive", "x: 'f32[7, 300]'", "y = cat([zeros(7, 1), cumsum(x[:, :-1], 1)], 1); p = pad(cumprod(x * 0.01 + 1, 1), [3, 0], value=5.0)", "outputs: [y, p]"},
       {"cumsum_long", "x: 'f32[2, 400009]'", "y = cumsum(x + 1, 1)"},
       {"cummax_long", "x: 'bf16[300000]'", "y = cummax(x + arange(300000) / 1000, 0).values"},
       {"cumsum_columns", "x: 'f32[2, 1031, 24]'", "y = cumsum(x, 1)"},

@@ -88,6 +88,21 @@ TEST(Fusion, NormsAndTheirSideOutputsAreOneLaunch) {
   }
 }
 
+TEST(Fusion, AnExclusiveScanIsOneLaunch) {
+  const Task task =
+      Case{"scan", "x: 'f32[64, 512]'", "y = cat([zeros(64, 1), cumsum(x[:, :-1], 1)], 1)"}.Parse();
+  EXPECT_EQ(PlanOf(task, {}).launches_size(), 1);
+}
+
+TEST(Defaults, ColumnsOfOddWidthAreReadInVectors) {
+  const Task task = Case{"columns", "x: 'f32[8, 4096, 1023]'", "y = sum(x, 1)"}.Parse();
+  const auto summary = [&](const Genome& genome) {
+    return Generate(task, FakeCudaDevice(90), genome).value().summary;
+  };
+  EXPECT_THAT(summary({}), HasSubstr("4 elements"));
+  EXPECT_THAT(summary({{"y.join", "1"}}), Not(HasSubstr("4 elements")));
+}
+
 TEST(Fusion, OutputsCanHaveLaunchesOfTheirOwn) {
   EXPECT_EQ(PlanOf(CaseNamed("layernorm_stats").Parse(),
                    {{"m.launch", "own"}, {"s.launch", "own"}, {"y.launch", "own"}})

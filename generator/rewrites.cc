@@ -1,0 +1,131 @@
+#include "generator/rewrites.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "generator/graph_queries.h"
+#include "task/graph_builder.h"
+#include "task/mistake.h"
+#include "task/scalar_ops.h"
+
+namespace landrace {
+namespace {
+
+using front::GraphBuilder;
+
+// Adds what replaces a node, whose operands are those of the new graph.
+using Rule = std::function<NodeId(GraphBuilder&, const Node&)>;
+
+NodeId AddReshape(GraphBuilder& graph, NodeId source, const Shape& shape) {
+  const TensorType& type = graph[source].type;
+  return graph.Add({View{.index = Unflatten(Flatten(AxisVariables(shape), shape), type.shape)},
+                    {type.dtype, shape},
+                    {source}});
+}
+
+Scalar NeutralOf(Combiner combiner, DType dtype) {
+  if (combiner == Combiner::kMin) return scalar::Highest(dtype);
+  if (combiner == Combiner::kMax) return scalar::Lowest(dtype);
+  return scalar::Cast(combiner == Combiner::kProduct ? 1.0 : 0.0, dtype);
+}
+
+// A scan that is then moved along its own axis, as an exclusive one is, equals the scan of the
+// moved terms. Only that form has the shape of what follows, and so fuses with it.
+Rule ShiftBeforeScan(const Graph& graph, NodeId id) {
+  const auto* view = graph[id].as<View>();
+  if (view == nullptr || !view->gather_extents.empty()) return nullptr;
+  const Node& source = graph[graph[id].operands[0]];
+  const auto* scan = source.as<Scan>();
+  const Shape& shape = graph[id].type.shape;
+  if (scan == nullptr || shape.size() != source.type.shape.size()) return nullptr;
+  std::vector<Index> shifted = AxisVariables(shape);
+  const int64_t shift = -view->index[scan->axis].constant();
+  shifted[scan->axis] = shifted[scan->axis] - shift;
+  if (shift <= 0 || view->index != shifted || view->mask != std::vector{shifted[scan->axis]})
+    return nullptr;
+  return [](GraphBuilder& builder, const Node& node) {
+    const Node& scanned = builder[node.operands[0]];
+    View moved = *node.as<View>();
+    const Scalar fill =
+        std::exchange(moved.fill, NeutralOf(scanned.as<Scan>()->combiner, node.type.dtype));
+    const NodeId terms = builder.Add({moved, node.type, scanned.operands});
+    const NodeId running = builder.Add({scanned.kind, node.type, {terms}});
+    return builder.Add(
+        {View{AxisVariables(node.type.shape), moved.mask, {}, fill}, node.type, {running}});
+  };
+}
+
+// Down the columns of a matrix of odd width, each line starts at another alignment. A few lines
+// joined end to end all start alike, and a second, small reduction takes them apart again.
+Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
+  constexpr int64_t kFewestLines = 64;  // That stay, which bounds the extra traffic.
+  constexpr int64_t kLargeTensor = int64_t{1} << 24;
+  const auto* reduce = graph[id].as<Reduce>();
+  if (reduce == nullptr || IsArgCombiner(reduce->combiner)) return nullptr;
+  const Node& operand = graph[graph[id].operands[0]];
+  const Shape& shape = operand.type.shape;
+  const int64_t lines = FoldedExtent(graph, id);
+  const int64_t width = ElementCount(Shape(shape.begin() + reduce->axes.back() + 1, shape.end()));
+  const bool adjacent = reduce->axes.back() - reduce->axes.front() + 1 == std::ssize(reduce->axes);
+  if (!adjacent || operand.as<View>() || width < 32 || width % 8 == 0) return nullptr;
+  // A statistic that goes back to its columns is better fused with them.
+  const auto large = [&](const Node& later) {
+    return later.type.elements() >= operand.type.elements();
+  };
+  if (std::any_of(graph.begin() + id, graph.end(), large)) return nullptr;
+
+  std::vector<int64_t> counts = {1};
+  for (const int64_t count : {4, 8, 16, 32}) {
+    if (lines % count == 0 && lines / count >= kFewestLines) counts.push_back(count);
+  }
+  const int64_t joined =
+      genes.Number(NodeLabels(graph)[id] + ".join", counts,
+                   operand.type.elements() >= kLargeTensor ? 16 : 1, Trait::kMemory);
+  if (joined == 1) return nullptr;
+  return [=](GraphBuilder& builder, const Node& node) {
+    const int64_t outer = node.type.elements() / width;
+    NodeId value = node.operands[0];
+    for (const auto& [down, across] :
+         {std::pair(lines / joined, joined * width), std::pair(joined, width)}) {
+      value = builder.Add({Reduce{node.as<Reduce>()->combiner, {1}},
+                           {node.type.dtype, {outer, 1, across}},
+                           {AddReshape(builder, value, {outer, down, across})}});
+    }
+    return AddReshape(builder, value, node.type.shape);
+  };
+}
+
+Task Rebuild(const Task& task, const std::map<NodeId, Rule>& rules) {
+  GraphBuilder builder(task.inputs, false);
+  std::vector<NodeId> renumbered;
+  for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
+    Node node = task.graph[id];
+    for (NodeId& operand : node.operands) operand = renumbered[operand];
+    renumbered.push_back(rules.contains(id) ? rules.at(id)(builder, node) : builder.Add(node));
+    builder.Name(renumbered.back(), node.name);
+  }
+  Task rewritten{.dims = task.dims, .outputs = task.outputs};
+  for (TaskOutput& output : rewritten.outputs) output.node = renumbered[output.node];
+  builder.Finish(rewritten);
+  return rewritten;
+}
+
+}  // namespace
+
+std::optional<Task> RewriteGraph(const Task& task, bool cpu, GeneReader& genes) {
+  std::map<NodeId, Rule> rules;
+  for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
+    Rule rule = ShiftBeforeScan(task.graph, id);
+    if (!rule && !cpu) rule = JoinOddLines(task.graph, id, genes);
+    if (rule) rules[id] = std::move(rule);
+  }
+  if (rules.empty()) return std::nullopt;
+  try {
+    return Rebuild(task, rules);
+  } catch (const front::Mistake&) {
+    return std::nullopt;  // The graph was at the limit of its size.
+  }
+}
+
+}  // namespace landrace
