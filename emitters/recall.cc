@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <string_view>
 #include <utility>
 
 #include "archive/content_hash.h"
 #include "emitters/schedule.h"
 #include "emitters/scout.h"
 #include "knowledge/advice.h"
+#include "knowledge/designs.h"
 #include "knowledge/lessons.h"
 #include "knowledge/recipes.h"
 #include "task/user_kernels.h"
@@ -16,13 +18,16 @@
 namespace landrace {
 namespace {
 
-constexpr int kRecalledFirst = 8;  // In the opening.
+// Its turns in the opening: by the forecast, a recipe as it stands, or another design.
+constexpr std::string_view kOpeningTurns = "frfdfdddddd";
+constexpr int kRecalledFirst = kOpeningTurns.size();
 constexpr double kTurnsForOneSeed = 1;
-constexpr int kTurnsForOneRecipe = 4;  // The other turns go by the forecast.
+constexpr size_t kDesignsScouted = 14;
 constexpr int kRecipesScouted = 16;
 constexpr double kSureWeight = 0.8;  // Such a recipe is from much the same task, and goes first.
 constexpr double kScaledWeight = 0.8;
 constexpr double kLiteralWeight = 0.6;
+constexpr double kWrittenWeight = 2;  // No other emitter would find such a kernel again for free.
 constexpr double kOtherFileWeight = 0.2;   // Of params that were tuned for another kernel file.
 constexpr double kSameSearchWeight = 0.6;  // For each earlier recall from one search.
 
@@ -30,13 +35,17 @@ class RecallEmitter final : public Emitter {
  public:
   explicit RecallEmitter(const SearchView& view)
       : view_(view), device_(view.state.binding().device()), read_(view.advisor == nullptr) {
+    constexpr int kLongestOpening = 200;
     for (const proto::Candidate& candidate : view.state.candidates()) {
+      if (candidate.id() > kLongestOpening) break;
       recalled_ += candidate.emitter() == "recall" ? 1 : 0;
     }
   }
 
   std::vector<Arm> Arms() const override {
-    return {{"opening", Arm::Turn::kAhead, kTurnsForOneSeed}, {"forecast", Arm::Turn::kShared, 1}};
+    return {{"opening", Arm::Turn::kAhead, kTurnsForOneSeed},
+            {"forecast", Arm::Turn::kShared, 0.6},
+            {"design", Arm::Turn::kShared, 0.4}};
   }
 
   Emission Propose(const std::string& arm, Rng& /*rng*/) override {
@@ -44,9 +53,13 @@ class RecallEmitter final : public Emitter {
     const bool opening = arm == "opening";
     if (opening && recalled_ >= kRecalledFirst) return std::nullopt;
     std::optional<proto::Proposal> proposal;
-    if (opening && (!scout_ || recalled_ % kTurnsForOneRecipe == (sure_ ? 0 : 1)))
-      proposal = NextRecipe();
-    if (!proposal && scout_) {
+    const char turn =
+        opening ? kOpeningTurns[sure_ && recalled_ < 2 ? 1 - recalled_ : recalled_] : arm[0];
+    if (opening && (!scout_ || turn == 'r')) proposal = NextRecipe();
+    if (turn == 'd' && scout_) {
+      LR_ASSIGN_OR_RETURN(proposal, scout_->NextOfAnotherDesign());
+    }
+    if (!proposal && scout_ && arm != "design") {
       LR_ASSIGN_OR_RETURN(proposal, scout_->Next());
       if (!proposal) scout_.reset();
     }
@@ -73,7 +86,14 @@ class RecallEmitter final : public Emitter {
     // A run that tunes one kernel has none of the task's others among its candidates.
     std::erase_if(kernels_,
                   [&](const proto::Kernel& kernel) { return !view_.state.HasProposed(kernel); });
+    std::optional<uint64_t> signature;
     for (const RecalledRecipe& recalled : advice.recipes) {
+      if (!recalled.recipe.file().empty()) {
+        if (!signature) signature = SignatureOf(view_.task, device_.target());
+        if (recalled.recipe.signature() != *signature) continue;
+        options_.push_back({&recalled, recalled.weight * kWrittenWeight});
+        continue;
+      }
       if (recalled.recipe.params().empty()) {
         options_.push_back({&recalled, recalled.weight, Fit::kRelative});
         options_.push_back({&recalled, recalled.weight * kScaledWeight, Fit::kScaled});
@@ -96,6 +116,14 @@ class RecallEmitter final : public Emitter {
             (advice.recipes[0].same_workload || advice.recipes[0].weight >= kSureWeight);
     if (advice.past.empty() || !view_.task.has_graph()) return;
     scout_.emplace(view_, advice.past);
+    std::vector<RecalledDesign> designs = DesignsIn(advice);
+    designs.resize(std::min(designs.size(), kDesignsScouted));
+    for (const RecalledDesign& design : designs) {
+      for (const Fit fit : {Fit::kScaled, Fit::kLiteral}) {
+        if (auto genome = FitSchedule(design.recalled->recipe, fit, view_.task, device_))
+          scout_->Consider(*genome, design.weight);
+      }
+    }
     const std::vector<Option> all = options_;
     for (int k = 0; k < kRecipesScouted && !options_.empty(); ++k) {
       const Option option = TakeBestOption();
@@ -132,8 +160,20 @@ class RecallEmitter final : public Emitter {
     return option;
   }
 
+  proto::Proposal WrittenProposal(const proto::Recipe& recipe) const {
+    proto::Kernel kernel;
+    kernel.set_target(device_.target());
+    kernel.set_source(recipe.file());
+    proto::Proposal proposal;
+    *proposal.mutable_kernel() = FitParams(recipe, kernel, view_.task, device_).value_or(kernel);
+    proposal.set_idea(recipe.idea().empty() ? "the winner of an earlier search" : recipe.idea());
+    proposal.set_schedule("recalled kernel");
+    return proposal;
+  }
+
   std::optional<proto::Proposal> Realise(const Option& option) const {
     const proto::Recipe& recipe = option.recalled->recipe;
+    if (!recipe.file().empty()) return WrittenProposal(recipe);
     if (option.kernel != nullptr) {
       const std::optional<proto::Kernel> kernel =
           FitParams(recipe, *option.kernel, view_.task, device_);

@@ -1,7 +1,5 @@
 #include "emitters/schedule.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -17,6 +15,7 @@
 #include "emitters/neighbours.h"
 #include "emitters/space_walk.h"
 #include "knowledge/advice.h"
+#include "knowledge/tip_shelf.h"
 
 namespace landrace {
 namespace {
@@ -141,7 +140,7 @@ Emission ScheduleEmitter::BestNeighbour(Rng& rng) {
     neighbours_.MarkTried(next, proposal.has_value());
     if (!proposal) continue;
     const Leaning leaning = LeaningAt(next.centre.leanings, next.gene, next.value);
-    if (leaning.gain > 0) proposal->add_advice(fmt::format("insight:{:016x}", leaning.insight));
+    if (leaning.gain > 0) proposal->add_advice(InsightAdvice(leaning.insight));
     return proposal;
   }
   return std::nullopt;

@@ -1,12 +1,14 @@
 #include "emitters/scout.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
 #include "archive/fitness.h"
 #include "emitters/mutations.h"
 #include "emitters/schedule.h"
+#include "knowledge/designs.h"
 #include "knowledge/workload.h"
 
 namespace landrace {
@@ -19,7 +21,8 @@ constexpr int kStepsOfAClimb = 12;  // Bounds the time that one call spends gene
 
 Scout::Scout(const SearchView& view, const std::vector<PastSearch>& past)
     : view_(view),
-      stage_(OutlineOf(view.task, {}).Main()),
+      outline_(OutlineOf(view.task, DefaultRewrites(view.task, view.state.binding().device()))),
+      stage_(outline_.Main()),
       forecast_(DescribeWorkload(view.task), past) {
   forecast_.Update({});
   Consider({});
@@ -40,6 +43,7 @@ Scout::Prospect& Scout::ProspectOf(const Genome& genome) {
   const auto [entry, is_new] = prospects_.try_emplace(genome);
   if (is_new) {
     entry->second.probe.vector = VectorOf(genome);
+    entry->second.design = DesignOf(genome, stage_.label);
     entry->second.badness = forecast_.Predict(entry->second.probe);
   }
   return entry->second;
@@ -47,10 +51,21 @@ Scout::Prospect& Scout::ProspectOf(const Genome& genome) {
 
 // Generating is what costs time, so a genome's neighbours are judged as they stand, and settled
 // only when they lead.
-void Scout::Consider(const Genome& genome) {
+void Scout::Consider(const Genome& genome, double promise) {
   const auto generated = Generate(view_.task, view_.state.binding().device(), genome);
   if (!generated.ok() || generated->genome != genome) ProspectOf(genome).closed = true;
-  if (!generated.ok() || std::exchange(ProspectOf(generated->genome).settled, true)) return;
+  if (!generated.ok()) return;
+  Prospect& prospect = ProspectOf(generated->genome);
+  if (promise > 0) designs_[prospect.design] = std::max(designs_[prospect.design], promise);
+  if (std::exchange(prospect.settled, true)) return;
+  // With other cuts it has other stages, of which the forecast knows nothing.
+  if (std::any_of(outline_.cuts.begin(), outline_.cuts.end(), [&](const Gene& cut) {
+        const auto own = generated->genome.find(cut.name);
+        return own != generated->genome.end() && own->second == "store" &&
+               cut.values[cut.chosen] != "store";
+      })) {
+    return;
+  }
   const Genes& genes = generated->genes;
   for (int g = 0; g < std::ssize(genes); ++g) {
     if (!genes[g].name.starts_with(stage_.label + ".")) continue;
@@ -100,10 +115,11 @@ absl::Status Scout::CatchUp() {
   return absl::OkStatus();
 }
 
-Scout::Prospects::iterator Scout::MostPromising(bool settled_only) {
+Scout::Prospects::iterator Scout::MostPromising(const std::string* design, bool settled_only) {
   auto best = prospects_.end();
   for (auto next = prospects_.begin(); next != prospects_.end(); ++next) {
     if (next->second.closed || (settled_only && !next->second.settled)) continue;
+    if (design != nullptr && next->second.design != *design) continue;
     if (best == prospects_.end() || next->second.badness < best->second.badness) best = next;
   }
   return best;
@@ -112,9 +128,41 @@ Scout::Prospects::iterator Scout::MostPromising(bool settled_only) {
 Emission Scout::Next() {
   if (view_.state.candidates().size() >= kScoutedCandidates) return std::nullopt;
   LR_RETURN_IF_ERROR(CatchUp());
+  return Climb(nullptr);
+}
+
+Emission Scout::NextOfAnotherDesign() {
+  constexpr double kForEachTry = 0.35;
+  constexpr double kLeastClaim = 0.03;
+  if (designs_.empty() || view_.state.candidates().size() >= kScoutedCandidates)
+    return std::nullopt;
+  LR_RETURN_IF_ERROR(CatchUp());
+  std::map<std::string, std::vector<double>> tries;
+  const std::vector<double> slowdowns = Slowdowns();
+  auto slowdown = slowdowns.begin();
+  for (const auto& [id, genome] : own_) tries[ProspectOf(genome).design].push_back(*slowdown++);
+  double most = 0;
+  for (const auto& [design, promise] : designs_) most = std::max(most, promise);
+  std::multimap<double, std::string, std::greater<>> claims;
+  for (const auto& [design, promise] : designs_) {
+    const std::vector<double>& own = tries[design];
+    const double behind = own.empty() ? 1 : *std::min_element(own.begin(), own.end());
+    claims.emplace(
+        std::sqrt(promise / most) * std::pow(kForEachTry, own.size()) / std::pow(behind, 3),
+        design);
+  }
+  for (const auto& [claim, design] : claims) {
+    if (claim < kLeastClaim) break;
+    LR_ASSIGN_OR_RETURN(auto proposal, Climb(&design));
+    if (proposal) return proposal;
+  }
+  return std::nullopt;
+}
+
+Emission Scout::Climb(const std::string* design) {
   const proto::Device& device = view_.state.binding().device();
   for (int step = 0;; ++step) {
-    const auto best = MostPromising(/*settled_only=*/step >= kStepsOfAClimb);
+    const auto best = MostPromising(design, /*settled_only=*/step >= kStepsOfAClimb);
     if (best == prospects_.end()) return std::nullopt;
     if (!best->second.settled) {
       Consider(best->first);

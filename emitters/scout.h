@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "emitters/emitter.h"
@@ -19,15 +20,20 @@ class Scout {
   // For a task with a graph.
   Scout(const SearchView& view, const std::vector<PastSearch>& past);
 
-  // Adds the genome, and its neighbours, to those that may be proposed.
-  void Consider(const Genome& genome);
+  // Adds the genome, and its neighbours, to those that may be proposed. `promise` is what the past
+  // thinks of its design.
+  void Consider(const Genome& genome, double promise = 0);
   // A kernel that the task has never had. Nothing means that it is done, as it is once the task has
   // so many results of its own that the past has little to add.
   Emission Next();
+  // The same within the design that the past thinks most of, for the little that the task has tried
+  // it. Nothing once each promising one has had its chance.
+  Emission NextOfAnotherDesign();
 
  private:
   struct Prospect {
     Forecast::Probe probe;
+    std::string design;
     double badness = 0;
     bool settled = false;  // The generator has said that this is the genome that it makes.
     bool closed = false;   // Proposed, rejected, or another genome by another name.
@@ -38,12 +44,16 @@ class Scout {
   Prospect& ProspectOf(const Genome& genome);
   absl::Status CatchUp();
   std::vector<double> Slowdowns() const;
-  Prospects::iterator MostPromising(bool settled_only);
+  // A null design is any.
+  Prospects::iterator MostPromising(const std::string* design, bool settled_only);
+  Emission Climb(const std::string* design);
 
   const SearchView& view_;
-  const StageOutline stage_;  // The task's main one, which is all that the forecast knows of.
+  const Outline outline_;
+  const StageOutline& stage_;  // The task's main one, which is all that the forecast knows of.
   Forecast forecast_;
   Prospects prospects_;
+  std::map<std::string, double> designs_;  // Their promise.
   int64_t seen_ = 0;
   std::map<int64_t, Genome> own_;  // By id: the candidates that the forecast has.
 };

@@ -6,7 +6,10 @@
 #include <set>
 
 #include "knowledge/insights.h"
-#include "knowledge/records.h"
+#include "knowledge/kept_prompts.h"
+#include "knowledge/lessons.h"
+#include "knowledge/techniques.h"
+#include "knowledge/tip_shelf.h"
 #include "knowledge/vector_index.h"
 #include "knowledge/workload.h"
 
@@ -77,8 +80,9 @@ absl::Status AddRecalledRecipes(const Records& records, const std::vector<NearSe
       const auto [later_merit, later_weight] = fared[recipe.attempt()];
       const double merit =
           (search.weight * Merit(recipe.slowdown()) + later_merit) / (search.weight + later_weight);
-      advice.recipes.push_back(
-          {recipe, search.record.id(), search.weight * merit, search.same_workload});
+      advice.recipes.push_back({recipe, search.record.id(), search.weight * merit,
+                                search.same_workload,
+                                std::pow(search.weight, 0.7) * std::pow(merit, 0.4)});
     }
   }
   std::stable_sort(advice.recipes.begin(), advice.recipes.end(),
@@ -107,17 +111,50 @@ void AddPastSearches(std::vector<NearSearch> searches, const proto::Device& devi
 void AddPrecedents(const proto::Insight& insight, double similarity, const proto::Device& device,
                    Advice& advice) {
   constexpr double kLargestEffect = 0.3;
+  constexpr double kMixedWeight = 0.6;
+  const std::string key = PureKey(insight.technique());
+  const double purity = key == insight.technique().key() ? 1 : kMixedWeight;
   for (const proto::Evidence& evidence : insight.evidence()) {
     const Tally tally = Tally::Of(evidence);
     // The attempts of one search are far from independent.
-    const double weight = similarity * similarity * DeviceWeight(evidence.device(), device) *
+    const double weight = purity * similarity * similarity *
+                          DeviceWeight(evidence.device(), device) *
                           std::sqrt(static_cast<double>(tally.timed + tally.failures));
     if (weight == 0) continue;
     const double gain = std::lerp(std::clamp(tally.MeanGain(), -kLargestEffect, kLargestEffect),
                                   -kLargestEffect, tally.FailureRate());
-    advice.precedents[insight.technique().key()].push_back(
-        {insight.id(), insight.bottleneck(), gain, weight});
+    advice.precedents[key].push_back({insight.id(), insight.bottleneck(), gain, weight});
   }
+}
+
+// Mutations go by the measurements alone, and prompts by what reflection has made of them.
+absl::Status AddInsights(const Records& records, const std::vector<VectorIndex::Hit>& hits,
+                         const proto::WorkloadFacts& workload, const proto::Device& device,
+                         Advice& advice) {
+  LR_ASSIGN_OR_RETURN(const Overlay overlay, Overlay::Read(records));
+  TipShelf shelf;
+  int situations = 0;
+  for (const VectorIndex::Hit& hit : hits) {
+    const double similarity = WorkloadSimilarity(hit.squared_distance);
+    bool useful = false;
+    LR_RETURN_IF_ERROR(records.ScanAs<proto::Insight>(
+        RecordKey(Shelf::kInsights, {hit.key}), [&](proto::Insight& insight) -> absl::Status {
+          double trust = 0;
+          for (const proto::Evidence& evidence : insight.evidence()) {
+            trust = std::max(trust, DeviceWeight(evidence.device(), device));
+          }
+          if (trust == 0) return absl::OkStatus();
+          useful = true;
+          AddPrecedents(insight, similarity, device, advice);
+          if (!overlay.Admits(insight.id(), workload.row_length())) return absl::OkStatus();
+          LR_ASSIGN_OR_RETURN(auto edited, overlay.Apply(records, std::move(insight)));
+          if (edited) shelf.Offer(*std::move(edited), similarity * std::sqrt(trust));
+          return absl::OkStatus();
+        }));
+    if (useful && ++situations == kMostSituations) break;
+  }
+  advice.tips = shelf.Tips();
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -126,27 +163,18 @@ absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Tas
                                   const proto::Device& device) {
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
   LR_ASSIGN_OR_RETURN(const auto index, OpenWorkloadIndex(*records));
-  Advice advice;
+  const proto::WorkloadFacts workload = DescribeWorkload(task);
+  const auto hits = index->Within(WorkloadVector(workload), kFarthestWorkload);
   std::vector<NearSearch> searches;
   size_t workloads = 0;
-  int situations = 0;
-  for (const VectorIndex::Hit& hit :
-       index->Within(WorkloadVector(DescribeWorkload(task)), kFarthestWorkload)) {
-    if (workloads < kMostWorkloads) {
-      LR_ASSIGN_OR_RETURN(const auto more, SearchesOf(*records, hit, device));
-      workloads += more.empty() ? 0 : 1;
-      searches.insert(searches.end(), more.begin(), more.end());
-    }
-    if (situations == kMostSituations) continue;
-    bool useful = false;
-    LR_RETURN_IF_ERROR(records->ScanAs<proto::Insight>(
-        RecordKey(Shelf::kInsights, {hit.key}), [&](const proto::Insight& insight) {
-          useful |= insight.evidence(0).device().is_cpu() == device.is_cpu();
-          AddPrecedents(insight, WorkloadSimilarity(hit.squared_distance), device, advice);
-          return absl::OkStatus();
-        }));
-    situations += useful ? 1 : 0;
+  for (const VectorIndex::Hit& hit : hits) {
+    LR_ASSIGN_OR_RETURN(const auto more, SearchesOf(*records, hit, device));
+    searches.insert(searches.end(), more.begin(), more.end());
+    if (!more.empty() && ++workloads == kMostWorkloads) break;
   }
+  Advice advice;
+  LR_RETURN_IF_ERROR(AddInsights(*records, hits, workload, device, advice));
+  LR_ASSIGN_OR_RETURN(advice.prompts, PromptsToOffer(*records, ModelOf(device)));
   LR_RETURN_IF_ERROR(AddRecalledRecipes(*records, searches, advice));
   AddPastSearches(std::move(searches), device, advice);
   return advice;

@@ -22,6 +22,8 @@ struct RecalledRecipe {
   // From 0 to 1, by how alike the tasks and devices are, how good it was, and how it has fared.
   double weight = 0;
   bool same_workload = false;
+  // The same for its design, which is worth a try though it was well behind, or on another task.
+  double promise = 0;
 };
 
 // What one insight expects of its technique.

@@ -1,5 +1,6 @@
 #include "knowledge/catalogue.h"
 
+#include "knowledge/techniques.h"
 #include "knowledge/words.h"
 #include "knowledge/workload.h"
 
@@ -53,39 +54,59 @@ class CatalogueBuilder {
     if (is_new) {
       const auto situation = ParsedPart<proto::WorkloadFacts>(bytes);
       catalogue.situations.push_back(
-          {WorkloadId(situation), situation.dtype(),
+          {WorkloadId(situation), situation,
            TextNumber(SituationText(situation) + "; " + SituationKeywords(situation))});
       catalogue.situation_by_id[catalogue.situations.back().id] = known->second;
     }
     return known->second;
   }
 
+  // Wordings of one change, and its mixed form, are one technique.
   int TechniqueNumber(const std::string& bytes) {
-    const auto [known, is_new] = techniques_.try_emplace(bytes, techniques_.size());
-    if (is_new) {
-      const auto technique = ParsedPart<proto::Technique>(bytes);
+    const auto [known, is_new] = techniques_.try_emplace(bytes);
+    if (!is_new) return known->second;
+    auto technique = ParsedPart<proto::Technique>(bytes);
+    technique.set_key(PureKey(technique));
+    const std::string words = WordsOf(technique, {});
+    const auto [same, is_first] =
+        keys_.try_emplace(technique.key().empty() ? words : technique.key(), keys_.size());
+    if (is_first) {
       const int subject =
           subjects_.try_emplace(technique.subject(), subjects_.size()).first->second;
       // What it replaces is not what it is about.
-      const std::string& words = technique.words();
       catalogue.techniques.push_back(
           {subject, TextNumber(words.substr(0, words.find(", rather than")))});
     }
-    return known->second;
+    return known->second = same->second;
   }
 
-  std::unordered_map<std::string, int> devices_, texts_, situations_, techniques_, subjects_;
+  std::unordered_map<std::string, int> devices_, texts_, situations_, techniques_, keys_, subjects_;
 };
+
+absl::Status AddEdited(const Records& records, const Overlay& overlay,
+                       const proto::InsightSkim& skim, CatalogueBuilder& builder) {
+  LR_ASSIGN_OR_RETURN(auto edited,
+                      overlay.Apply(records, ParsedPart<proto::Insight>(skim.SerializeAsString())));
+  if (!edited) return absl::OkStatus();
+  proto::Technique& technique = *edited->insight.mutable_technique();
+  if (edited->words != WordsOf(technique, edited->insight.situation())) {
+    technique.clear_key();
+    technique.set_words(edited->words);
+  }
+  builder.Add(ParsedPart<proto::InsightSkim>(edited->insight.SerializeAsString()));
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-absl::StatusOr<Catalogue> Catalogue::Read(const Records& records) {
+absl::StatusOr<Catalogue> Catalogue::Read(const Records& records, const Overlay& overlay) {
   CatalogueBuilder builder;
-  LR_RETURN_IF_ERROR(records.ScanAs<proto::InsightSkim>(RecordKey(Shelf::kInsights),
-                                                        [&](const proto::InsightSkim& insight) {
-                                                          builder.Add(insight);
-                                                          return absl::OkStatus();
-                                                        }));
+  LR_RETURN_IF_ERROR(records.ScanAs<proto::InsightSkim>(
+      RecordKey(Shelf::kInsights), [&](const proto::InsightSkim& insight) {
+        if (overlay.Touches(insight.id())) return AddEdited(records, overlay, insight, builder);
+        builder.Add(insight);
+        return absl::OkStatus();
+      }));
   return std::move(builder.catalogue);
 }
 

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "knowledge/edits.h"
 #include "knowledge/insights.h"
-#include "knowledge/records.h"
 
 namespace landrace {
 
@@ -15,7 +15,7 @@ namespace landrace {
 struct Catalogue {
   struct Situation {
     uint64_t id = 0;
-    std::string dtype;
+    proto::WorkloadFacts facts;
     int text = 0;
   };
   struct Technique {
@@ -36,7 +36,7 @@ struct Catalogue {
     int end_tally = 0;
   };
 
-  static absl::StatusOr<Catalogue> Read(const Records& records);
+  static absl::StatusOr<Catalogue> Read(const Records& records, const Overlay& overlay);
 
   std::vector<Entry> entries;
   std::vector<Situation> situations;

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <utility>
 
 #include "archive/content_hash.h"
 #include "generator/generator.h"
+#include "knowledge/ideas.h"
 #include "task/kernel_params.h"
 
 namespace landrace {
@@ -38,7 +39,8 @@ ParamValues AllParams(const proto::Kernel& kernel, const Task& task, const proto
 
 }  // namespace
 
-ChangeReader::ChangeReader(const Task& task, const TaskState& state) : task_(task), state_(state) {
+ChangeReader::ChangeReader(const Task& task, const TaskState& state, ProposalReader proposal_of)
+    : task_(task), state_(state), proposal_of_(std::move(proposal_of)) {
   if (!task.has_graph()) return;
   const absl::StatusOr<Generated> guess = Generate(task, state.binding().device(), {});
   if (guess.ok()) first_guess_ = guess->genome;
@@ -54,6 +56,8 @@ void ChangeReader::Add(const proto::Proposal& proposal) {
     const int64_t first = first_of_source_.emplace(choices.source, id).first->second;
     choices.params = first == id ? AllParams(proposal.kernel(), task_, state_.binding().device())
                                  : ChoicesOf(first).params;
+    choices.written =
+        first == id ? !proposal.idea().empty() || proposal.call() != 0 : ChoicesOf(first).written;
     for (const auto& param : proposal.kernel().params()) choices.params[param.first] = param.second;
     std::vector<std::string> values;
     for (const auto& [name, value] : choices.params)
@@ -67,10 +71,24 @@ void ChangeReader::Add(const proto::Proposal& proposal) {
   choices_.push_back(std::move(choices));
 }
 
+bool ChangeReader::IsNewlyWritten(int64_t id) const {
+  return ChoicesOf(id).written && first_of_source_.at(ChoicesOf(id).source) == id;
+}
+
+absl::StatusOr<proto::Proposal> ChangeReader::FirstOfFile(int64_t id) const {
+  return proposal_of_(*state_.Find(first_of_source_.at(ChoicesOf(id).source)));
+}
+
 int64_t ChangeReader::BaseOf(const proto::Candidate& candidate) const {
   const int64_t id = candidate.id();
-  if (state_.Find(candidate.parent()) != nullptr) return candidate.parent();
-  if (ChoicesOf(id).genome.empty()) {
+  const proto::Candidate* parent = state_.Find(candidate.parent());
+  // A repair is a change to the kernel that the failed one was a change to.
+  while (IsNewlyWritten(id) && parent != nullptr && !parent->has_search() &&
+         IsNewlyWritten(parent->id()) && parent->parent() < parent->id()) {
+    parent = state_.Find(parent->parent());
+  }
+  if (parent != nullptr) return parent->id();
+  if (ChoicesOf(id).genome.empty() && !IsNewlyWritten(id)) {
     const int64_t first = first_of_source_.at(ChoicesOf(id).source);
     return first != id ? first : id != kAnchorId ? kAnchorId : 0;
   }
@@ -114,22 +132,47 @@ void ChangeReader::DescribeGenes(int64_t base, const proto::Candidate& candidate
   if (cause.share() < kMinorStageShare) {
     attempt.mutable_technique()->clear_key();
     attempt.mutable_technique()->mutable_words()->append(", in a small stage");
-  } else {
-    *attempt.mutable_reverse() = cause.Said(cause.to, cause.from);
+    return;
+  }
+  *attempt.mutable_reverse() = cause.Said(cause.to, cause.from);
+  // The defaults that the gene moved have a part in the effect.
+  if (std::any_of(changes.begin(), changes.end(), [&](const GeneChange& change) {
+        return change.kind != cause.kind && change.share() >= kMinorStageShare;
+      })) {
+    MarkAsMixed(*attempt.mutable_technique());
+    MarkAsMixed(*attempt.mutable_reverse());
   }
 }
 
-const proto::Candidate* ChangeReader::Describe(const proto::Candidate& candidate,
-                                               proto::Attempt& attempt) {
+absl::Status ChangeReader::DescribeWritten(const proto::Candidate& base,
+                                           const proto::Candidate& candidate,
+                                           proto::Attempt& attempt) const {
+  LR_ASSIGN_OR_RETURN(const proto::Proposal before, proposal_of_(base));
+  LR_ASSIGN_OR_RETURN(const proto::Proposal after, proposal_of_(candidate));
+  const bool afresh = candidate.parent() == 0 || after.second_parent() != 0;
+  DescribeIdea(after.idea(), before.kernel().source(), after.kernel().source(), afresh, attempt);
+  if (candidate.parent() == 0 && !before.schedule().empty()) attempt.set_before(before.schedule());
+  // A typo says nothing of the idea, and a recalled kernel's idea has been counted before.
+  if (candidate.verdict() == proto::VERDICT_COMPILE_ERROR ||
+      candidate.verdict() == proto::VERDICT_REFUSED || candidate.emitter() == "recall") {
+    attempt.mutable_technique()->clear_key();
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const proto::Candidate*> ChangeReader::Describe(const proto::Candidate& candidate,
+                                                               proto::Attempt& attempt) {
   const KernelChoices& own = ChoicesOf(candidate.id());
   const proto::Candidate* base = state_.Find(BaseOf(candidate));
   attempt.set_after(own.line);
   proto::Technique& technique = *attempt.mutable_technique();
   technique.set_words(base == nullptr ? "measure a kernel to start from" : "use another kernel");
-  if (base == nullptr) return nullptr;
+  if (base == nullptr) return base;
   const KernelChoices& before = ChoicesOf(base->id());
   attempt.set_before(before.line);
-  if (own.genome.empty()) {
+  if (IsNewlyWritten(candidate.id())) {
+    LR_RETURN_IF_ERROR(DescribeWritten(*base, candidate, attempt));
+  } else if (own.genome.empty()) {
     if (own.source != before.source || own.params == before.params) return base;
     technique = ParamTechnique(before.params, own.params);
     *attempt.mutable_reverse() = ParamTechnique(own.params, before.params);

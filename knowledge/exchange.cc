@@ -10,39 +10,48 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "knowledge/edits.h"
 #include "knowledge/folder.h"
+#include "knowledge/kept_prompts.h"
+#include "knowledge/recipes.h"
 
 namespace landrace {
 namespace {
 
-// The members of a search's maps come in no fixed order, so they are sorted.
+// The members of maps come in no fixed order, so they are sorted.
 std::string JsonLine(const proto::KnowledgeLine& line) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
   std::string text;
   // It fails only for a type that is not compiled in.
   static_cast<void>(google::protobuf::util::MessageToJsonString(line, &text, options));
-  return line.has_search() ? nlohmann::json::parse(text).dump() : text;
+  return line.has_attempt() ? text : nlohmann::json::parse(text).dump();
+}
+
+template <typename Record>
+absl::Status WriteShelf(const Records& records, Shelf shelf,
+                        Record* (proto::KnowledgeLine::*field)(), std::ostream& out,
+                        int64_t& count) {
+  proto::KnowledgeLine line;
+  line.set_format(kKnowledgeFormat);
+  return records.ScanAs<Record>(RecordKey(shelf), [&](Record& record) {
+    (line.*field)()->Swap(&record);
+    out << JsonLine(line) << '\n';
+    ++count;
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<Learned> WriteLines(const Records& records, std::ostream& out) {
+  using Line = proto::KnowledgeLine;
   Learned written;
-  proto::KnowledgeLine line;
-  line.set_format(kKnowledgeFormat);
-  LR_RETURN_IF_ERROR(records.ScanAs<proto::SearchRecord>(RecordKey(Shelf::kSearches),
-                                                         [&](proto::SearchRecord& search) {
-                                                           line.mutable_search()->Swap(&search);
-                                                           out << JsonLine(line) << '\n';
-                                                           ++written.searches;
-                                                           return absl::OkStatus();
-                                                         }));
   LR_RETURN_IF_ERROR(
-      records.ScanAs<proto::Attempt>(RecordKey(Shelf::kAttempts), [&](proto::Attempt& attempt) {
-        line.mutable_attempt()->Swap(&attempt);
-        out << JsonLine(line) << '\n';
-        ++written.attempts;
-        return absl::OkStatus();
-      }));
+      WriteShelf(records, Shelf::kSearches, &Line::mutable_search, out, written.searches));
+  LR_RETURN_IF_ERROR(
+      WriteShelf(records, Shelf::kAttempts, &Line::mutable_attempt, out, written.attempts));
+  LR_RETURN_IF_ERROR(
+      WriteShelf(records, Shelf::kPrompts, &Line::mutable_prompt, out, written.prompts));
+  LR_RETURN_IF_ERROR(WriteShelf(records, Shelf::kEdits, &Line::mutable_edit, out, written.edits));
   return written;
 }
 
@@ -57,13 +66,23 @@ bool IsSoundStage(const proto::StageSchedule& stage) {
 // Each of these gives what is wrong, or null.
 
 template <typename Record>
+const char* FaultOfOrigin(const Record& record) {
+  if (record.id() == 0) return "it has no id";
+  if (record.device().name().find_first_not_of(" \t") == std::string::npos) {
+    return "it has no device name";
+  }
+  if (record.device().target() == proto::TARGET_UNSPECIFIED ||
+      !proto::Target_IsValid(record.device().target())) {
+    return "its device has no target";
+  }
+  return record.origin().run().empty() ? "it names no run as its origin" : nullptr;
+}
+
+template <typename Record>
 const char* FaultOfHeading(const Record& record) {
   constexpr int64_t kLargestCount = int64_t{1} << 56;
   const proto::WorkloadFacts& workload = record.workload();
-  if (record.id() == 0) return "it has no id";
-  if (!record.has_device() || !proto::Target_IsValid(record.device().target())) {
-    return "it has no device";
-  }
+  if (const char* fault = FaultOfOrigin(record)) return fault;
   if (workload.family().empty() || workload.dtype().empty()) return "it has no workload";
   for (const int64_t count : {workload.rows(), workload.row_length(), workload.window(),
                               workload.read_bytes(), workload.written_bytes()}) {
@@ -92,6 +111,7 @@ const char* FaultOf(const proto::Attempt& attempt) {
 const char* FaultOf(const proto::SearchRecord& search) {
   if (search.evaluations() < 1) return "it has no evaluations";
   for (const proto::Recipe& recipe : search.recipes()) {
+    if (recipe.file().size() > kLargestKeptFile) return "a recipe's kernel file is too large";
     if (!IsRatio(recipe.slowdown())) return "a recipe's slowdown is out of range";
     if (!std::all_of(recipe.stages().begin(), recipe.stages().end(), IsSoundStage))
       return "a size in a recipe is out of range";
@@ -104,6 +124,24 @@ const char* FaultOf(const proto::SearchRecord& search) {
     if (use.has_slowdown() && !IsRatio(use.slowdown())) return "a use's slowdown is out of range";
   }
   return FaultOfHeading(search);
+}
+
+const char* FaultOf(const proto::KeptPrompt& prompt) {
+  const char* fault = FaultOfPrompt(prompt);
+  return fault != nullptr ? fault : FaultOfOrigin(prompt);
+}
+
+const char* FaultOf(const proto::InsightEdit& edit) {
+  if (edit.id() == 0) return "it has no id";
+  if (edit.model().empty() || edit.run().empty()) return "it does not say who made it";
+  return FaultOfEdit(edit);
+}
+
+template <typename Record>
+std::string TakeRecord(Record& record, std::vector<Record>& list) {
+  if (const char* fault = FaultOf(record)) return fault;
+  list.push_back(std::move(record));
+  return "";
 }
 
 // Gives what is wrong, or nothing. Protobuf's own parser forgives much that is not JSON.
@@ -120,13 +158,11 @@ std::string ReadLine(const std::string& text, Lessons& lessons) {
   proto::KnowledgeLine line;
   const auto parsed = google::protobuf::util::JsonStringToMessage(text, &line);
   if (!parsed.ok()) return std::string(parsed.message());
-  const char* fault = line.has_attempt()  ? FaultOf(line.attempt())
-                      : line.has_search() ? FaultOf(line.search())
-                                          : "it holds neither an attempt nor a search";
-  if (fault != nullptr) return fault;
-  if (line.has_attempt()) lessons.attempts.push_back(std::move(*line.mutable_attempt()));
-  if (line.has_search()) lessons.searches.push_back(std::move(*line.mutable_search()));
-  return "";
+  if (line.has_attempt()) return TakeRecord(*line.mutable_attempt(), lessons.attempts);
+  if (line.has_search()) return TakeRecord(*line.mutable_search(), lessons.searches);
+  if (line.has_prompt()) return TakeRecord(*line.mutable_prompt(), lessons.prompts);
+  if (line.has_edit()) return TakeRecord(*line.mutable_edit(), lessons.edits);
+  return "it holds neither an attempt nor a search, a prompt or an edit";
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -72,6 +73,26 @@ absl::Status CheckKnowledgeFolder(const std::filesystem::path& folder) {
   return Unusable(folder, fmt::format("it has format {}, and this landrace reads format {}; use a "
                                       "newer one",
                                       version, kKnowledgeFormat));
+}
+
+absl::Status CheckKnowledgeIsThere(const std::filesystem::path& folder) {
+  LR_RETURN_IF_ERROR(CheckKnowledgeFolder(folder));
+  std::error_code error;
+  std::string other;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name == "FORMAT" || name == "pending") return absl::OkStatus();
+    if (!name.starts_with('.') && name != "lost+found") other = std::max(other, name);
+  }
+  if (other.empty()) return absl::OkStatus();
+  return Unusable(folder,
+                  std::filesystem::exists(folder / "store/FORMAT", error)
+                      ? "it is a run's folder; `landrace resume` with --knowledge DIR hands "
+                        "a run to a knowledge base"
+                      : fmt::format("it has no FORMAT file, and holds other things, such "
+                                    "as '{}'",
+                                    other));
 }
 
 absl::Status MakeKnowledgeFolder(const std::filesystem::path& folder) {

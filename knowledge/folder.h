@@ -19,7 +19,9 @@ absl::StatusOr<std::filesystem::path> DefaultKnowledgeFolder();
 // InvalidArgument for a newer format, or for what cannot be a knowledge base. A folder that is not
 // there yet is an empty one. Changes nothing.
 absl::Status CheckKnowledgeFolder(const std::filesystem::path& folder);
-// The same, and then makes it. InvalidArgument too if it cannot be written.
+// The same, but it also refuses a folder that holds only other things, such as a run's.
+absl::Status CheckKnowledgeIsThere(const std::filesystem::path& folder);
+// As CheckKnowledgeFolder, and then makes it. InvalidArgument too if it cannot be written.
 absl::Status MakeKnowledgeFolder(const std::filesystem::path& folder);
 
 // DeadlineExceeded if another has held it for all that time.

@@ -33,15 +33,30 @@ void NoteOrigin(proto::Origin origin, proto::Evidence& evidence) {
   if (evidence.origins_size() > kMostOrigins) evidence.mutable_origins()->RemoveLast();
 }
 
-void NoteExample(const Observation& observation, double speedup, proto::Evidence& evidence) {
+proto::Example ExampleOf(const Observation& observation, double speedup) {
   const proto::Attempt& attempt = *observation.attempt;
-  proto::Example& example = *evidence.mutable_example();
-  if (std::pair(speedup, attempt.id()) < std::pair(example.speedup(), example.attempt())) return;
+  proto::Example example;
   example.set_before(observation.reversed ? attempt.after() : attempt.before());
   example.set_after(observation.reversed ? attempt.before() : attempt.after());
   example.set_speedup(speedup);
   *example.mutable_origin() = attempt.origin();
   example.set_attempt(attempt.id());
+  example.set_idea(attempt.idea());
+  return example;
+}
+
+void NoteExamples(const Observation& observation, double speedup, proto::Evidence& evidence) {
+  const proto::Attempt& attempt = *observation.attempt;
+  const auto rank = [](const proto::Example& one) {
+    return std::pair(one.speedup(), one.attempt());
+  };
+  const std::pair own(speedup, attempt.id());
+  if (own >= rank(evidence.example()))
+    *evidence.mutable_example() = ExampleOf(observation, speedup);
+  const bool untimed = speedup == 0 && attempt.verdict() == proto::VERDICT_CORRECT;
+  if (!untimed && (!evidence.has_worst() || own < rank(evidence.worst()))) {
+    *evidence.mutable_worst() = ExampleOf(observation, speedup);
+  }
 }
 
 std::string BottleneckText(proto::Bottleneck bottleneck) {
@@ -114,7 +129,7 @@ void Observe(const Observation& observation, proto::Insight& insight) {
     evidence.set_gain_sum(evidence.gain_sum() + gain);
     evidence.set_gain_squares(evidence.gain_squares() + gain * gain);
   }
-  NoteExample(observation, speedup, evidence);
+  NoteExamples(observation, speedup, evidence);
   NoteOrigin(attempt.origin(), evidence);
 }
 
@@ -124,6 +139,12 @@ void Tally::Add(const Tally& other) {
   timed += other.timed;
   gain_sum += other.gain_sum;
   gain_squares += other.gain_squares;
+}
+
+Tally TallyOf(const proto::Insight& insight) {
+  Tally tally;
+  for (const proto::Evidence& evidence : insight.evidence()) tally.Add(Tally::Of(evidence));
+  return tally;
 }
 
 double Tally::MeanGain() const { return timed > 0 ? gain_sum / static_cast<double>(timed) : 0; }

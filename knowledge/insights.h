@@ -49,6 +49,9 @@ struct Tally {
   double FailureRate() const;
 };
 
+// Over all of its devices.
+Tally TallyOf(const proto::Insight& insight);
+
 // As in "softmax over long rows (...) of bf16, when the kernel is bound by latency".
 std::string WhenText(const proto::Insight& insight);
 // The part of that after the situation. It may be empty.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "absl/strings/ascii.h"
+#include "knowledge/findings.h"
 #include "knowledge/ranking.h"
 #include "knowledge/words.h"
 #include "knowledge/workload.h"
@@ -15,16 +15,13 @@ namespace {
 
 constexpr int kDefaultTop = 10;
 
-bool NameHas(const std::string& name, const std::string& part) {
-  return absl::AsciiStrToLower(name).find(absl::AsciiStrToLower(part)) != std::string::npos;
-}
-
 // How well each entry answers a query's text.
 class TextMatch {
  public:
-  TextMatch(const Catalogue& catalogue, const std::string& text, std::vector<double> meanings)
+  TextMatch(const Catalogue& catalogue, const QuerySizes& sizes, std::vector<double> meanings)
       : catalogue_(catalogue),
-        query_(text),
+        query_(sizes.rest,
+               [&](const std::string& word) { return catalogue.texts_by_term.contains(word); }),
         masks_(catalogue.texts.size()),
         meanings_(std::move(meanings)) {
     for (size_t bit = 0; bit < query_.terms().size(); ++bit) {
@@ -78,12 +75,14 @@ absl::StatusOr<std::unique_ptr<KnowledgeBase>> KnowledgeBase::Open(
   base->embedder_ = embedder;
   LR_ASSIGN_OR_RETURN(base->records_, Records::OpenToRead(folder));
   LR_ASSIGN_OR_RETURN(base->workloads_, OpenWorkloadIndex(*base->records_));
-  LR_ASSIGN_OR_RETURN(base->catalogue_, Catalogue::Read(*base->records_));
+  LR_ASSIGN_OR_RETURN(base->overlay_, Overlay::Read(*base->records_));
+  LR_ASSIGN_OR_RETURN(base->catalogue_, Catalogue::Read(*base->records_, base->overlay_));
   return base;
 }
 
 // Of each situation; 0 for one that the request rules out.
-std::vector<double> KnowledgeBase::Similarities(const proto::QueryRequest& request) const {
+std::vector<double> KnowledgeBase::Similarities(const proto::QueryRequest& request,
+                                                const QuerySizes& sizes) const {
   std::vector<double> similarities(catalogue_.situations.size(), request.has_workload() ? 0 : 1);
   if (request.has_workload()) {
     for (const auto& hit :
@@ -93,8 +92,11 @@ std::vector<double> KnowledgeBase::Similarities(const proto::QueryRequest& reque
       similarities[situation->second] = WorkloadSimilarity(hit.squared_distance);
     }
   }
-  for (size_t i = 0; i < similarities.size() && !request.dtype().empty(); ++i) {
-    if (catalogue_.situations[i].dtype != request.dtype()) similarities[i] = 0;
+  for (size_t i = 0; i < similarities.size(); ++i) {
+    if (similarities[i] == 0) continue;
+    const proto::WorkloadFacts& facts = catalogue_.situations[i].facts;
+    if (!sizes.empty()) similarities[i] *= sizes.Nearness(facts);
+    if (!request.dtype().empty() && facts.dtype() != request.dtype()) similarities[i] = 0;
   }
   return similarities;
 }
@@ -119,40 +121,27 @@ absl::StatusOr<std::vector<double>> KnowledgeBase::Meanings(const std::string& t
 }
 
 absl::StatusOr<proto::Finding> KnowledgeBase::Report(const Catalogue::Entry& entry,
-                                                     const std::string& device) const {
+                                                     const proto::QueryRequest& request) const {
   proto::Insight insight;
   const uint64_t situation = catalogue_.situations[entry.situation].id;
   LR_RETURN_IF_ERROR(
       records_->Get(RecordKey(Shelf::kInsights, {situation, entry.id}), insight).status());
-  proto::Finding finding;
-  Tally tally;
-  for (const proto::Evidence& evidence : insight.evidence()) {
-    if (!NameHas(evidence.device().name(), device)) continue;
-    if (evidence.attempts() > tally.attempts) *finding.mutable_example() = evidence.example();
-    tally.Add(Tally::Of(evidence));
-    finding.add_devices(evidence.device().name());
-    finding.mutable_origins()->MergeFrom(evidence.origins());
-  }
-  finding.set_id(insight.id());
-  finding.set_technique(insight.technique().words());
-  finding.set_when(WhenText(insight));
-  finding.set_gain(std::exp(tally.MeanGain()));
-  finding.set_low(std::exp(tally.MeanGain() - tally.Margin()));
-  finding.set_high(std::exp(tally.MeanGain() + tally.Margin()));
-  finding.set_spread(std::exp(tally.Spread()));
-  finding.set_attempts(tally.attempts);
-  finding.set_failure_rate(tally.FailureRate());
-  finding.set_bottleneck(insight.bottleneck());
-  finding.set_dtype(insight.situation().dtype());
-  return finding;
+  LR_ASSIGN_OR_RETURN(const auto edited, overlay_.Apply(*records_, std::move(insight)));
+  if (!edited) return absl::InternalError("the catalogue lists an insight that is retired");
+  return FindingOf(*records_, *edited, request.device(), request.pitfalls());
 }
 
 absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest& request) {
   LR_RETURN_IF_ERROR(CheckQuery(request));
   proto::QueryReply reply;
   LR_ASSIGN_OR_RETURN(std::vector<double> meanings, Meanings(request.text(), reply));
-  TextMatch text(catalogue_, request.text(), std::move(meanings));
-  const std::vector<double> similarities = Similarities(request);
+  const QuerySizes sizes = ReadQuerySizes(request.text());
+  TextMatch text(catalogue_, sizes, std::move(meanings));
+  const std::vector<double> similarities = Similarities(request, sizes);
+  const auto length_for = [&](const Catalogue::Entry& entry) {
+    return request.has_workload() ? request.workload().row_length()
+                                  : sizes.LengthFor(catalogue_.situations[entry.situation].facts);
+  };
   std::vector<char> devices;
   for (const proto::DeviceModel& device : catalogue_.devices) {
     devices.push_back(NameHas(device.name(), request.device()) ? 1 : 0);
@@ -166,6 +155,7 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
     if (bottleneck != proto::BOTTLENECK_UNSPECIFIED && bottleneck != entry.bottleneck) continue;
     const double relevance = text.Of(entry);
     if (relevance == 0) continue;
+    if (overlay_.Touches(entry.id) && !overlay_.Admits(entry.id, length_for(entry))) continue;
     Tally tally;
     for (int k = entry.first_tally; k < entry.end_tally; ++k) {
       if (devices[catalogue_.tallies[k].device] != 0) tally.Add(catalogue_.tallies[k].tally);
@@ -180,7 +170,7 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
   for (const RankedInsight& best :
        BestInsights(best_of_technique, request.top() > 0 ? request.top() : kDefaultTop)) {
     const Catalogue::Entry& entry = catalogue_.entries[best.entry];
-    LR_ASSIGN_OR_RETURN(*reply.add_insights(), Report(entry, request.device()));
+    LR_ASSIGN_OR_RETURN(*reply.add_insights(), Report(entry, request));
     reply.mutable_insights()->rbegin()->set_relevance(similarities[entry.situation] *
                                                       text.Of(entry));
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "knowledge/catalogue.h"
+#include "knowledge/query_sizes.h"
 #include "knowledge/text_vectors.h"
 
 namespace landrace {
@@ -23,13 +24,15 @@ class KnowledgeBase {
   absl::StatusOr<proto::QueryReply> Query(const proto::QueryRequest& request);
 
  private:
-  std::vector<double> Similarities(const proto::QueryRequest& request) const;
+  std::vector<double> Similarities(const proto::QueryRequest& request,
+                                   const QuerySizes& sizes) const;
   absl::StatusOr<std::vector<double>> Meanings(const std::string& text, proto::QueryReply& reply);
   absl::StatusOr<proto::Finding> Report(const Catalogue::Entry& entry,
-                                        const std::string& device) const;
+                                        const proto::QueryRequest& request) const;
 
   std::unique_ptr<Records> records_;
   std::unique_ptr<VectorIndex> workloads_;
+  Overlay overlay_;
   Catalogue catalogue_;
   Embedder* embedder_ = nullptr;
   std::optional<TextVectors> text_vectors_;  // From the first query that needs them.

@@ -1,10 +1,13 @@
 #include "knowledge/learning.h"
 
+#include <algorithm>
+#include <deque>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "knowledge/insights.h"
+#include "knowledge/refiling.h"
 #include "knowledge/workload.h"
 
 namespace landrace {
@@ -19,8 +22,9 @@ bool Supersedes(const proto::Attempt& attempt, const proto::Attempt& other) {
          std::pair(HasFailed(other), other.revision());
 }
 
-bool Supersedes(const proto::SearchRecord& search, const proto::SearchRecord& other) {
-  return search.revision() > other.revision();
+template <typename Record>
+bool Supersedes(const Record& record, const Record& other) {
+  return record.revision() > other.revision();
 }
 
 // The one that holds, for each id.
@@ -50,17 +54,13 @@ class Intake {
     LR_ASSIGN_OR_RETURN(const bool known, records_.Get(key, old));
     if (known && !Supersedes(attempt, old)) return absl::OkStatus();
     if (known) Retract(old);
-    changes_[key] = attempt.SerializeAsString();
-    Count(attempt, 1);
-    for (const Observation& observation : ObservationsOf(attempt)) {
-      changes_[RecordKey(Shelf::kMembers, {observation.insight, attempt.id()})] = "";
-      touched_[{observation.situation, observation.insight}].added.push_back(observation);
-    }
+    Enter(IsMisfiled(attempt.workload()) ? refiled_.emplace_back(Refiled(attempt)) : attempt);
     ++learned_.attempts;
     return absl::OkStatus();
   }
 
-  absl::Status Add(const proto::SearchRecord& search) {
+  absl::Status Add(const proto::SearchRecord& given) {
+    const proto::SearchRecord& search = IsMisfiled(given.workload()) ? Refiled(given) : given;
     proto::SearchRecord old;
     LR_ASSIGN_OR_RETURN(const bool known, records_.Get(SearchKey(search), old));
     if (known && !Supersedes(search, old)) return absl::OkStatus();
@@ -70,8 +70,48 @@ class Intake {
     return AddWorkload(search.workload());
   }
 
+  absl::Status Add(const proto::KeptPrompt& prompt) {
+    LR_ASSIGN_OR_RETURN(const bool is_new, Put(Shelf::kPrompts, prompt, learned_.prompts));
+    stats_.set_prompts(stats_.prompts() + (is_new ? 1 : 0));
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(const proto::InsightEdit& edit) {
+    LR_ASSIGN_OR_RETURN(const bool is_new, Put(Shelf::kEdits, edit, learned_.edits));
+    stats_.set_edits(stats_.edits() + (is_new ? 1 : 0));
+    return absl::OkStatus();
+  }
+
+  template <typename Record>
+  absl::Status AddAll(const std::vector<Record>& list) {
+    for (const auto& [id, record] : LatestOf(list)) LR_RETURN_IF_ERROR(Add(*record));
+    return absl::OkStatus();
+  }
+
+  // Brings the stored records up to kFiling. It must be a write of its own.
+  absl::Status Refile() {
+    LR_RETURN_IF_ERROR(records_.ScanAs<proto::SearchRecord>(
+        RecordKey(Shelf::kSearches), [&](const proto::SearchRecord& search) {
+          if (!IsMisfiled(search.workload())) return absl::OkStatus();
+          changes_[SearchKey(search)] = std::nullopt;
+          stats_.set_searches(stats_.searches() - 1);
+          return Add(search);
+        }));
+    if (changes_.empty()) return absl::OkStatus();
+    return records_.ScanAs<proto::Attempt>(RecordKey(Shelf::kAttempts),
+                                           [&](const proto::Attempt& attempt) {
+                                             if (!IsMisfiled(attempt.workload()))
+                                               return absl::OkStatus();
+                                             Retract(attempt);
+                                             Enter(refiled_.emplace_back(Refiled(attempt)));
+                                             return absl::OkStatus();
+                                           });
+  }
+
   absl::StatusOr<Learned> Commit() {
     if (changes_.empty()) return learned_;
+    stats_.set_writes(stats_.writes() + 1);
+    stats_.set_filing(std::max(stats_.filing(), kFiling));
     for (const auto& [ids, touch] : touched_) {
       LR_RETURN_IF_ERROR(UpdateInsight(ids.first, ids.second, touch));
     }
@@ -85,6 +125,27 @@ class Intake {
     std::vector<Observation> added;
     std::set<uint64_t> retracted;  // Attempts.
   };
+
+  // Whether it is the first with its id.
+  template <typename Record>
+  absl::StatusOr<bool> Put(Shelf shelf, const Record& record, int64_t& changed) {
+    Record old;
+    LR_ASSIGN_OR_RETURN(const bool known, records_.Get(RecordKey(shelf, {record.id()}), old));
+    if (known && !Supersedes(record, old)) return false;
+    changes_[RecordKey(shelf, {record.id()})] = record.SerializeAsString();
+    ++changed;
+    return !known;
+  }
+
+  // The attempt must outlive the write.
+  void Enter(const proto::Attempt& attempt) {
+    changes_[RecordKey(Shelf::kAttempts, {attempt.id()})] = attempt.SerializeAsString();
+    Count(attempt, 1);
+    for (const Observation& observation : ObservationsOf(attempt)) {
+      changes_[RecordKey(Shelf::kMembers, {observation.insight, attempt.id()})] = "";
+      touched_[{observation.situation, observation.insight}].added.push_back(observation);
+    }
+  }
 
   void Count(const proto::Attempt& attempt, int step) {
     stats_.set_attempts(stats_.attempts() + step);
@@ -144,6 +205,7 @@ class Intake {
   RecordChanges changes_;
   std::map<std::pair<uint64_t, uint64_t>, Touch> touched_;  // By situation and insight.
   std::set<uint64_t> workloads_;                            // Known to be stored by this write.
+  std::deque<proto::Attempt> refiled_;
   Learned learned_;
 };
 
@@ -151,18 +213,24 @@ class Intake {
 
 absl::StatusOr<Learned> Learn(Records& records, const Lessons& lessons) {
   LR_ASSIGN_OR_RETURN(proto::KnowledgeStats stats, records.Stats());
+  if (stats.filing() < kFiling) {
+    Intake refiling(records, stats);
+    LR_RETURN_IF_ERROR(refiling.Refile());
+    LR_RETURN_IF_ERROR(refiling.Commit().status());
+    LR_ASSIGN_OR_RETURN(stats, records.Stats());
+  }
   Intake intake(records, std::move(stats));
-  for (const auto& [id, attempt] : LatestOf(lessons.attempts)) {
-    LR_RETURN_IF_ERROR(intake.Add(*attempt));
-  }
-  for (const auto& [id, search] : LatestOf(lessons.searches)) {
-    LR_RETURN_IF_ERROR(intake.Add(*search));
-  }
+  LR_RETURN_IF_ERROR(intake.AddAll(lessons.attempts));
+  LR_RETURN_IF_ERROR(intake.AddAll(lessons.searches));
+  LR_RETURN_IF_ERROR(intake.AddAll(lessons.prompts));
+  LR_RETURN_IF_ERROR(intake.AddAll(lessons.edits));
   return intake.Commit();
 }
 
 absl::Status LearnFrom(Records& records, const SearchLog& log) {
   if (log.state.evaluations() == 0) return absl::OkStatus();
+  // Any refiling comes first, as it decides where the search's record is.
+  LR_RETURN_IF_ERROR(Learn(records, {}).status());
   const proto::SearchRecord heading = SearchHeading(log);
   proto::SearchRecord old;
   LR_ASSIGN_OR_RETURN(const bool known, records.Get(SearchKey(heading), old));

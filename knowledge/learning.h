@@ -12,6 +12,8 @@ namespace landrace {
 struct Learned {
   int64_t attempts = 0;
   int64_t searches = 0;
+  int64_t prompts = 0;
+  int64_t edits = 0;
 };
 
 // In one write, with the insights that they change. The same lessons in any order, and any number

@@ -10,6 +10,7 @@
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
 #include "knowledge/changes.h"
+#include "knowledge/designs.h"
 #include "knowledge/outline.h"
 #include "knowledge/recipes.h"
 #include "knowledge/workload.h"
@@ -30,8 +31,8 @@ uint64_t AttemptId(const SearchLog& log, const proto::Candidate& candidate) {
                                  candidate.compile_seconds(), candidate.device_seconds()));
 }
 
-proto::Attempt AttemptOf(const SearchLog& log, const proto::SearchRecord& search,
-                         const proto::Candidate& candidate, ChangeReader& changes) {
+absl::StatusOr<proto::Attempt> AttemptOf(const SearchLog& log, const proto::SearchRecord& search,
+                                         const proto::Candidate& candidate, ChangeReader& changes) {
   proto::Attempt attempt;
   attempt.set_id(AttemptId(log, candidate));
   attempt.set_revision(LastEventOf(candidate));
@@ -40,7 +41,7 @@ proto::Attempt AttemptOf(const SearchLog& log, const proto::SearchRecord& search
   *attempt.mutable_workload() = search.workload();
   *attempt.mutable_device() = search.device();
   attempt.set_verdict(candidate.verdict());
-  const proto::Candidate* base = changes.Describe(candidate, attempt);
+  LR_ASSIGN_OR_RETURN(const proto::Candidate* base, changes.Describe(candidate, attempt));
   if (base == nullptr) return attempt;
   attempt.set_revision(std::max(attempt.revision(), LastEventOf(*base)));
   attempt.set_bottleneck(base->profile().bottleneck());
@@ -53,48 +54,82 @@ proto::Attempt AttemptOf(const SearchLog& log, const proto::SearchRecord& search
   return attempt;
 }
 
-// Kernels that differ only in these are variants of one design.
+// Kernels that differ only in these are much the same.
 bool IsFineTuning(const std::string& kind) {
   static const std::set<std::string> kinds = {"loads", "stores", "occupancy", "steps", "align",
                                               "math",  "rows",   "grid",      "split"};
   return kinds.contains(kind);
 }
 
-std::string DesignOf(const KernelChoices& choices) {
+std::string VariantOf(const KernelChoices& choices) {
   std::string design = std::to_string(choices.source);
   if (!choices.genome.empty()) design.clear();
   for (const auto& [name, value] : choices.genome) {
     if (!IsFineTuning(GeneKind(name))) design += value + " ";
   }
+  if (choices.written) return design;
   for (const auto& [name, value] : choices.params) design += fmt::format(" {}", value);
   return design;
 }
 
-// The fastest of each design, as which design wins changes with the sizes.
-void AddRecipes(const SearchLog& log, const ChangeReader& changes, proto::SearchRecord& search) {
-  constexpr int kMostRecipes = 12;
+// Only the best few files are worth their room.
+absl::Status KeepWrittenFile(const SearchLog& log, const ChangeReader& changes, int64_t id,
+                             const proto::SearchRecord& search, proto::Recipe& recipe) {
+  constexpr int kMostFiles = 2;
+  if (std::count_if(search.recipes().begin(), search.recipes().end(),
+                    [](const auto& other) { return !other.file().empty(); }) == kMostFiles) {
+    return absl::OkStatus();
+  }
+  LR_ASSIGN_OR_RETURN(const proto::Proposal first, changes.FirstOfFile(id));
+  if (first.kernel().source().size() > kLargestKeptFile) return absl::OkStatus();
+  recipe.set_file(first.kernel().source());
+  recipe.set_idea(first.idea());
+  recipe.set_signature(SignatureOf(log.task, first.kernel().target()));
+  return absl::OkStatus();
+}
+
+// The fastest few variants, and the fastest of each design, as which wins changes with the sizes.
+absl::Status AddRecipes(const SearchLog& log, const ChangeReader& changes,
+                        proto::SearchRecord& search) {
+  constexpr int kMostVariants = 10;
+  constexpr int kMostRecipes = 20;
+  constexpr int kMostRanked = 2000;
   constexpr double kLargestSlowdown = 1.3;
-  const auto fittest = log.state.Fittest(log.state.candidates().size());
+  const auto fittest = log.state.Fittest(kMostRanked);
+  const proto::Device& device = log.state.binding().device();
+  const Outline outline =
+      log.task.has_graph() ? OutlineOf(log.task, DefaultRewrites(log.task, device)) : Outline();
+  const std::string stage = outline.stages.empty() ? "" : outline.Main().label;
+  std::set<std::string> variants;
   std::set<std::string> designs;
   for (const proto::Candidate* candidate : fittest) {
     const double slowdown = Fitness(fittest[0]->search()) / Fitness(candidate->search());
     if ((slowdown > kLargestSlowdown && !designs.empty()) || search.recipes_size() == kMostRecipes)
       break;
     const KernelChoices& choices = changes.ChoicesOf(candidate->id());
-    if (IsPlainGenome(choices.genome) || (choices.genome.empty() && choices.params.empty()) ||
-        !designs.insert(DesignOf(choices)).second) {
+    if (IsPlainGenome(choices.genome) ||
+        (choices.genome.empty() && choices.params.empty() && !choices.written) ||
+        !variants.insert(VariantOf(choices)).second) {
       continue;
     }
-    proto::Recipe& recipe = *search.add_recipes();
+    const bool new_design = designs.insert(DesignOf(choices.genome, stage)).second;
+    if (!new_design && search.recipes_size() >= kMostVariants) continue;
+    proto::Recipe recipe;
+    if (choices.written) {
+      LR_RETURN_IF_ERROR(KeepWrittenFile(log, changes, candidate->id(), search, recipe));
+      if (recipe.file().empty()) continue;
+    }
     if (choices.genome.empty()) {
       recipe.mutable_params()->insert(choices.params.begin(), choices.params.end());
       recipe.set_source(choices.source);
     } else {
-      recipe = RecipeOf(log.task, log.state.binding().device(), choices.genome);
+      recipe = RecipeOf(log.task, device, choices.genome);
     }
     recipe.set_attempt(AttemptId(log, *candidate));
     recipe.set_slowdown(slowdown);
+    *search.add_recipes() = std::move(recipe);
   }
+  return absl::OkStatus();
 }
 
 // The fastest few, and an even spread of the rest.
@@ -144,6 +179,14 @@ std::string RecipeAdvice(const proto::Recipe& recipe) {
   return fmt::format("{}{:016x}", kRecipePrefix, recipe.attempt());
 }
 
+proto::DeviceModel ModelOf(const proto::Device& device) {
+  proto::DeviceModel model;
+  model.set_name(device.name());
+  model.set_target(device.target());
+  model.set_is_cpu(device.is_cpu());
+  return model;
+}
+
 proto::SearchRecord SearchHeading(const SearchLog& log) {
   proto::SearchRecord search;
   search.set_id(ContentHash(log.run + " " + log.place));
@@ -154,10 +197,7 @@ proto::SearchRecord SearchHeading(const SearchLog& log) {
   search.mutable_origin()->set_run(log.run);
   search.mutable_origin()->set_task(log.task.name);
   *search.mutable_workload() = DescribeWorkload(log.task);
-  const proto::Device& device = log.state.binding().device();
-  search.mutable_device()->set_name(device.name());
-  search.mutable_device()->set_target(device.target());
-  search.mutable_device()->set_is_cpu(device.is_cpu());
+  *search.mutable_device() = ModelOf(log.state.binding().device());
   search.set_evaluations(log.state.evaluations());
   return search;
 }
@@ -165,17 +205,19 @@ proto::SearchRecord SearchHeading(const SearchLog& log) {
 absl::StatusOr<Lessons> LessonsOf(const SearchLog& log) {
   Lessons lessons;
   proto::SearchRecord& search = lessons.searches.emplace_back(SearchHeading(log));
-  ChangeReader changes(log.task, log.state);
+  ChangeReader changes(log.task, log.state, log.proposal_of);
   for (const proto::Candidate& candidate : log.state.candidates()) {
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, log.proposal_of(candidate));
     changes.Add(proposal);
   }
   for (const proto::Candidate& candidate : log.state.candidates()) {
-    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED) continue;
-    lessons.attempts.push_back(AttemptOf(log, search, candidate, changes));
+    // What was carried over from another run is that run's to teach.
+    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED || candidate.carried()) continue;
+    LR_ASSIGN_OR_RETURN(lessons.attempts.emplace_back(),
+                        AttemptOf(log, search, candidate, changes));
     AddUses(log, candidate, changes.ChoicesOf(candidate.id()).advice, search);
   }
-  AddRecipes(log, changes, search);
+  LR_RETURN_IF_ERROR(AddRecipes(log, changes, search));
   AddSamples(log, changes, search);
   return lessons;
 }

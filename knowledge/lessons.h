@@ -15,6 +15,8 @@ namespace landrace {
 struct Lessons {
   std::vector<proto::Attempt> attempts;
   std::vector<proto::SearchRecord> searches;
+  std::vector<proto::KeptPrompt> prompts;
+  std::vector<proto::InsightEdit> edits;
 };
 
 struct SearchLog {
@@ -31,6 +33,8 @@ proto::SearchRecord SearchHeading(const SearchLog& log);
 // One attempt for each candidate with a verdict, and the search's record. An attempt keeps its id
 // when more becomes known, such as that its kernel was wrong after all.
 absl::StatusOr<Lessons> LessonsOf(const SearchLog& log);
+
+proto::DeviceModel ModelOf(const proto::Device& device);
 
 // How a proposal names the recipe that it followed.
 std::string RecipeAdvice(const proto::Recipe& recipe);

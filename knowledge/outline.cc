@@ -1,11 +1,13 @@
 #include "knowledge/outline.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <set>
 
 #include "generator/partition.h"
+#include "generator/rewrites.h"
 #include "generator/schedule.h"
+#include "task/batching.h"
 
 namespace landrace {
 namespace {
@@ -57,25 +59,38 @@ void DescribeMapRows(const Stage& stage, const std::vector<Stream>& streams,
   }
 }
 
+// At most how many elements a load reads, which for a gather or a slice is not its whole tensor.
+double ElementsLoaded(const Stage& stage, const Value& load, double trips) {
+  const bool per_element = !stage.frame.folds || load.variables.contains(kColumnVariable);
+  const auto loop = load.variables.lower_bound(kFirstLoopVariable);
+  const bool in_loop = loop != load.variables.end() && *loop < kFirstDataVariable;
+  return static_cast<double>(stage.frame.rows) *
+         static_cast<double>(per_element ? stage.frame.columns : 1) * (in_loop ? trips : 1);
+}
+
 // Also gives the bytes that the stage moves.
 int64_t DescribeValues(const Stage& stage, const Storage& storage, StageOutline& outline) {
   proto::WorkloadFacts& facts = outline.facts;
-  std::set<const Tensor*> loaded;
-  for (const ValueId id : stage.program.Reachable(stage.roots())) {
+  const std::vector<ValueId> values = stage.program.Reachable(stage.roots());
+  double trips = 1;  // As if all loops were nested.
+  for (const ValueId id : values) trips *= static_cast<double>(stage.program[id].trips());
+  std::map<const Tensor*, double> loaded;  // Elements.
+  for (const ValueId id : values) {
     const Value& value = stage.program[id];
     facts.set_window(std::max(facts.window(), value.trips()));
     if (value.kind == Value::Kind::kFold) facts.set_reductions(facts.reductions() + 1);
     if (value.kind == Value::Kind::kScan) facts.set_family("scan");
     if (value.kind != Value::Kind::kLoad) continue;
-    loaded.insert(&storage.home(value.node));
+    loaded[&storage.home(value.node)] += ElementsLoaded(stage, value, trips);
     if (!stage.frame.folds && !value.index.is_constant() &&
         value.index != stage.stores[0].address) {
       facts.set_broadcasts(true);
     }
   }
   int64_t bytes = 0;
-  for (const Tensor* tensor : loaded) {
-    bytes += tensor->type.bytes();
+  for (const auto& [tensor, elements] : loaded) {
+    bytes += static_cast<int64_t>(std::min(elements * ByteSize(tensor->type.dtype),
+                                           static_cast<double>(tensor->type.bytes())));
     if (!IsStreamed(stage, *tensor)) continue;
     facts.set_streams(facts.streams() + 1);
     outline.schedule.set_loaded_bytes(outline.schedule.loaded_bytes() +
@@ -129,13 +144,14 @@ bool IsPlainGenome(const Genome& genome) {
   return style != genome.end() && style->second == "plain";
 }
 
+double WeightOfStage(const proto::StageSchedule& stage) {
+  return stage.share() * (stage.folds() ? 3 : 1);
+}
+
 const StageOutline& Outline::Main() const {
-  // A large reduction counts for more than the pointwise stage after it.
-  const auto weight = [](const StageOutline& stage) {
-    return stage.schedule.share() * (stage.schedule.folds() ? 3 : 1);
-  };
-  return *std::max_element(stages.begin(), stages.end(),
-                           [&](const auto& a, const auto& b) { return weight(a) < weight(b); });
+  return *std::max_element(stages.begin(), stages.end(), [](const auto& a, const auto& b) {
+    return WeightOfStage(a.schedule) < WeightOfStage(b.schedule);
+  });
 }
 
 const StageOutline* Outline::StageOf(const std::string& gene) const {
@@ -149,10 +165,30 @@ const StageOutline* Outline::StageOf(const std::string& gene) const {
   return nullptr;
 }
 
+Genome DefaultRewrites(const Task& task, const proto::Device& device) {
+  const Genome none;
+  GeneReader reader(none);
+  if (task.run_time == nullptr) RewriteGraph(task, device.is_cpu(), reader);
+  Genome genome;
+  for (const Gene& gene : reader.genes()) genome[gene.name] = gene.values[gene.chosen];
+  return genome;
+}
+
 Outline OutlineOf(const Task& task, const Genome& genome) {
   GeneReader reader(genome);
-  std::vector<Stage> stages = CutIntoStages(task, /*plain=*/false, reader);
-  const Storage storage = AssignStorage(task, stages);
+  std::optional<Task> changed;
+  RunTimeScale scale;
+  if (task.run_time == nullptr) {
+    const bool joins = std::any_of(genome.begin(), genome.end(),
+                                   [](const auto& gene) { return gene.first.ends_with(".join"); });
+    changed = RewriteGraph(task, /*cpu=*/!joins, reader);
+  } else if (absl::StatusOr<Batched> batched = AsBatched(task); batched.ok()) {
+    changed = std::move(batched->task);
+    scale = {batched->dim, batched->capacity, batched->tuned, batched->growth};
+  }
+  const Task& made = changed ? *changed : task;
+  std::vector<Stage> stages = CutIntoStages(made, scale, /*plain=*/false, reader);
+  const Storage storage = AssignStorage(made, scale, stages);
   Outline outline{.cuts = reader.genes()};
   double bytes = 0;
   for (const Stage& stage : stages) {
@@ -160,6 +196,7 @@ Outline OutlineOf(const Task& task, const Genome& genome) {
   }
   for (StageOutline& stage : outline.stages) {
     stage.schedule.set_share(stage.schedule.share() / std::max(bytes, 1.0));
+    stage.facts.set_rows(std::max<int64_t>(stage.facts.rows() * scale.tuned / scale.capacity, 1));
     for (const auto& [name, value] : genome) {
       if (outline.StageOf(name) == &stage)
         (*stage.schedule.mutable_genes())[GeneKind(name)] = value;

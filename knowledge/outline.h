@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "generator/genome.h"
+#include "proto/device.pb.h"
 #include "proto/knowledge.pb.h"
 #include "task/task.h"
 
@@ -19,6 +20,9 @@ struct StageOutline {
   proto::WorkloadFacts facts;     // Those of its rows and its accesses.
 };
 
+// How much it says of its task. A large reduction counts for more than the stage after it.
+double WeightOfStage(const proto::StageSchedule& stage);
+
 struct Outline {
   std::vector<StageOutline> stages;
   std::vector<Gene> cuts;  // The genes that decide what the stages are.
@@ -29,7 +33,11 @@ struct Outline {
   const StageOutline* StageOf(const std::string& gene) const;
 };
 
-// For a task with a graph, and any genome but the plain program's.
+// The generator's choices for the genes that rewrite the graph, which depend on the device.
+Genome DefaultRewrites(const Task& task, const proto::Device& device);
+
+// For a task with a graph, and any genome but the plain program's. Only the rewrites that the
+// genome names are made.
 Outline OutlineOf(const Task& task, const Genome& genome);
 
 // "lanes" for "y.lanes".

@@ -1,28 +1,44 @@
 #include "knowledge/recipes.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "archive/content_hash.h"
 #include "generator/generator.h"
 #include "knowledge/measures.h"
 #include "knowledge/outline.h"
 #include "task/kernel_params.h"
+#include "task/task_proto.h"
 
 namespace landrace {
 namespace {
 
-// Cuts carry over only to a task that offers the same ones in the same order.
-Genome FitCuts(const proto::Recipe& recipe, const Task& task) {
-  Genome genome;
+// Nothing unless the task offers the same cuts in the same order.
+std::optional<Genome> SameCuts(const proto::Recipe& recipe, const Task& task, Genome genome) {
   for (int i = 0; i < recipe.cuts_size(); ++i) {
     const std::vector<Gene> cuts = OutlineOf(task, genome).cuts;
-    if (i >= std::ssize(cuts)) return {};
+    if (i >= std::ssize(cuts)) return std::nullopt;
     const std::string prefix = GeneKind(cuts[i].name) + "=";
-    if (!recipe.cuts(i).starts_with(prefix)) return {};
+    if (!recipe.cuts(i).starts_with(prefix)) return std::nullopt;
     genome[cuts[i].name] = recipe.cuts(i).substr(prefix.size());
   }
-  return std::ssize(OutlineOf(task, genome).cuts) == recipe.cuts_size() ? genome : Genome();
+  if (std::ssize(OutlineOf(task, genome).cuts) != recipe.cuts_size()) return std::nullopt;
+  return genome;
+}
+
+// Of other cuts, only this carries over: that a reduction had a launch of its own.
+Genome FitCuts(const proto::Recipe& recipe, const Task& task, const proto::Device& device) {
+  Genome genome = DefaultRewrites(task, device);
+  if (std::optional<Genome> same = SameCuts(recipe, task, genome)) return *std::move(same);
+  if (std::count(recipe.cuts().begin(), recipe.cuts().end(), "boundary=store") == 0) return genome;
+  const std::vector<Gene> cuts = OutlineOf(task, genome).cuts;
+  const auto last = std::find_if(cuts.rbegin(), cuts.rend(),
+                                 [](const Gene& cut) { return GeneKind(cut.name) == "boundary"; });
+  if (last != cuts.rend()) genome[last->name] = "store";
+  return genome;
 }
 
 double Doublings(double a, double b) {
@@ -111,7 +127,38 @@ std::vector<int64_t> ValuesNear(const KernelParam& param, int64_t wanted) {
   return values;
 }
 
+// Constants stay, as a check could miss a file's own epsilon; but for a size, as a mean divides by.
+proto::Node WithoutSizes(proto::Node node, const Task& task) {
+  for (proto::Extent& extent : *node.mutable_type()->mutable_shape()) extent.Clear();
+  node.clear_name();
+  if (node.has_view()) node.mutable_view()->Clear();
+  if (!node.has_constant()) return node;
+  const proto::Scalar& value = node.constant().value();
+  const double number = value.has_real() ? value.real() : static_cast<double>(value.integer());
+  for (const auto& [name, size] : task.dims) {
+    if (size > 2 && number == static_cast<double>(size)) node.mutable_constant()->Clear();
+  }
+  return node;
+}
+
 }  // namespace
+
+uint64_t SignatureOf(const Task& task, proto::Target target) {
+  std::string text = fmt::format("{} {}", static_cast<int>(target), fmt::join(task.options, " "));
+  // With no dim to tell it the sizes, a file can only have them written into it.
+  const auto tensor = [&](const std::string& name, const TensorType& type) {
+    text += fmt::format(" {} {} {} {}", name, DTypeName(type.dtype), type.shape.size(),
+                        task.dims.empty() ? type.elements() : 0);
+  };
+  for (const auto& [name, size] : task.dims) text += " " + name;
+  for (const TaskInput& input : task.inputs) tensor(input.name, input.type);
+  for (const TaskOutput& output : task.outputs) tensor(output.name, output.type);
+  for (const proto::KernelFile& reference : task.references) text += reference.file().text();
+  if (task.run_time != nullptr) text += " at run time " + task.run_time->name();
+  const proto::Task wire = task.has_graph() ? ToProto(task) : proto::Task();
+  for (const proto::Node& node : wire.graph()) text += WithoutSizes(node, task).SerializeAsString();
+  return ContentHash(text);
+}
 
 proto::Recipe RecipeOf(const Task& task, const proto::Device& device, const Genome& genome) {
   const Outline outline = OutlineOf(task, genome);
@@ -132,7 +179,7 @@ proto::Recipe RecipeOf(const Task& task, const proto::Device& device, const Geno
 std::optional<Genome> FitSchedule(const proto::Recipe& recipe, Fit fit, const Task& task,
                                   const proto::Device& device) {
   if (!task.has_graph() || recipe.stages().empty()) return std::nullopt;
-  Genome genome = FitCuts(recipe, task);
+  Genome genome = FitCuts(recipe, task, device);
   bool fitted = false;
   for (const StageOutline& stage : OutlineOf(task, genome).stages) {
     const proto::StageSchedule* model = ModelFor(stage.schedule, recipe);

@@ -1,6 +1,7 @@
 // Recipes: winning schedules and params, taken from one task and fitted to another.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "generator/genome.h"
@@ -26,5 +27,11 @@ std::optional<Genome> FitSchedule(const proto::Recipe& recipe, Fit fit, const Ta
 // at least half of their params' names in common.
 std::optional<proto::Kernel> FitParams(const proto::Recipe& recipe, proto::Kernel kernel,
                                        const Task& task, const proto::Device& device);
+
+constexpr size_t kLargestKeptFile = 64 << 10;
+
+// Equal for tasks that compute the same from tensors of the same names and types, whatever their
+// sizes. A kernel file that was written for one is worth checking on the other.
+uint64_t SignatureOf(const Task& task, proto::Target target);
 
 }  // namespace landrace

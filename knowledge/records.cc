@@ -3,18 +3,30 @@
 #include <fmt/format.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/sst_file_reader.h>
 #include <rocksdb/table.h>
 
+#include <algorithm>
 #include <charconv>
 #include <thread>
+#include <tuple>
 
 #include "knowledge/folder.h"
 
 namespace landrace {
 namespace {
 
+absl::Status DamagedRecords(const std::filesystem::path& folder, const std::string& cause) {
+  return absl::DataLossError(
+      fmt::format("the knowledge base {} is damaged: {}; `landrace kb repair` saves what is left",
+                  folder.string(), cause));
+}
+
 absl::Status RecordsStatus(const rocksdb::Status& status, const std::filesystem::path& folder) {
   if (status.ok()) return absl::OkStatus();
+  if (status.IsCorruption() || status.IsPathNotFound() || status.IsNotFound()) {
+    return DamagedRecords(folder, status.ToString());
+  }
   return absl::UnavailableError(
       fmt::format("the knowledge base {}: {}", folder.string(), status.ToString()));
 }
@@ -61,6 +73,37 @@ void AwaitCompactions(rocksdb::DB& db) {
     if (running + pending == 0) return;
     idle = running > 0 ? 0 : idle + 1;
   }
+}
+
+std::vector<std::filesystem::path> TablesIn(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> tables;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder / "db", error), end; entry != end;
+       entry.increment(error)) {
+    if (entry->path().extension() == ".sst") tables.push_back(entry->path());
+  }
+  return tables;
+}
+
+// Every write leaves its stats. Empty for a table that a crash left unfinished.
+proto::KnowledgeStats StatsInTable(const std::filesystem::path& table) {
+  proto::KnowledgeStats stats;
+  rocksdb::SstFileReader reader(RecordsOptions());
+  if (!reader.Open(table).ok()) return stats;
+  const std::unique_ptr<rocksdb::Iterator> cursor(reader.NewIterator({}));
+  cursor->Seek(RecordKey(Shelf::kStats));
+  if (cursor->Valid()) stats.ParseFromString(cursor->value().ToString());
+  return stats;
+}
+
+// From each end, up to the damage.
+void VisitBothEnds(rocksdb::Iterator& cursor, const Records::Visitor& visit) {
+  const auto goes_on = [&] {
+    return cursor.Valid() && visit(cursor.key().ToString(), cursor.value().ToString()).ok();
+  };
+  for (cursor.SeekToFirst(); goes_on();) cursor.Next();
+  if (cursor.status().ok()) return;
+  for (cursor.SeekToLast(); goes_on();) cursor.Prev();
 }
 
 }  // namespace
@@ -111,15 +154,60 @@ absl::StatusOr<std::unique_ptr<Records>> Records::OpenToRead(const std::filesyst
   // A writer that moves records from its log to a table meanwhile could hide them from a reader.
   for (int attempt = 1;; ++attempt) {
     const auto before = manifest();
+    const std::vector<std::filesystem::path> tables = TablesIn(folder);
     rocksdb::DB* db = nullptr;
     const rocksdb::Status status = rocksdb::DB::OpenAsSecondary(
         RecordsOptions(), folder / "db", records->reader_folder_->path(), &db);
     records->db_.reset(db);
-    if (status.ok() && (manifest() == before || attempt == kTries)) return records;
+    if (status.ok() && manifest() == before) {
+      LR_RETURN_IF_ERROR(records->CheckNoneHidden(tables));
+      return records;
+    }
+    if (status.ok() && attempt == kTries) return records;
     if (attempt == kTries) return RecordsStatus(status, folder);
     records->db_.reset();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+}
+
+// RocksDB takes a MANIFEST that is cut short for an older one, and its next writer would delete the
+// tables that it no longer names. Those were listed before the opening, so none is a later write.
+absl::Status Records::CheckNoneHidden(const std::vector<std::filesystem::path>& tables) const {
+  std::vector<rocksdb::LiveFileMetaData> live;
+  db_->GetLiveFilesMetaData(&live);
+  const auto progress = [](const proto::KnowledgeStats& stats) {
+    return std::tuple(stats.attempts(), stats.searches(), stats.writes());
+  };
+  for (const std::filesystem::path& table : tables) {
+    const std::string name = table.filename();
+    if (std::any_of(live.begin(), live.end(),
+                    [&](const auto& file) { return file.name.ends_with(name); })) {
+      continue;
+    }
+    LR_ASSIGN_OR_RETURN(const proto::KnowledgeStats stats, Stats());
+    if (progress(StatsInTable(table)) > progress(stats)) {
+      return DamagedRecords(folder_, fmt::format("its MANIFEST is cut short, and omits {}", name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Records::Salvage(const std::filesystem::path& folder, const Visitor& visit) {
+  for (const std::filesystem::path& table : TablesIn(folder)) {
+    rocksdb::SstFileReader reader(RecordsOptions());
+    if (!reader.Open(table).ok()) continue;
+    VisitBothEnds(*std::unique_ptr<rocksdb::Iterator>(reader.NewIterator({})), visit);
+  }
+  // For what is only in its log.
+  const absl::StatusOr<std::unique_ptr<PrivateFolder>> scratch = PrivateFolder::Create();
+  rocksdb::DB* opened = nullptr;
+  if (!scratch.ok() ||
+      !rocksdb::DB::OpenAsSecondary(RecordsOptions(), folder / "db", (*scratch)->path(), &opened)
+           .ok()) {
+    return;
+  }
+  const std::unique_ptr<rocksdb::DB> db(opened);
+  VisitBothEnds(*std::unique_ptr<rocksdb::Iterator>(db->NewIterator({})), visit);
 }
 
 absl::StatusOr<std::unique_ptr<Records>> Records::OpenToWrite(const std::filesystem::path& folder,
@@ -129,7 +217,8 @@ absl::StatusOr<std::unique_ptr<Records>> Records::OpenToWrite(const std::filesys
   records->folder_ = folder;
   LR_ASSIGN_OR_RETURN(records->lock_, LockKnowledge(folder, patience));
   std::error_code ignored;
-  if (!std::filesystem::exists(folder / "db", ignored)) LR_RETURN_IF_ERROR(CreateRecords(folder));
+  const bool is_new = !std::filesystem::exists(folder / "db", ignored);
+  LR_RETURN_IF_ERROR(is_new ? CreateRecords(folder) : OpenToRead(folder).status());
   rocksdb::DB* db = nullptr;
   LR_RETURN_IF_ERROR(
       RecordsStatus(rocksdb::DB::Open(RecordsOptions(), folder / "db", &db), folder));
@@ -138,8 +227,7 @@ absl::StatusOr<std::unique_ptr<Records>> Records::OpenToWrite(const std::filesys
 }
 
 absl::Status Records::Damaged(std::string_view key) const {
-  return absl::DataLossError(
-      fmt::format("the knowledge base {}: the record {} is damaged", folder_.string(), key));
+  return DamagedRecords(folder_, fmt::format("the record {} cannot be read", key));
 }
 
 absl::StatusOr<bool> Records::Get(const std::string& key,
@@ -158,6 +246,11 @@ absl::StatusOr<proto::KnowledgeStats> Records::Stats() const {
   proto::KnowledgeStats stats;
   LR_RETURN_IF_ERROR(Get(RecordKey(Shelf::kStats), stats).status());
   return stats;
+}
+
+absl::StatusOr<proto::KnowledgeStats> Records::CheckedStats() const {
+  if (db_ != nullptr) LR_RETURN_IF_ERROR(RecordsStatus(db_->VerifyChecksum(), folder_));
+  return Stats();
 }
 
 absl::Status Records::Scan(const std::string& prefix, const Visitor& visit) const {

@@ -2,21 +2,61 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "knowledge/folder.h"
+#include "knowledge/kept_prompts.h"
 #include "knowledge/learning.h"
+#include "knowledge/reflection.h"
 #include "task/task_proto.h"
 
 namespace landrace {
+
+namespace {
+
+SearchLog LogOfTask(const Store& store, const std::string& run_id, int index, const Task& task,
+                    const TaskState& state) {
+  std::error_code ignored;
+  const std::filesystem::path place = std::filesystem::canonical(store.folder(), ignored);
+  return {run_id, fmt::format("{} {}", place.string(), index), task, state,
+          [&store](const proto::Candidate& candidate) { return store.ProposalOf(candidate); }};
+}
+
+}  // namespace
 
 absl::Status LearnFromTask(Records& records, const Store& store, const std::string& run_id,
                            int index, const TaskState& state) {
   if (state.evaluations() == 0) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(const Task task, FromProto(state.definition().task()));
-  std::error_code ignored;
-  const std::filesystem::path place = std::filesystem::canonical(store.folder(), ignored);
-  return LearnFrom(
-      records, {run_id, fmt::format("{} {}", place.string(), index), task, state,
-                [&](const proto::Candidate& candidate) { return store.ProposalOf(candidate); }});
+  return LearnFrom(records, LogOfTask(store, run_id, index, task, state));
+}
+
+absl::StatusOr<Lessons> LessonsOfTask(const Store& store, const std::string& run_id, int index,
+                                      const TaskState& state) {
+  LR_ASSIGN_OR_RETURN(const Task task, FromProto(state.definition().task()));
+  return LessonsOf(LogOfTask(store, run_id, index, task, state));
+}
+
+absl::StatusOr<Lessons> JournalLessons::TakeNew(const Store& store) {
+  const RunState& run = store.state();
+  Lessons lessons;
+  const std::vector<uint64_t>& reflections = run.Journal(kReflectionJournal);
+  for (; reflections_ < reflections.size(); ++reflections_) {
+    LR_ASSIGN_OR_RETURN(const std::string bytes, store.EntryAt(reflections[reflections_]));
+    proto::ReflectionEntry entry;
+    entry.ParseFromString(bytes);
+    lessons.edits.insert(lessons.edits.end(), entry.edits().begin(), entry.edits().end());
+  }
+  const size_t entries = run.Journal(kPromptJournal).size();
+  if (entries == prompt_entries_) return lessons;
+  const auto bound = std::find_if(run.tasks().begin(), run.tasks().end(),
+                                  [](const TaskState& task) { return task.bound(); });
+  if (bound == run.tasks().end()) return lessons;
+  LR_RETURN_IF_ERROR(pool_.CatchUp(store));
+  prompt_entries_ = entries;
+  lessons.prompts =
+      PromptsToKeep(pool_.prompts(), run.settings().run_id(), ModelOf(bound->binding().device()));
+  return lessons;
 }
 
 absl::Status LearnFromAbandonedRuns(const std::filesystem::path& folder,
@@ -38,6 +78,8 @@ absl::Status LearnFromAbandonedRuns(const std::filesystem::path& folder,
         learned.Update(
             LearnFromTask(*records, **store, run.settings().run_id(), index, run.tasks()[index]));
       }
+      const absl::StatusOr<Lessons> more = JournalLessons().TakeNew(**store);
+      learned.Update(more.ok() ? Learn(*records, *more).status() : more.status());
     }
     if (learned.ok() || note.IsOld()) note.Withdraw();
     status.Update(learned);

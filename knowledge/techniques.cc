@@ -6,7 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "knowledge/measures.h"
+#include "knowledge/workload.h"
 
 namespace landrace {
 namespace {
@@ -19,23 +23,27 @@ struct ChoiceWords {
 
 const std::map<std::string, ChoiceWords>& WordsForChoices() {
   static const std::map<std::string, ChoiceWords> words = {
-      {"style=fused", {"fuse the operators, and use vector accesses", ""}},
-      {"style=plain", {"launch a scalar kernel for each operator", "a scalar kernel for each"}},
+      {"style=fused", {"kernel fusion: do all the operators together, with vector accesses", ""}},
+      {"style=plain", {"launch a scalar kernel for each operator", "in a scalar kernel for each"}},
       {"boundary=fuse",
-       {"fuse a reduction or a broadcast value into the kernel that uses it", "fusing it"}},
+       {"kernel fusion: compute a reduction or a broadcast value in the kernel that uses it",
+        "fusing it"}},
       {"boundary=store",
-       {"compute a reduction or a broadcast value in a launch of its own",
-        "storing it from an earlier launch"}},
-      {"launch=joint", {"compute outputs that share an input in one kernel", "one kernel for all"}},
-      {"launch=own", {"give each output a kernel of its own", "one kernel for each"}},
+       {"split the kernel: compute a reduction or a broadcast value in a launch of its own",
+        "in a launch of its own"}},
+      {"launch=joint",
+       {"kernel fusion: compute outputs that share an input in one kernel", "one kernel for all"}},
+      {"launch=own",
+       {"split the kernel: give each output a launch of its own", "one kernel for each"}},
       {"reduce=thread", {"have one thread loop over a small reduction", "one thread's loop"}},
       {"reduce=lanes", {"share a small reduction among threads", "sharing it among threads"}},
       {"form=flat", {"index the output as one flat run of vectors", "flat indexing"}},
       {"form=rows",
-       {"keep each thread within one row, so that it needs no division", "a row for each thread"}},
+       {"keep each thread within one row, so that it needs no division",
+        "threads that stay within a row"}},
       {"form=strips",
-       {"have each thread make a strip of lines, and load what they share once",
-        "strips of lines"}},
+       {"have each thread compute a strip of several rows, and load what they share once",
+        "strips of rows"}},
       {"form=tiles",
        {"work in 2-D tiles, so that both reads and writes are coalesced", "2-D tiles"}},
       {"staging=registers", {"transpose each tile in registers", "in registers"}},
@@ -57,7 +65,7 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
       {"statistics=two_pass", {"gather the row's statistics in two passes", "in two passes"}},
       {"loader=async",
        {"copy the row to shared memory asynchronously (cp.async)", "with asynchronous copies"}},
-      {"loader=registers", {"fill shared memory through registers", "through registers"}},
+      {"loader=registers", {"fill shared memory with ordinary loads", "with ordinary loads"}},
       {"carry=chained",
        {"scan a long row in one pass, each block handing its total to the next (look-back)",
         "chaining blocks"}},
@@ -68,84 +76,111 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
       {"loads=prefetching", {"load with an L2 prefetch hint", "prefetching loads"}},
       {"stores=cached", {"use ordinary cached stores", "ordinary stores"}},
       {"stores=streaming", {"mark stores as streaming, to spare the cache", "streaming stores"}},
-      {"math=fast", {"use fast exp and one reciprocal for a row's divisions", "fast math"}},
+      {"math=fast",
+       {"use fast math: approximate exp, and one reciprocal for a row's divisions", "fast math"}},
       {"math=precise", {"use precise exp and division", "precise math"}},
   };
   return words;
 }
 
+// What to do, and how to name a smaller and a larger amount as the alternative.
+struct AmountWords {
+  std::string_view advice;
+  std::string_view smaller = "fewer";
+  std::string_view larger = "more";
+};
+
 // By the measure's name, or by that and its amount where the amount is a kind of its own.
-const std::map<std::string, std::string_view>& WordsForAmounts() {
-  static const std::map<std::string, std::string_view> words = {
-      {"access_bytes", "vectorise loads and stores to {}"},
-      {"row_bytes_a_block", "share each row among a cluster of blocks, with about {} in each"},
-      {"cluster", "share each row among a cluster of {} blocks"},
-      {"cluster=1", "keep each row within one block, with no cluster"},
-      {"width_bytes", "have a block cover {} of adjacent columns"},
-      {"threads", "use blocks of about {} threads"},
-      {"bytes_a_thread", "size the threads of a row so that each takes about {} of it"},
-      {"lanes", "have {} threads share each row"},
-      {"split_bytes", "split each row over blocks, until a thread takes about {} of it"},
-      {"split=1", "give each whole row to one block, with no second launch to combine parts"},
-      {"threads_an_sm", "cap registers with launch bounds, for about {} resident threads an SM"},
-      {"occupancy=0", "leave registers uncapped, with no minimum of blocks in the launch bounds"},
-      {"steps", "keep {} unrolled loads in flight in each thread"},
-      {"steps=1", "take one vector at a time in each thread, with no unrolling"},
-      {"lines", "have each thread make {} lines of the output"},
-      {"lines=1", "have each thread make one line of the output"},
-      {"across", "make a tile {} threads wide"},
-      {"turns", "pipeline {} rows through each block, loading the next while writing the last"},
-      {"turns=1", "give each block one row, with no pipelining"},
-      {"grid", "use a grid-stride loop, with {} blocks an SM"},
-      {"grid=0", "launch a block for each tile, with no grid-stride loop"},
+const std::map<std::string, AmountWords>& WordsForAmounts() {
+  static const std::map<std::string, AmountWords> words = {
+      {"access_bytes", {"vectorise loads and stores to {}", "narrower ones"}},
+      {"row_bytes_a_block",
+       {"share each row among a cluster of blocks, with about {} in each", "less"}},
+      {"cluster", {"share each row among a cluster of {} blocks"}},
+      {"cluster=1", {"keep each row within one block, rather than sharing it in a cluster"}},
+      {"width_bytes", {"have a block cover {} of adjacent columns", "less"}},
+      {"threads", {"use blocks of about {} threads", "smaller ones", "larger ones"}},
+      {"bytes_a_thread", {"use enough threads for a row that each takes about {}", "less"}},
+      {"lanes", {"have {} threads share each row"}},
+      {"split_bytes", {"split each row over blocks, until a thread takes about {} of it", "less"}},
+      {"split=1", {"give each whole row to one block, with no second launch to combine parts"}},
+      {"threads_an_sm", {"cap registers with launch bounds, for about {} resident threads an SM"}},
+      {"occupancy=0", {"leave registers uncapped, with no minimum of blocks in the launch bounds"}},
+      {"steps", {"unroll, to keep {} loads in flight in each thread"}},
+      {"steps=1", {"take one load at a time in each thread, rather than unrolling"}},
+      {"lines", {"have each thread compute in {} rows of the output"}},
+      {"lines=1", {"have each thread compute in one row of the output, rather than in several"}},
+      {"across", {"make a tile {} threads wide", "narrower", "wider"}},
+      {"turns", {"pipeline {} rows through each block, loading the next while writing the last"}},
+      {"turns=1", {"give each block one row, rather than pipelining several"}},
+      {"join", {"join {} lines of odd width end to end, so that loads are aligned"}},
+      {"join=1", {"reduce lines of odd width as they lie, rather than joined end to end"}},
+      {"grid", {"use a grid-stride loop, with the blocks limited to {} an SM"}},
+      {"grid=0", {"launch a block for each tile, rather than a grid-stride loop"}},
   };
   return words;
 }
 
-proto::Technique ChoiceTechnique(const std::string& kind, const std::string& from,
-                                 const std::string& to) {
+constexpr std::string_view kMixedMark = " +";
+
+std::string ChoiceText(const std::string& kind, const std::string& from, const std::string& to) {
   const auto chosen = WordsForChoices().find(kind + "=" + to);
   const auto left = WordsForChoices().find(kind + "=" + from);
-  proto::Technique technique;
-  technique.set_words(
-      chosen == WordsForChoices().end() || left == WordsForChoices().end()
-          ? fmt::format("set {} to {}, rather than {}", kind, to, from)
-          : fmt::format("{}, rather than {}", chosen->second.advice, left->second.alternative));
-  technique.set_key(fmt::format("{}={}|{}", kind, to, from));
-  return technique;
+  if (chosen == WordsForChoices().end() || left == WordsForChoices().end()) {
+    return fmt::format("set {} to {}, rather than {}", kind, to, from);
+  }
+  return fmt::format("{}, rather than {}", chosen->second.advice, left->second.alternative);
 }
 
-bool IsInBytes(const std::string& measure) { return measure.find("bytes") != std::string::npos; }
-
-std::string AmountText(const std::string& measure, int64_t amount) {
-  if (!IsInBytes(measure)) return std::to_string(amount);
-  return amount < 1024 ? fmt::format("{} bytes", amount) : fmt::format("{} KB", amount / 1024);
+// `from` is "fewer", "more" or empty.
+std::string AmountText(const std::string& measure, int64_t amount, const std::string& from) {
+  const auto whole = WordsForAmounts().find(fmt::format("{}={}", measure, amount));
+  if (whole != WordsForAmounts().end()) return std::string(whole->second.advice);
+  if (amount == 1 && measure == "lanes") return "give each row to one thread, rather than several";
+  if (amount == 1 && measure == "threads") return "use blocks of one thread, rather than more";
+  if (amount == 1 && measure == "across") return "make a tile one thread wide, rather than wider";
+  const bool in_bytes = measure.find("bytes") != std::string::npos;
+  const std::string text = !in_bytes       ? std::to_string(amount)
+                           : amount == 1   ? "1 byte"
+                           : amount < 1024 ? fmt::format("{} bytes", amount)
+                                           : fmt::format("{} KB", amount / 1024);
+  if (measure == "access_bytes" && from == "more") {
+    return amount <= 2 ? fmt::format("use scalar loads and stores of {}, rather than vectors", text)
+                       : fmt::format("narrow loads and stores to {}, rather than wider ones", text);
+  }
+  if (measure == "access_bytes" && amount <= 2) return "load and store bools in pairs";
+  const auto known = WordsForAmounts().find(measure);
+  if (known == WordsForAmounts().end()) return fmt::format("set {} to {}", measure, amount);
+  const std::string advice = fmt::format(fmt::runtime(known->second.advice), text);
+  if (from.empty()) return advice;
+  return fmt::format("{}, rather than {}", advice,
+                     from == "more" ? known->second.larger : known->second.smaller);
 }
 
-proto::Technique AmountTechnique(const std::string& kind, const Measure& from, const Measure& to) {
+// The key is "KIND=TO|FROM", where a number's FROM is "fewer", "more" or nothing.
+std::string GeneText(const std::string& key) {
+  std::vector<std::string> parts = absl::StrSplit(key, absl::ByAnyChar("=|"));
+  parts.resize(3);
+  int64_t amount = 0;
+  return absl::SimpleAtoi(parts[1], &amount) ? AmountText(parts[0], amount, parts[2])
+                                             : ChoiceText(parts[0], parts[2], parts[1]);
+}
+
+std::string AmountKey(const std::string& kind, const Measure& from, const Measure& to) {
   const bool derived = to.name != kind && to.amount > 0;
   const int64_t amount =
       std::llround(derived ? std::exp2(std::round(std::log2(to.amount))) : to.amount);
-  const std::string target = fmt::format("{}={}", to.name, amount);
-  proto::Technique technique;
-  if (const auto whole = WordsForAmounts().find(target); whole != WordsForAmounts().end()) {
-    technique.set_words(std::string(whole->second));
-    technique.set_key(target);
-    return technique;
-  }
-  const auto known = WordsForAmounts().find(to.name);
-  std::string words = known == WordsForAmounts().end()
-                          ? fmt::format("set {} to {}", kind, amount)
-                          : fmt::format(fmt::runtime(known->second), AmountText(to.name, amount));
+  std::string target = fmt::format("{}={}", to.name, amount);
+  if (WordsForAmounts().contains(target)) return target;
   const bool comparable = from.name == to.name && from.amount > 0;
-  const char* before = !comparable ? "" : from.amount < to.amount ? "fewer" : "more";
-  if (comparable) {
-    words += fmt::format(", rather than {}",
-                         IsInBytes(to.name) && from.amount < to.amount ? "less" : before);
-  }
-  technique.set_words(words);
-  technique.set_key(fmt::format("{}|{}", target, before));
-  return technique;
+  return fmt::format("{}|{}", target,
+                     !comparable               ? ""
+                     : from.amount < to.amount ? "fewer"
+                                               : "more");
+}
+
+const char* MixedText(const proto::Technique& technique) {
+  return IsIdea(technique) ? " (with other changes)" : " (with the rest of the schedule refitted)";
 }
 
 }  // namespace
@@ -154,10 +189,39 @@ proto::Technique GeneTechnique(const proto::StageSchedule& stage, const std::str
                                const std::string& from, const std::string& to) {
   const std::optional<Measure> before = MeasureOf(stage, kind, from);
   const std::optional<Measure> after = MeasureOf(stage, kind, to);
-  proto::Technique technique =
-      before && after ? AmountTechnique(kind, *before, *after) : ChoiceTechnique(kind, from, to);
+  proto::Technique technique;
+  technique.set_key(before && after ? AmountKey(kind, *before, *after)
+                                    : fmt::format("{}={}|{}", kind, to, from));
+  technique.set_words(GeneText(technique.key()));
   technique.set_subject(kind);
   return technique;
+}
+
+void MarkAsMixed(proto::Technique& technique) {
+  technique.mutable_key()->append(kMixedMark);
+  technique.mutable_words()->append(MixedText(technique));
+}
+
+std::string PureKey(const proto::Technique& technique) {
+  const std::string& key = technique.key();
+  return key.substr(0, key.size() - (key.ends_with(kMixedMark) ? kMixedMark.size() : 0));
+}
+
+bool IsIdea(const proto::Technique& technique) { return technique.subject().starts_with("idea "); }
+
+std::string WordsOf(const proto::Technique& technique, const proto::WorkloadFacts& situation) {
+  const std::string key = PureKey(technique);
+  const std::string kind = key.substr(0, key.find('='));
+  const auto known = [&](const auto& table) {
+    const auto next = table.lower_bound(kind);
+    return next != table.end() && next->first.starts_with(kind);
+  };
+  if (kind == key || !(known(WordsForChoices()) || known(WordsForAmounts()))) {
+    return technique.words();
+  }
+  const std::string words = GeneText(key) + (key != technique.key() ? MixedText(technique) : "");
+  return Folds(situation) && situation.strided() ? absl::StrReplaceAll(words, {{" row", " column"}})
+                                                 : words;
 }
 
 proto::Technique ParamTechnique(const ParamValues& from, const ParamValues& to) {

@@ -19,4 +19,15 @@ using ParamValues = std::map<std::string, int64_t>;
 // Without a key if no param differs.
 proto::Technique ParamTechnique(const ParamValues& from, const ParamValues& to);
 
+// Other things changed with it, so its effect is kept apart from that of the change alone.
+void MarkAsMixed(proto::Technique& technique);
+// The key that it has when it is not mixed.
+std::string PureKey(const proto::Technique& technique);
+
+// Whether an LLM or an agent made the change.
+bool IsIdea(const proto::Technique& technique);
+
+// In this version's words, whichever version stored it. Where columns are reduced, it says so.
+std::string WordsOf(const proto::Technique& technique, const proto::WorkloadFacts& situation);
+
 }  // namespace landrace

@@ -22,6 +22,7 @@ struct Concept {
   std::string wider;
   double weight = 1;
   bool listed = false;
+  bool everyday = false;  // Its phrase is also common outside the field.
 };
 
 std::vector<std::string> SplitWords(std::string_view text) {
@@ -56,20 +57,48 @@ std::unordered_map<std::string, Concept> ReadVocabulary() {
     std::string sign;
     std::istringstream(line.substr(0, colon)) >> entry.weight >> entry.name >> sign >> entry.wider;
     std::vector<std::string> phrases = absl::StrSplit(line.substr(colon + 1), ',');
-    phrases.push_back(entry.name);
+    const bool everyday = line.starts_with("everyday");
+    if (!everyday) phrases.push_back(entry.name);
     for (const std::string& phrase : phrases) {
       const std::vector<std::string> words = SplitWords(phrase);
-      if (!words.empty()) concepts[PhraseAt(words, 0, words.size())] = entry;
+      if (words.empty()) continue;
+      if (everyday) {
+        concepts.at(PhraseAt(words, 0, words.size())).everyday = true;
+      } else {
+        concepts[PhraseAt(words, 0, words.size())] = entry;
+      }
     }
   }
   return concepts;
 }
 
-// The longest phrase wins. Bare numbers, and words of no weight, are left out.
+// "Reduce over rows", "warp reduce" and "reduce long rows" name the operator, and "reduce register
+// spills" does not.
+bool ReduceIsAVerb(const std::vector<Concept>& concepts,
+                   const std::vector<std::string>& first_words, size_t at) {
+  const auto is_one_of = [&](size_t k, std::string_view list) {
+    return k < first_words.size() &&
+           list.find(" " + first_words[k] + " ") != std::string_view::npos;
+  };
+  if (!is_one_of(at, " reduce reducing ") || is_one_of(at - 1, " warp block row column tree ") ||
+      is_one_of(at + 1, " over along across down on in of with kernel ")) {
+    return false;
+  }
+  const auto object =
+      std::find_if(concepts.begin() + static_cast<ptrdiff_t>(at) + 1, concepts.end(),
+                   [](const Concept& next) { return next.weight > 0; });
+  if (object == concepts.end()) return false;
+  const bool is_data = object->listed && (object->weight == 1 || object->weight == 1.25 ||
+                                          object->name == "row" || object->name == "element");
+  return !is_data;
+}
+
+// The longest phrase wins. Bare numbers are left out.
 std::vector<Concept> ConceptsIn(std::string_view text) {
   static const std::unordered_map<std::string, Concept> vocabulary = ReadVocabulary();
   const std::vector<std::string> words = SplitWords(text);
   std::vector<Concept> found;
+  std::vector<std::string> first_words;
   for (size_t at = 0, length = 1; at < words.size(); at += length) {
     Concept next{.name = words[at]};
     for (length = std::min(kLongestPhrase, words.size() - at);; --length) {
@@ -78,9 +107,28 @@ std::vector<Concept> ConceptsIn(std::string_view text) {
       if (next.listed || length == 1) break;
     }
     const bool number = next.name.find_first_not_of("0123456789x") == std::string::npos;
-    if (next.weight > 0 && !number) found.push_back(std::move(next));
+    if (number) continue;
+    found.push_back(std::move(next));
+    first_words.push_back(words[at]);
+  }
+  for (size_t at = 0; at < found.size(); ++at) {
+    if (ReduceIsAVerb(found, first_words, at))
+      found[at] = {.name = "the", .weight = 0, .listed = true};
   }
   return found;
+}
+
+// As "swimming pool" is: a word that no text has, with nothing to say that kernels are meant.
+bool IsForeign(const std::vector<Concept>& concepts,
+               const std::function<bool(const std::string&)>& is_used) {
+  int everyday = 0;
+  int strange = 0;
+  for (const Concept& found : concepts) {
+    if (found.weight == 0 && found.name != "kernel") continue;
+    if (found.listed && !found.everyday) return false;
+    ++(found.listed || (is_used && is_used(found.name)) ? everyday : strange);
+  }
+  return 3 * strange > everyday;
 }
 
 }  // namespace
@@ -88,6 +136,7 @@ std::vector<Concept> ConceptsIn(std::string_view text) {
 std::vector<std::string> TermsOf(std::string_view text) {
   std::vector<std::string> terms;
   for (const Concept& found : ConceptsIn(text)) {
+    if (found.weight == 0) continue;
     terms.push_back(found.name);
     if (!found.wider.empty()) terms.push_back(found.wider);
   }
@@ -96,11 +145,14 @@ std::vector<std::string> TermsOf(std::string_view text) {
   return terms;
 }
 
-WordQuery::WordQuery(std::string_view text) {
+WordQuery::WordQuery(std::string_view text,
+                     const std::function<bool(const std::string&)>& is_used) {
   constexpr size_t kMostTerms = 64;
   // A long question is mostly words of no account, which must not drown those that matter.
   constexpr double kMostUnlistedWeight = 3;
   std::vector<Concept> concepts = ConceptsIn(text);
+  foreign_ = IsForeign(concepts, is_used);
+  std::erase_if(concepts, [](const Concept& found) { return found.weight == 0; });
   std::stable_sort(concepts.begin(), concepts.end(),
                    [](const Concept& a, const Concept& b) { return a.listed && !b.listed; });
   const auto bit_of = [&](const std::string& term) -> uint64_t {
@@ -136,7 +188,8 @@ double WordQuery::Coverage(uint64_t mask) const {
     names_operator |= wanted.weight >= kOperatorWeight;
     has_operator |= wanted.weight >= kOperatorWeight && credit > 0;
   }
-  if (covered < kLeastCoverage * total_weight_ || names_operator != has_operator) return 0;
+  if (foreign_ || covered < kLeastCoverage * total_weight_ || names_operator != has_operator)
+    return 0;
   return empty() ? 1 : std::min(covered / total_weight_, 1.0);
 }
 

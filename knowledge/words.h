@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,14 +15,16 @@ std::vector<std::string> TermsOf(std::string_view text);
 
 class WordQuery {
  public:
-  explicit WordQuery(std::string_view text);
+  // `is_used` says whether any text has a word that the vocabulary lacks.
+  explicit WordQuery(std::string_view text,
+                     const std::function<bool(const std::string&)>& is_used = nullptr);
 
   // Whether it has nothing but words such as "faster" and "kernel".
   bool empty() const { return wanted_.empty(); }
   // At most 64. Bit k of a mask says that a text has term k.
   const std::vector<std::string>& terms() const { return terms_; }
-  // From 0 to 1: how much of the query a text answers. It is 0 for too little, and for a text that
-  // has nothing to do with the operators that the query names.
+  // From 0 to 1: how much of the query a text answers. It is 0 for too little, for a text that
+  // has nothing to do with the operators that the query names, and for a query from another field.
   double Coverage(uint64_t mask) const;
 
  private:
@@ -34,6 +37,7 @@ class WordQuery {
   std::vector<std::string> terms_;
   std::vector<Wanted> wanted_;
   double total_weight_ = 0;
+  bool foreign_ = false;
 };
 
 }  // namespace landrace

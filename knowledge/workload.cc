@@ -117,11 +117,16 @@ double ClampedLog(double value, double low, double high) {
   return std::clamp(std::log2(std::max(value, 1e-9)), low, high);
 }
 
+}  // namespace
+
 int ElementBytes(const std::string& dtype) {
   return dtype.ends_with("16") ? 2 : dtype.ends_with("64") ? 8 : dtype == "bool" ? 1 : 4;
 }
 
-}  // namespace
+bool Folds(const proto::WorkloadFacts& workload) {
+  const std::string& family = workload.family();
+  return family == "reduction" || family == "normalisation" || family == "scan";
+}
 
 proto::WorkloadFacts DescribeWorkload(const Task& task) {
   if (!task.has_graph()) return DescribeTensors(task);
@@ -171,7 +176,7 @@ std::vector<float> WorkloadVector(const proto::WorkloadFacts& workload) {
     vector.push_back(static_cast<float>(weight * value));
   };
   const std::string& family = workload.family();
-  const bool folds = family == "reduction" || family == "normalisation" || family == "scan";
+  const bool folds = Folds(workload);
   add(2.2, folds);
   add(1.8, family == "scan");
   add(1.1, family == "normalisation");

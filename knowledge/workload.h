@@ -15,6 +15,10 @@ proto::WorkloadFacts DescribeWorkload(const Task& task);
 // The kind of workload that an insight holds for: the same facts, with sizes rounded.
 proto::WorkloadFacts SituationOf(const proto::WorkloadFacts& workload);
 
+// Whether it reduces or scans its rows.
+bool Folds(const proto::WorkloadFacts& workload);
+int ElementBytes(const std::string& dtype);
+
 uint64_t WorkloadId(const proto::WorkloadFacts& workload);
 
 // Raise it whenever the same facts would give another vector.

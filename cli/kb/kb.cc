@@ -8,34 +8,19 @@
 #include "cli/flag_values.h"
 #include "cli/json.h"
 #include "cli/kb/kb_report.h"
+#include "cli/kb/kb_upkeep.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 #include "coordinator/knowledge_service.h"
 #include "coordinator/server.h"
 #include "knowledge/exchange.h"
-#include "knowledge/folder.h"
 #include "knowledge/knowledge_base.h"
-#include "knowledge/runs.h"
 #include "knowledge/workload.h"
 #include "task/bottleneck_names.h"
 #include "task/mistake.h"
 
 namespace landrace {
 namespace {
-
-// With what killed runs have left for it, if that can be taken in now.
-absl::StatusOr<std::filesystem::path> CaughtUpFolder(const Flag& flag) {
-  if (flag == "" || flag == "none") {
-    return absl::InvalidArgumentError(
-        fmt::format("--knowledge takes a folder here, not '{}'", *flag));
-  }
-  LR_ASSIGN_OR_RETURN(std::filesystem::path folder,
-                      flag ? std::filesystem::absolute(*flag) : DefaultKnowledgeFolder());
-  LR_RETURN_IF_ERROR(CheckKnowledgeFolder(folder));
-  const absl::Status status = LearnFromAbandonedRuns(folder, std::chrono::seconds(2));
-  if (!status.ok()) Tell("warning: a run's lessons must wait: " + std::string(status.message()));
-  return folder;
-}
 
 absl::Status CheckRemote(const Invocation& invocation) {
   if (invocation.search.knowledge || invocation.kb.embedder || invocation.kb.embedder_url) {
@@ -110,7 +95,7 @@ Exit KbStatsCommand(const Invocation& invocation) {
   }
   LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
-  LR_ASSIGN_OR_RETURN(const auto stats, records->Stats());
+  LR_ASSIGN_OR_RETURN(const auto stats, records->CheckedStats());
   Print(KnowledgeStatsReport(stats, folder.string(), invocation.report.json));
   return kExitDone;
 }
@@ -132,7 +117,8 @@ Exit KbExportCommand(const Invocation& invocation) {
 Exit KbImportCommand(const Invocation& invocation) {
   const std::string& file = invocation.kb.file;
   LR_ASSIGN_OR_RETURN(const Lessons lessons, ReadKnowledgeFile(file == "-" ? "/dev/stdin" : file));
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder,
+                      CaughtUpFolder(invocation.search.knowledge, /*to_write=*/true));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));
   LR_ASSIGN_OR_RETURN(const Learned learned, Learn(*records, lessons));
   LR_RETURN_IF_ERROR(OpenWorkloadIndex(*records).status());

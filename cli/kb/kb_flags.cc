@@ -1,4 +1,5 @@
 #include "cli/declarations.h"
+#include "cli/kb/kb_upkeep.h"
 
 namespace landrace {
 namespace {
@@ -39,7 +40,8 @@ void DeclareKbCommands(Grammar program, Invocation& in) {
   Grammar query = add("query", KbQueryCommand, "Print the techniques that helped in such work",
                       "\"softmax over long rows\" --device H100");
   AddQueryFlags(query, in);
-  Grammar stats = add("stats", KbStatsCommand, "Count what is known", "--json");
+  Grammar stats =
+      add("stats", KbStatsCommand, "Check the records, and count what is known", "--json");
   for (const Grammar asks : {query, stats}) {
     asks.Value("--connect", "HOST:PORT", in.connect, "Ask a run, or `kb serve`, over gRPC");
   }
@@ -47,6 +49,14 @@ void DeclareKbCommands(Grammar program, Invocation& in) {
       .Operand("FILE", in.kb.file, "The file to write, or -");
   add("import", KbImportCommand, "Merge an exported file into it", "team.jsonl")
       .Operand("FILE", in.kb.file, "The file to read, or -");
+  add("edits", KbEditsCommand, "List the edits that models have made to insights", "--json")
+      .Value("--run", "RUN", in.kb.run, "Only those of the run with this id");
+  Grammar revert = add("revert", KbRevertCommand, "Take edits back", "5f3a9c");
+  revert.Operands("EDIT", in.kb.edits, "An edit's id, or the start of it",
+                  Grammar::Need::kOptional);
+  revert.Value("--run", "RUN", in.kb.run, "All edits of the run with this id");
+  revert.Toggle("--restore", in.kb.restore, "Put them in force again");
+  add("repair", KbRepairCommand, "Build a damaged one again from what can be read", "--json");
   Grammar serve =
       add("serve", KbServeCommand, "Answer queries over gRPC", "--listen 127.0.0.1:7071");
   serve.Value("--listen", "HOST:PORT", in.search.listen, "A loopback address",

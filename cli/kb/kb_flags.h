@@ -7,9 +7,11 @@ namespace landrace {
 
 struct KbFlags {
   std::vector<std::string> text;
+  std::vector<std::string> edits;
   std::string file;
-  Flag device, bottleneck, dtype, top, embedder, embedder_url;
+  Flag device, bottleneck, dtype, top, embedder, embedder_url, run;
   bool pitfalls = false;
+  bool restore = false;
 };
 
 }  // namespace landrace

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "knowledge/learning.h"
+#include "knowledge/repair.h"
 
 namespace landrace {
 
@@ -13,5 +14,7 @@ std::string KnowledgeStatsReport(const proto::KnowledgeStats& stats, const std::
                                  bool json);
 std::string KnowledgeExportReport(const Learned& written, const std::string& file, bool json);
 std::string KnowledgeImportReport(const Lessons& read, const Learned& learned, bool json);
+std::string KnowledgeRepairReport(const RepairedKnowledge& repaired, bool json);
+std::string EditsReport(const std::vector<proto::InsightEdit>& edits, bool json);
 
 }  // namespace landrace

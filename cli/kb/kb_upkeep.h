@@ -1,0 +1,18 @@
+// The `kb` commands that look after a knowledge base.
+#pragma once
+
+#include <filesystem>
+
+#include "cli/commands.h"
+
+namespace landrace {
+
+// That of --knowledge, or the default one. Unless it is `to_write`, it must be a knowledge base or
+// empty. It has taken in what killed runs left for it, if that can be done now.
+absl::StatusOr<std::filesystem::path> CaughtUpFolder(const Flag& flag, bool to_write = false);
+
+Exit KbEditsCommand(const Invocation& invocation);
+Exit KbRevertCommand(const Invocation& invocation);
+Exit KbRepairCommand(const Invocation& invocation);
+
+}  // namespace landrace
