@@ -32,6 +32,7 @@ struct TorchImport {
   std::vector<Task> tasks;
   std::set<std::string> dims;  // The names that `overrides` can set in this file.
   std::string task_file;       // The text that the tasks were read from.
+  std::string traced;          // The contents of a .traced file that gives the same tasks.
   std::string remark;          // For the user, if not empty: "sizes are fixed, because ...".
 };
 

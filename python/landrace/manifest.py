@@ -100,8 +100,10 @@ class Original:
     # plain_attributes() of the module as it was traced, its mode among them. Empty for a .pt2
     # file, unless that was made from a live module.
     attributes: dict[str, str] = field(default_factory=dict)
+    # The submodules whose `training` the call reads; "" is the module. None if that is not known.
+    reads_mode: list[str] | None = None
     init_arguments: Tree | None = None  # A list: what get_init_inputs() gave.
-    has_weights: bool = True  # False if a large .pt2 file's state_dict was left out.
+    has_weights: bool = True  # False if a .pt2 file's large weights were each cut to one element.
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import itertools
 import linecache
 import math
@@ -16,6 +15,7 @@ from typing import Any
 import torch
 
 from landrace.manifest import Manifest, Precision, Tensor, Tree, evaluate
+from landrace.runtime.originals import load_program
 
 _serial = itertools.count()
 
@@ -37,30 +37,31 @@ def init_arguments(namespace: types.ModuleType) -> list[Any]:
     return [] if given is None else list(given)
 
 
+class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Lets a file that names the CUDA device run without one."""
+
+    def __torch_function__(self, call: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def moved(thing: Any) -> Any:
+            names_cuda = isinstance(thing, str | torch.device) and str(thing).startswith("cuda")
+            return "cpu" if names_cuda else thing
+
+        if call is torch.Tensor.cuda:
+            return args[0]
+        named = {key: moved(value) for key, value in (kwargs or {}).items()}
+        return call(*(map(moved, args) if call is torch.Tensor.to else args), **named)
+
+
 def load_original(manifest: Manifest, program: bytes, device: Any = "cpu") -> Any:
     """The module, on the device and in its mode. Call it under `settings(manifest.precision)`."""
-    original = manifest.original
+    original, device = manifest.original, torch.device(device)
     if original.kind == "exported":
-        return _load_exported(program, torch.device(device), original.has_weights)
-    with settings(manifest.precision):
+        return load_program(program, device, original.has_weights)
+    with settings(manifest.precision), OnCpu() if device.type == "cpu" else device:
         namespace = run_source(program.decode(), original.file, original.folder)
-        with torch.device(device):
-            module = namespace.Model(*init_arguments(namespace))
+        module = namespace.Model(*init_arguments(namespace))
     if original.eval:
         module.eval()
     return module.to(device)
-
-
-def _load_exported(program: bytes, device: Any, has_weights: bool) -> Any:
-    from torch.export.passes import move_to_device_pass
-
-    exported = torch.export.load(io.BytesIO(program))
-    if not has_weights:
-        for name, stub in exported.state_dict.items():
-            whole = torch.zeros(stub.shape, dtype=stub.dtype, device=device)
-            is_parameter = isinstance(stub, torch.nn.Parameter)
-            exported.state_dict[name] = torch.nn.Parameter(whole, False) if is_parameter else whole
-    return move_to_device_pass(exported, device).module()
 
 
 def current_precision() -> Precision:
@@ -86,10 +87,13 @@ def _set_precision(precision: Precision) -> None:
 def settings(precision: Precision) -> Iterator[None]:
     """Sets PyTorch's precision, and afterwards undoes that and any change of default type."""
     before, dtype = current_precision(), torch.get_default_dtype()
+    general = getattr(torch.backends, "fp32_precision", None)
     _set_precision(precision)
     try:
         yield
     finally:
+        if general is not None:
+            torch.backends.fp32_precision = general
         _set_precision(before)
         torch.set_default_dtype(dtype)
 
@@ -108,8 +112,10 @@ def fill_randomly(values: Any, tensor: Tensor, generator: Any) -> None:
     elif not values.is_floating_point():
         low, high = tensor.range or (-100, 100)
         values.random_(int(low), int(high) + 1, generator=generator)
-    elif tensor.range:
+    elif tensor.range and tensor.range[1] <= 1:
         values.uniform_(*tensor.range, generator=generator)
+    elif tensor.range:
+        values.normal_(generator=generator).abs_().add_(0.05).clamp_(*tensor.range)
     else:
         values.normal_(generator=generator)
     if tensor.special is not None:

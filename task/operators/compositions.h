@@ -23,7 +23,8 @@ Tensor LogSoftmax(const Tensor& x, int axis);
 Tensor Variance(const Tensor& x, const std::vector<int>& axes, double correction);
 Tensor VectorNorm(const Tensor& x, double order, const std::vector<int>& axes);
 
-// The sum of a * b, broadcast, over axes that stay with size 1.
-Tensor Contracted(const Tensor& a, const Tensor& b, const std::vector<int>& axes);
+// The sum of a * b, broadcast, over axes that stay with size 1. The call's `allow_tf32`, if given,
+// overrides the task's precision.
+Tensor Contracted(const Call& call, const Tensor& a, const Tensor& b, const std::vector<int>& axes);
 
 }  // namespace landrace::front

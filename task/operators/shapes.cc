@@ -250,16 +250,44 @@ Tensor Triangle(const Call& call) {
   return Read(x, x.shape(), axes, 0.0, {call.name() == "triu" ? above : above * -1});
 }
 
-Tensor SelectByIndex(const Call& call, const Tensor& x, int axis, const Tensor& index) {
-  std::vector<Value> items(axis, Value::Sequence({{}, {}, {}}, Value::Kind::kSlice));
-  items.emplace_back(index);
-  return Subscript(call.graph(), x, items).tensor;
+// The subscript that applies `item` to the axis `dim` of the input.
+std::vector<Value> SubscriptAlong(const Call& call, const Value& item) {
+  std::vector<Value> items(call.axis("dim", call.input().rank()),
+                           Value::Sequence({{}, {}, {}}, Value::Kind::kSlice));
+  items.push_back(item);
+  return items;
+}
+
+Tensor Scattered(const Call& call) {
+  const Value item =
+      call.name() == "select_scatter"
+          ? Value(Tensor(call.integer("index")))
+          : Value::Sequence({call["start"], call["end"], call["step"]}, Value::Kind::kSlice);
+  return WithPart(call.input(), SubscriptAlong(call, item), call.tensor("src"));
+}
+
+// The strides are over the input's elements in row-major order.
+Tensor AsStrided(const Call& call) {
+  const Tensor x = Flattened(call.input());
+  const Shape shape = call.integers("size");
+  const Shape strides = call.integers("stride");
+  if (shape.size() != strides.size()) Fail("it needs one stride for each size");
+  const std::vector<Index> axes = NewAxes(shape);
+  Index position = call.integer("storage_offset");
+  for (size_t k = 0; k < axes.size(); ++k) {
+    NewAxes({shape[k], std::max<int64_t>(std::abs(strides[k]), 1)});
+    position = position + axes[k] * strides[k];
+  }
+  if (position.min() < 0 || position.max() >= x.size(0)) {
+    Fail("it would read elements {} to {} of {}", position.min(), position.max(), x.size(0));
+  }
+  return Read(x, shape, {position});
 }
 
 Tensor IndexSelect(const Call& call) {
   const Tensor index = call.tensor("index");
   if (index.rank() > 1) Fail("the index must have one axis, but is {}", index.Describe());
-  return SelectByIndex(call, call.input(), call.axis("dim", call.input().rank()), Flattened(index));
+  return Subscript(call.graph(), call.input(), SubscriptAlong(call, Flattened(index))).tensor;
 }
 
 Tensor Embedding(const Call& call) {
@@ -306,6 +334,9 @@ std::span<const Function> ShapeFunctions() {
                          c.integer("length"));
        }},
       {"select", "input, dim, index", SelectOne},
+      {"select_scatter", "input, src, dim, index", Scattered},
+      {"slice_scatter", "input, src, dim=0, start=None, end=None, step=1", Scattered},
+      {"as_strided", "input, size, stride, storage_offset=0", AsStrided},
       {"flip", "input, *dims", Flip},
       {"roll", "input, shifts, dims=None", Roll},
       {"pad", "input, pad, mode='constant', value=None", Pad},

@@ -212,7 +212,7 @@ Tensor Convolve(const Call& call, const Tensor& x, const Tensor& weight, bool tr
   }
   const std::vector<int> axes = AxisRange(2 + n, 3 + 2 * n);
   return Squeeze(
-      Contracted(Read(x, shape, x_index, 0.0, mask), Read(weight, shape, weight_index), axes),
+      Contracted(call, Read(x, shape, x_index, 0.0, mask), Read(weight, shape, weight_index), axes),
       axes);
 }
 
@@ -243,9 +243,11 @@ std::span<const Function> WindowFunctions() {
        AdaptivePool},
       {"unfold", "input, dimension, size, step", Unfold},
       {"conv1d conv2d conv3d",
-       "input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1", Convolution},
+       "input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, *, allow_tf32=None",
+       Convolution},
       {"conv_transpose1d conv_transpose2d conv_transpose3d",
-       "input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1",
+       "input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1, *, "
+       "allow_tf32=None",
        Convolution},
   };
   return kTable;

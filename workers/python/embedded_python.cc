@@ -47,9 +47,10 @@ std::vector<char*> WordPointers(std::vector<std::string>& words) {
   return pointers;
 }
 
-std::vector<std::string> PythonEnvironment(const std::map<std::string, std::string>& changes) {
+std::vector<std::string> PythonEnvironment(const PythonCall& call) {
+  const auto& changes = call.environment;
   std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char** entry = environ; call.inherits_environment && *entry != nullptr; ++entry) {
     const std::string text = *entry;
     if (!changes.contains(text.substr(0, text.find('=')))) entries.push_back(text);
   }
@@ -139,8 +140,7 @@ std::vector<std::string> EmbeddedPython::Command(const std::string& module) cons
 absl::Status EmbeddedPython::Run(const PythonCall& call) const {
   std::vector<std::string> words = Command(call.module);
   words.insert(words.end(), call.arguments.begin(), call.arguments.end());
-  LR_ASSIGN_OR_RETURN(const pid_t process,
-                      StartPython(words, PythonEnvironment(call.environment), log()));
+  LR_ASSIGN_OR_RETURN(const pid_t process, StartPython(words, PythonEnvironment(call), log()));
   absl::Status waited = AwaitPython(process, call);
   kill(-process, SIGKILL);
   int status = 0;

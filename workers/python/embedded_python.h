@@ -19,6 +19,7 @@ struct PythonCall {
   std::string module;  // Run as `python -m` would: "landrace.tracing".
   std::vector<std::string> arguments;
   std::map<std::string, std::string> environment;  // Over this process's own.
+  bool inherits_environment = true;                // If not, `environment` is all that it gets.
   std::optional<std::chrono::milliseconds> limit;
   std::function<bool()> cancelled;  // Polled, if set.
 };

@@ -1,0 +1,158 @@
+"""Keeps the steps that the results need, and decomposes those that have no rule."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch._decomp import decomposition_table
+from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import detect_fake_mode
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from landrace.tracing import layer_rules  # noqa: F401  (It adds to RULES.)
+from landrace.tracing.errors import TraceError
+from landrace.tracing.rules import RULES
+from landrace.tracing.spelling import Spelling
+from landrace.tracing.steps import TYPE_NAMES, Names, Step, Value, literal, results_of
+
+_DEEPEST = 12
+
+
+def expressions(step: Step, spell: Spelling) -> list[str | None]:
+    """One for each result; None where no rule gives it."""
+    known = getattr(step.op, "namespace", "") in ("aten", "prims") and step.name in RULES
+    made = RULES[step.name](step, spell) if known else None
+    texts = [made] if made is None or isinstance(made, str) else list(made)
+    return (texts + [None] * len(step.results))[: len(step.results)]
+
+
+class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+    """Notes the operators that a decomposition calls."""
+
+    def __init__(self, parent: Step, names: Names) -> None:
+        super().__init__()
+        self.parent, self.names = parent, names
+        self.steps: list[Step] = []
+        self._values: dict[int, Value] = {}
+        self._alive: list[Any] = []  # So that no id is used twice.
+
+    def tensor(self, value: Value) -> Any:
+        """Its own object for each operand, as two values may share one fake tensor."""
+        fake = value.fake.detach()
+        self._bind(fake, value)
+        return fake
+
+    def _bind(self, tensor: Any, value: Value) -> None:
+        self._values[id(tensor)] = value
+        self._alive.append(tensor)
+
+    def value(self, tensor: Any) -> Value:
+        if id(tensor) not in self._values:
+            made = Value(self.names.fresh("number"), tensor)
+            with torch.utils._mode_utils.no_dispatch():
+                number = getattr(tensor, "constant", tensor).item()
+            self.steps.append(literal(made, number, self.parent.origin))
+            self._bind(tensor, made)
+        return self._values[id(tensor)]
+
+    def _pure_form(self, op: Any, target: Any) -> Any:
+        """Changing a temporary in place is harmless, unless something else shares its memory."""
+        memory = target.untyped_storage()._cdata
+        sharers = {id(x) for x in self._alive if x.untyped_storage()._cdata == memory}
+        if sharers != {id(target)}:
+            raise NotImplementedError(op)
+        return getattr(getattr(torch.ops.aten, op._opname.removesuffix("_")), op._overloadname)
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if not any("Tensor" in str(result.type) for result in op._schema.returns):
+            return op(*args, **kwargs)
+        operands = tree_map_only(torch.Tensor, self.value, (args, kwargs))
+        pure = self._pure_form(op, args[0]) if op._schema.is_mutable else op
+        made = op(*args, **kwargs)
+        results = results_of(made, pure._opname, self.names)
+        for result in filter(None, results):
+            if free_unbacked_symbols(result.fake):
+                raise NotImplementedError(op)
+            self._bind(result.fake, result)
+            result.fake = result.fake.detach()  # Its shape may yet be changed in place.
+        self.steps.append(Step(pure, *operands, results, self.parent.origin, self.parent.label))
+        return made
+
+
+def _decompose(step: Step, names: Names) -> list[Step] | None:
+    if not isinstance(step.op, torch._ops.OpOverload):
+        return None
+    if torch.Tag.nondeterministic_seeded in step.op.tags and not step.op._can_decompose():
+        return None
+    function = step.op.decompose if step.op._can_decompose() else decomposition_table.get(step.op)
+    recorder = _Recorder(step, names)
+    try:
+        args, kwargs = tree_map_only(Value, recorder.tensor, (step.args, step.kwargs))
+        with detect_fake_mode([x.fake for x in step.outs]), enable_python_dispatcher(), recorder:
+            made = function(*args, **kwargs)
+        parts = made if isinstance(made, tuple | list) else [made]
+        for result, part in zip(step.results, parts, strict=True):
+            if result is not None:
+                arguments: Any = [recorder.value(part)], {}, [result], step.origin, step.label
+                recorder.steps.append(Step(torch.ops.aten._to_copy.default, *arguments))
+    except Exception:
+        return None
+    return recorder.steps
+
+
+def _refusal(step: Step) -> TraceError:
+    if torch.Tag.nondeterministic_seeded in getattr(step.op, "tags", ()):
+        return step.origin.error(
+            f"{step.label}: a random result cannot be checked; make the random values an input, "
+            "or pass --eval if this is dropout or other noise for training"
+        )
+    return step.origin.error(f"{step.label}: this operator is not supported")
+
+
+def _check_result(step: Step, result: Value) -> None:
+    if result.dtype not in TYPE_NAMES:
+        raise step.origin.error(f"{step.label}: the type {result.dtype} is not supported")
+    if 0 in result.shape:
+        raise step.origin.error(f"{step.label}: an empty tensor is not supported")
+
+
+class Lowering:
+    def __init__(self, names: Names, spell: Spelling) -> None:
+        self._names, self._spell = names, spell
+        self.needed: set[Value] = set()  # Grows to all that the kept steps read or give.
+
+    def lower(self, steps: Sequence[Step], depth: int = 0) -> list[Step]:
+        """Of several mistakes it raises the earliest."""
+        kept: list[Step] = []
+        mistake = None
+        for step in reversed(steps):
+            try:
+                kept += reversed(self._lower_one(step, depth))
+            except TraceError as error:
+                mistake = error
+                self.needed.update(step.operands)
+        if mistake is not None:
+            raise mistake
+        return kept[::-1]
+
+    def _lower_one(self, step: Step, depth: int) -> list[Step]:
+        wanted = [at for at, result in enumerate(step.results) if result in self.needed]
+        if not wanted:
+            return []
+        for result in self.needed.intersection(step.outs):
+            _check_result(step, result)
+        texts = expressions(step, self._spell)
+        if all(texts[at] for at in wanted):
+            mentioned = set(re.findall(r"\w+", " ".join(str(texts[at]) for at in wanted)))
+            self.needed.update(x for x in step.operands if x.name in mentioned)
+            return [step]
+        parts = _decompose(step, self._names) if depth < _DEEPEST else None
+        if parts is None:
+            raise _refusal(step)
+        return self.lower(parts, depth + 1)
