@@ -90,11 +90,27 @@ class Batcher {
     const Node& source = graph_[node.operands[0]];
     const auto* view = node.as<View>();
     if (view == nullptr || source.as<Constant>() || source.as<Iota>()) return;
-    const std::optional<GrowingAxis>& own = axes_[id];
-    if (!own || view->index[from.axis] / from.step !=
-                    Index::Variable(own->axis, node.type.shape[own->axis]) / own->step) {
-      Refuse(id, "moves elements along");
-    }
+    if (!axes_[id] || !StaysInSlice(*view, *axes_[id], from)) Refuse(id, "moves elements along");
+  }
+
+  // A view is in range wherever its mask holds, in the first slice and in the last. So if it reads
+  // at the same offset from each, that offset is within the slice.
+  bool StaysInSlice(const View& view, const GrowingAxis& own, const GrowingAxis& from) const {
+    constexpr int kSlice = 2 * rules::kMaxRank + 1;
+    const Index slice = Index::Variable(kSlice, batched_.capacity);
+    const auto by_slices = [&](const Index& index) {
+      return index.Substitute([&](int variable, const Index& itself) {
+        return variable == own.axis ? slice * own.step + Index::Variable(variable, own.step)
+                                    : itself;
+      });
+    };
+    const Index read = by_slices(view.index[from.axis]);
+    if (read / from.step == slice) return true;
+    const auto varies = [&](const Index& index) {
+      return by_slices(index).Variables().contains(kSlice);
+    };
+    return !(read - slice * from.step).Variables().contains(kSlice) &&
+           std::none_of(view.mask.begin(), view.mask.end(), varies);
   }
 
   void CheckSameButForSize(NodeId id) const {

@@ -89,7 +89,7 @@ const std::vector<Case>& RunTimeCases() {
       {"flat", "x: 'bf16[n]', s: {type: 'f32[n]', strides: [3]}", "y = x * s", "dims: {n: {range: [1, 4096], tune_at: [1024]}}\noutputs: [y]"},
       {"odd_rows", "x: 'f16[n, 1031]', labels: 'i64[n]'", "y = softmax(x, 1); loss = cross_entropy(x, labels, reduction='none')", "dims: {n: {range: [1, 32], tune_at: [1]}}\noutputs: [y, loss]"},
       {"norm_in_place", "x: 'bf16[1, n, 256]', r: 'bf16[1, n, 256]', w: 'bf16[256]'", "r = flip(r, [2]) + x; y = rms_norm(r, [256], w)", y + "\nupdates: [r]"},
-      {"rotary", "q: {type: 'bf16[1, 3, n, 16]', strides: [0, 16, 80, 1]}, table: 'f32[32, 16]'", "turned = cat([-q[..., 8:], q[..., :8]], -1); y = (q * table[:n] + turned * sin(arange(n))[:, None]).transpose(1, 2)", y},
+      {"rotary", "q: {type: 'f32[1, 3, n, 16]', strides: [0, 16, 80, 1]}, table: 'f32[32, 16]'", "turned = cat([-q[..., 8:], q[..., :8]], -1); y = (q * table[:n] + turned * sin(arange(n))[:, None]).transpose(1, 2)", y},
       {"images", "x: 'f32[n, 4, 9, 12]'", "y = avg_pool2d(x, 3, 1, 1).permute(0, 2, 3, 1)", y},
       {"columns", "x: 'f32[n, 600, 6]'", "y = cumsum(x - mean(x, 1), 1)", y},
       {"lookup", "ids: 'i64[n]', table: 'f32[50, 32]', w: 'f32[32, 32]'", "y = relu(table[ids] @ w) * sum(w, 0)", y},

@@ -90,6 +90,7 @@ TEST(RunTimeDim, WhatOneKernelCouldNotServeIsRefused) {
        "'m' reduces or scans along the run-time dim 'n'"},
       {RangedText(rows, "y = cumsum(x, 0)"), "'y' reduces or scans along"},
       {RangedText(rows, "y = flip(x, [0])"), "'y' moves elements along"},
+      {RangedText(rows, "y = pad(x, [0, 0, 1, 0])[:-1]"), "'y' moves elements along"},
       {RangedText(rows, "y = x - x[0]"), "'y' moves elements along"},
       {RangedText(rows, "y = x / n"), "'y' uses the size of"},
       {RangedText(rows, "y = (x @ x.T) @ x"), "has two axes that grow with"},
