@@ -2,78 +2,42 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <filesystem>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
-#include <thread>
 
 #include "archive/store.h"
 #include "knowledge/advice.h"
-#include "knowledge/folder.h"
 
 namespace landrace {
 
 class LlmLink;
 
-// For the campaign's thread. A thread of its own writes the lessons.
-class KnowledgeLink final : public Advisor {
+// For the campaign's thread, and for any number of tasks at once. Other threads read and write.
+class KnowledgeLink {
  public:
   using Warn = std::function<void(const std::string&)>;
 
   // Null if the run has no knowledge base, or it cannot be used. The store outlives the link.
   static std::unique_ptr<KnowledgeLink> Open(const Store& store, Warn warn);
-  KnowledgeLink(const Store& store, RunNote note, Warn warn);
   // Unless Finish has succeeded, the run's note stays, as it does when the process is killed.
-  ~KnowledgeLink() override;
+  virtual ~KnowledgeLink() = default;
 
   // For a bound task. The first call begins to read its advice in the background. Once it is true,
   // the task's advisor does not wait.
-  bool AdviceReady(int task);
+  virtual bool AdviceReady(int task) = 0;
   // It lasts until EndTask.
-  Advisor& AdvisorFor(int task);
+  virtual Advisor& AdvisorFor(int task) = 0;
+  // Called often during a search. It copies what is new, and hands that over now and then.
+  virtual void Tend(int task) = 0;
   // The task's search is over, or is set aside: hands over the rest of its results.
-  void EndTask(int task);
+  virtual void EndTask(int task) = 0;
   // Called often, and once more after the last reply. It asks for reflections, and takes them in.
-  absl::Status Reflect(LlmLink& llm);
+  virtual absl::Status Reflect(LlmLink& llm) = 0;
   // Whether the writer has tried all that it was handed, so that Finish will be quick.
-  bool Idle();
-
-  // The next search begins, and gets advice of its own.
-  void BeginTask();
-  const Advice& Advise(const Task& task, const proto::Device& device) override;
-  // Hands the task's results so far to the writer.
-  void Post(int task);
-  // Called often during a search, and posts now and then.
-  void Tend(int task);
+  virtual bool Idle() = 0;
   // Waits this long for the lock, to write what is left.
-  void Finish(std::chrono::milliseconds patience);
-
- private:
-  using Outbox = std::map<int, TaskState>;
-
-  void WriteInBackground();
-  absl::Status Write(Outbox& outbox, std::chrono::milliseconds patience) const;
-  void StopWriter();
-
-  const Store& store_;
-  const proto::Settings settings_;
-  const RunNote note_;
-  const Warn warn_;
-  std::optional<Advice> advice_;
-  std::chrono::steady_clock::time_point began_, next_post_;
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  Outbox outbox_;
-  bool due_ = true;  // The writer has something to try.
-  bool writing_ = false;
-  bool stopping_ = false;
-  std::thread writer_;
+  virtual void Finish(std::chrono::milliseconds patience) = 0;
 };
 
 }  // namespace landrace

@@ -10,6 +10,7 @@
 #include "knowledge/knowledge_base.h"
 #include "knowledge/runs.h"
 #include "proto/knowledge_service.grpc.pb.h"
+#include "workers/fleet/dial.h"
 
 namespace landrace {
 namespace {
@@ -30,7 +31,7 @@ class KnowledgeService final : public proto::Knowledge::Service {
                      proto::KnowledgeStats* reply) override {
     CatchUp();
     const absl::StatusOr<std::unique_ptr<Records>> records = Records::OpenToRead(folder_);
-    return records.ok() ? ToGrpc((*records)->Stats(), reply) : ToGrpc(records.status());
+    return records.ok() ? ToGrpc((*records)->CheckedStats(), reply) : ToGrpc(records.status());
   }
 
  private:
@@ -55,23 +56,18 @@ class KnowledgeService final : public proto::Knowledge::Service {
 
 template <typename Request, typename Reply>
 absl::StatusOr<Reply> CallKnowledge(
-    const std::string& address,
+    const Endpoint& endpoint,
     grpc::Status (proto::Knowledge::Stub::*call)(grpc::ClientContext*, const Request&, Reply*),
     const Request& request) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetMaxReceiveMessageSize(-1);
-  proto::Knowledge::Stub stub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+  LR_ASSIGN_OR_RETURN(const std::shared_ptr<grpc::Channel> channel, Dial(endpoint));
+  proto::Knowledge::Stub stub(channel);
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::minutes(5));
   Reply reply;
   const grpc::Status status = (stub.*call)(&context, request, &reply);
   if (status.ok()) return reply;
-  const bool none = status.error_code() == grpc::StatusCode::UNIMPLEMENTED;
-  return absl::Status(
-      static_cast<absl::StatusCode>(status.error_code()),
-      fmt::format("{}: {}", address, none ? "it has no knowledge base" : status.error_message()));
+  if (status.error_code() != grpc::StatusCode::UNIMPLEMENTED) return ExplainCall(endpoint, status);
+  return absl::UnimplementedError(fmt::format("{}: it has no knowledge base", endpoint.address));
 }
 
 }  // namespace
@@ -81,13 +77,13 @@ std::unique_ptr<grpc::Service> MakeKnowledgeService(std::filesystem::path folder
   return std::make_unique<KnowledgeService>(std::move(folder), std::move(embedder));
 }
 
-absl::StatusOr<proto::QueryReply> QueryRemoteKnowledge(const std::string& address,
+absl::StatusOr<proto::QueryReply> QueryRemoteKnowledge(const Endpoint& endpoint,
                                                        const proto::QueryRequest& request) {
-  return CallKnowledge(address, &proto::Knowledge::Stub::Query, request);
+  return CallKnowledge(endpoint, &proto::Knowledge::Stub::Query, request);
 }
 
-absl::StatusOr<proto::KnowledgeStats> RemoteKnowledgeStats(const std::string& address) {
-  return CallKnowledge(address, &proto::Knowledge::Stub::Stats, proto::StatsRequest());
+absl::StatusOr<proto::KnowledgeStats> RemoteKnowledgeStats(const Endpoint& endpoint) {
+  return CallKnowledge(endpoint, &proto::Knowledge::Stub::Stats, proto::StatsRequest());
 }
 
 }  // namespace landrace

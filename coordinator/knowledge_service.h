@@ -3,11 +3,11 @@
 
 #include <filesystem>
 #include <memory>
-#include <string>
 
 #include "llm/embedder.h"
 #include "proto/knowledge.pb.h"
 #include "task/status.h"
+#include "workers/fleet/access.h"
 
 namespace grpc {
 class Service;
@@ -19,8 +19,8 @@ namespace landrace {
 std::unique_ptr<grpc::Service> MakeKnowledgeService(std::filesystem::path folder,
                                                     std::unique_ptr<Embedder> embedder);
 
-absl::StatusOr<proto::QueryReply> QueryRemoteKnowledge(const std::string& address,
+absl::StatusOr<proto::QueryReply> QueryRemoteKnowledge(const Endpoint& endpoint,
                                                        const proto::QueryRequest& request);
-absl::StatusOr<proto::KnowledgeStats> RemoteKnowledgeStats(const std::string& address);
+absl::StatusOr<proto::KnowledgeStats> RemoteKnowledgeStats(const Endpoint& endpoint);
 
 }  // namespace landrace

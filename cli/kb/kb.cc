@@ -9,11 +9,14 @@
 #include "cli/json.h"
 #include "cli/kb/kb_report.h"
 #include "cli/kb/kb_upkeep.h"
+#include "cli/service/listening.h"
+#include "cli/service/remote.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 #include "coordinator/knowledge_service.h"
 #include "coordinator/server.h"
 #include "knowledge/exchange.h"
+#include "knowledge/folder.h"
 #include "knowledge/knowledge_base.h"
 #include "knowledge/workload.h"
 #include "task/bottleneck_names.h"
@@ -22,12 +25,18 @@
 namespace landrace {
 namespace {
 
-absl::Status CheckRemote(const Invocation& invocation) {
+// Nothing without --connect.
+absl::StatusOr<std::optional<Endpoint>> RemoteKnowledge(const Invocation& invocation) {
+  if (!invocation.connect) {
+    if (invocation.service.token_file)
+      return absl::InvalidArgumentError("--token-file needs --connect");
+    return std::nullopt;
+  }
   if (invocation.search.knowledge || invocation.kb.embedder || invocation.kb.embedder_url) {
     return absl::InvalidArgumentError(
         "with --connect, the folder and the embedder are the server's");
   }
-  return ParseHostAndPort(*invocation.connect).status();
+  return ReadEndpoint(invocation);
 }
 
 absl::StatusOr<proto::QueryRequest> ReadQuery(const Invocation& invocation) {
@@ -65,10 +74,8 @@ absl::StatusOr<proto::QueryRequest> ReadQuery(const Invocation& invocation) {
 
 absl::StatusOr<proto::QueryReply> AskKnowledge(const Invocation& invocation,
                                                const proto::QueryRequest& request) {
-  if (invocation.connect) {
-    LR_RETURN_IF_ERROR(CheckRemote(invocation));
-    return QueryRemoteKnowledge(*invocation.connect, request);
-  }
+  LR_ASSIGN_OR_RETURN(const std::optional<Endpoint> remote, RemoteKnowledge(invocation));
+  if (remote) return QueryRemoteKnowledge(*remote, request);
   LR_ASSIGN_OR_RETURN(const auto embedder,
                       MakeEmbedder(invocation.kb.embedder, invocation.kb.embedder_url));
   LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
@@ -87,9 +94,9 @@ Exit KbQueryCommand(const Invocation& invocation) {
 }
 
 Exit KbStatsCommand(const Invocation& invocation) {
-  if (invocation.connect) {
-    LR_RETURN_IF_ERROR(CheckRemote(invocation));
-    LR_ASSIGN_OR_RETURN(const auto stats, RemoteKnowledgeStats(*invocation.connect));
+  LR_ASSIGN_OR_RETURN(const std::optional<Endpoint> remote, RemoteKnowledge(invocation));
+  if (remote) {
+    LR_ASSIGN_OR_RETURN(const auto stats, RemoteKnowledgeStats(*remote));
     Print(KnowledgeStatsReport(stats, *invocation.connect, invocation.report.json));
     return kExitDone;
   }
@@ -132,10 +139,18 @@ Exit KbServeCommand(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(auto embedder,
                       MakeEmbedder(invocation.kb.embedder, invocation.kb.embedder_url));
   LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
-  LR_ASSIGN_OR_RETURN(const auto server, Server::StartWithoutRun(*invocation.search.listen,
-                                                                 {folder, std::move(embedder)}));
-  Tell(fmt::format("listening on {}", server->address()));
+  LR_ASSIGN_OR_RETURN(const Listening listening,
+                      ReadListening(*invocation.search.listen, invocation.service, folder));
+  LR_ASSIGN_OR_RETURN(const auto server,
+                      Server::StartWithoutRun(listening, {folder, std::move(embedder)}));
+  // A folder that cannot be written can still be served, unless a new token has to go into it.
+  if (MakeKnowledgeFolder(folder).ok() || !listening.token.empty()) {
+    LR_RETURN_IF_ERROR(Announce(*server, folder));
+  } else {
+    Tell(fmt::format("listening on {}", server->address()));
+  }
   while (!Interrupted()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  WithdrawAddress(folder);
   if (invocation.report.json) Print(ExitJson(kExitDone));
   return kExitDone;
 }

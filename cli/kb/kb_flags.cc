@@ -42,9 +42,7 @@ void DeclareKbCommands(Grammar program, Invocation& in) {
   AddQueryFlags(query, in);
   Grammar stats =
       add("stats", KbStatsCommand, "Check the records, and count what is known", "--json");
-  for (const Grammar asks : {query, stats}) {
-    asks.Value("--connect", "HOST:PORT", in.connect, "Ask a run, or `kb serve`, over gRPC");
-  }
+  for (const Grammar asks : {query, stats}) AddConnectFlags(asks, in);
   add("export", KbExportCommand, "Write all of it as JSON Lines", "team.jsonl")
       .Operand("FILE", in.kb.file, "The file to write, or -");
   add("import", KbImportCommand, "Merge an exported file into it", "team.jsonl")
@@ -59,8 +57,9 @@ void DeclareKbCommands(Grammar program, Invocation& in) {
   add("repair", KbRepairCommand, "Build a damaged one again from what can be read", "--json");
   Grammar serve =
       add("serve", KbServeCommand, "Answer queries over gRPC", "--listen 127.0.0.1:7071");
-  serve.Value("--listen", "HOST:PORT", in.search.listen, "A loopback address",
+  serve.Value("--listen", "HOST:PORT", in.search.listen, "Beyond loopback, it asks for a token",
               Grammar::Need::kRequired);
+  AddListenerFlags(serve, in.service);
   AddEmbedder(serve, in);
 }
 
