@@ -60,6 +60,8 @@ std::string ProgressDisplay::Figures(const Progress& progress) const {
     text += fmt::format(", best {} ({:.2f}x the {})", TimeText(best->search().timing().ms()),
                         Fitness(best->search()), task.binding().baseline());
   }
+  if (progress.workers > 1) text += fmt::format("; {} workers", progress.workers);
+  if (progress.other_tasks > 0) text += fmt::format("; {} more under way", progress.other_tasks);
   return text;
 }
 
@@ -67,10 +69,11 @@ void ProgressDisplay::Update(const Progress& progress) {
   const TaskState& task = state_.tasks()[progress.task];
   const Instant now = std::chrono::steady_clock::now();
   const std::string phase = Phase(progress);
-  const double pause = live_ ? 0.1 : task.Best() != best_ ? 1 : 10;
+  const int64_t best = task.Best() == nullptr ? 0 : task.Best()->id();
+  const double pause = live_ ? 0.1 : best != best_ ? 1 : 10;
   if (phase == phase_ && Seconds(now - shown_).count() < pause) return;
   phase_ = phase;
-  best_ = task.Best();
+  best_ = best;
   shown_ = now;
   std::string line = Printable(phase + Figures(progress));
   if (live_) line = kEraseLine + (kWrapOff + line) + kWrapOn;

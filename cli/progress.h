@@ -4,7 +4,7 @@
 #include <string>
 
 #include "archive/run_state.h"
-#include "coordinator/campaign.h"
+#include "coordinator/coordinator.h"
 
 namespace landrace {
 
@@ -24,7 +24,7 @@ class ProgressDisplay {
   const RunState& state_;
   const bool live_;
   std::string phase_;
-  const proto::Candidate* best_ = nullptr;
+  int64_t best_ = 0;
   Instant shown_;
 };
 

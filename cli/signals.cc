@@ -10,6 +10,8 @@ namespace landrace {
 namespace {
 
 constexpr unsigned kSecondsToWindUp = 8;
+// Slurm sends SIGKILL 30 s after SIGTERM.
+constexpr unsigned kSecondsToDrain = 25;
 
 std::atomic<bool> interrupted = false;
 std::string parting_text;
@@ -20,8 +22,8 @@ void ExitNow(int /*signal*/) {
   _exit(kExitInterrupted);
 }
 
-void NoteInterrupt(int /*signal*/) {
-  if (!interrupted.exchange(true)) alarm(kSecondsToWindUp);
+void NoteInterrupt(int signal) {
+  if (!interrupted.exchange(true)) alarm(signal == SIGTERM ? kSecondsToDrain : kSecondsToWindUp);
 }
 
 void OnInterrupt(void (*handler)(int)) {

@@ -35,21 +35,18 @@ absl::StatusOr<std::vector<GivenKernel>> GivenKernels(const Task& task, const pr
   }
   if (task.has_graph()) {
     const absl::StatusOr<proto::Proposal> plain = ProposePlainProgram(task, device);
-    if (plain.ok()) given.push_back({*plain, "plain program"});
+    if (plain.ok()) given.push_back({*plain, kPlainProgramName});
     if (!given.empty()) return given;
     return absl::FailedPreconditionError(fmt::format("the generator cannot write it for {}: {}",
                                                      device.name(),
                                                      std::string(plain.status().message())));
   }
-  const std::optional<proto::Kernel> reference = ReferenceFor(task, device.target());
-  if (!reference) {
-    const bool cuda = device.target() == proto::TARGET_CUDA;
+  if (const absl::Status status = CheckReferenceFor(task, device.target()); !status.ok()) {
     return absl::FailedPreconditionError(
-        fmt::format("it has no {} reference, which {} needs; add one, or give --target {}",
-                    cuda ? ".cu" : ".cl", device.name(), cuda ? "opencl" : "cuda"));
+        fmt::format("{}; add one, or give another --target", std::string(status.message())));
   }
   given.insert(settings.one_kernel() ? given.end() : given.begin(),
-               UsersKernel(*reference, "reference", "reference"));
+               UsersKernel(*ReferenceFor(task, device.target()), "reference", "reference"));
   return given;
 }
 

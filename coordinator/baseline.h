@@ -13,6 +13,8 @@ namespace landrace {
 // What reports call a user's kernel: "reference spmv.cu".
 std::string BaselineName(const std::string& role, const proto::Kernel& kernel);
 
+constexpr const char* kPlainProgramName = "plain program";
+
 struct GivenKernel {
   proto::Proposal proposal;  // Without its id.
   std::string name;          // As a baseline.

@@ -1,102 +1,121 @@
 #include "coordinator/campaign.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "coordinator/best_file.h"
 #include "coordinator/knowledge_link.h"
-#include "coordinator/policy.h"
-#include "coordinator/task_search.h"
+#include "coordinator/suitability.h"
+#include "emitters/calls/llm_link.h"
 #include "task/task_proto.h"
 
 namespace landrace {
 namespace {
 
-constexpr Seconds kIdlePatience(0.05);
-constexpr Seconds kBusyPatience(0.001);
-constexpr Seconds kDismissalPatience(1.5);
-
-absl::Status SearchTask(const Campaign& campaign, int index, TaskSearch& search) {
-  const TaskState& state = search.state();
-  const proto::Candidate* on_file = state.Best();
-  while (!state.finished()) {
-    const Mail mail = campaign.dispatcher.Collect(search.busy() ? kBusyPatience : kIdlePatience);
-    LR_RETURN_IF_ERROR(search.Record(mail));
-    // One sync makes all of these answers durable, and only then do their workers hear back.
-    if (!mail.answers.empty()) LR_RETURN_IF_ERROR(campaign.store.Commit());
-    campaign.dispatcher.Acknowledge();
-
-    if (!campaign.interrupted) LR_RETURN_IF_ERROR(search.Advance(mail));
-    if (std::exchange(on_file, state.Best()) != state.Best()) {
-      LR_RETURN_IF_ERROR(KeepBestFile(campaign.store, state));
-    }
-    if (campaign.interrupted && !state.finished()) {
-      LR_RETURN_IF_ERROR(search.Pause());
-      return absl::CancelledError("interrupted");
-    }
-
-    LR_RETURN_IF_ERROR(campaign.local_workers.Tend(state.evaluations()));
-    if (campaign.knowledge != nullptr) campaign.knowledge->Tend(index);
-    campaign.watch({index, search.search_seconds(), mail.serving});
-  }
-  return absl::OkStatus();
+int64_t BestId(const TaskState& state) {
+  const proto::Candidate* best = state.Best();
+  return best == nullptr ? 0 : best->id();
 }
 
 }  // namespace
 
-absl::Status RunCampaign(const Campaign& campaign) {
-  const std::vector<TaskState>& tasks = campaign.store.state().tasks();
-  for (int index = 0; index < static_cast<int>(tasks.size()); ++index) {
-    if (tasks[index].finished()) continue;
-    LR_ASSIGN_OR_RETURN(Task task, FromProto(tasks[index].definition().task()));
-    if (campaign.knowledge != nullptr) campaign.knowledge->BeginTask();
-    TaskSearch search(campaign.store, campaign.dispatcher, index, std::move(task),
-                      campaign.knowledge);
-    absl::Status status = SearchTask(campaign, index, search);
-    status.Update(campaign.store.Commit());
-    if (campaign.knowledge != nullptr) campaign.knowledge->Post(index);
-    LR_RETURN_IF_ERROR(status);
-  }
-  campaign.dispatcher.Dismiss(kDismissalPatience);
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::vector<int>> TasksToReopen(const RunState& state,
-                                               const proto::Settings& settings) {
-  std::vector<int> indices;
-  for (int index = 0; index < static_cast<int>(state.tasks().size()); ++index) {
-    const TaskState& searched = state.tasks()[index];
-    LR_ASSIGN_OR_RETURN(const Task task, FromProto(searched.definition().task()));
-    if (searched.stop_reason() == proto::STOP_REASON_FAILED ||
-        ShouldReopen(settings, searched, LimitMs(task, searched.binding().device()))) {
-      indices.push_back(index);
+Campaign::Campaign(Store& store, CampaignOptions options)
+    : store_(store), options_(std::move(options)) {
+  const auto& tasks = store.state().tasks();
+  if (options_.errand == nullptr) {
+    for (int index = 0; index < std::ssize(tasks); ++index) {
+      if (!tasks[index].finished()) queued_.insert(index);
     }
+    return;
   }
-  return indices;
-}
-
-absl::Status PrepareToResume(Store& store, const proto::Settings& settings) {
+  queued_.insert(options_.errand->task);
+  if (!tasks.at(options_.errand->task).stopped()) return;
   proto::Event event;
-  if (settings.SerializeAsString() != store.state().settings().SerializeAsString()) {
-    *event.mutable_settings() = settings;
-    LR_RETURN_IF_ERROR(store.Append(event));
-  }
-  LR_ASSIGN_OR_RETURN(const std::vector<int> indices, TasksToReopen(store.state(), settings));
-  for (const int index : indices) {
-    event.set_task(index);
-    event.mutable_reopen();
-    LR_RETURN_IF_ERROR(store.Append(event));
-  }
-  // A crash may have come between an event and its file.
-  for (const TaskState& task : store.state().tasks()) LR_RETURN_IF_ERROR(KeepBestFile(store, task));
-  return store.Commit();
+  event.set_task(options_.errand->task);
+  event.mutable_reopen();
+  Stop(store.Append(event));
 }
 
-proto::Device RequiredDevice(const RunState& state) {
-  for (const TaskState& task : state.tasks()) {
-    if (task.bound()) return task.binding().device();
+Site* Campaign::Open(int index, const proto::Device& device) {
+  const TaskState& state = store_.state().tasks()[index];
+  absl::StatusOr<Task> task = FromProto(state.definition().task());
+  Stop(task.status());
+  if (!status_.ok()) return nullptr;
+  queued_.erase(index);
+  const SearchSupplies supplies{store_, options_.knowledge, options_.llm, options_.errand};
+  Site& site = sites_.try_emplace(index, *this, index, supplies, *std::move(task)).first->second;
+  site.model = ModelOf(device);
+  site.on_file = BestId(state);
+  Stop(site.search.Start(device));
+  return status_.ok() ? &site : nullptr;
+}
+
+bool Campaign::MayOpen() const {
+  constexpr int kMostLeftWaiting = 4;
+  return !queued_.empty() && std::count_if(sites_.begin(), sites_.end(), [](const auto& entry) {
+                               return entry.second.crew.empty() && entry.second.search.OnlyWaits();
+                             }) < kMostLeftWaiting;
+}
+
+void Campaign::Advance(Site& site) {
+  if (!status_.ok()) return;
+  Stop(site.search.Advance());
+  const TaskState& state = site.search.state();
+  if (std::exchange(site.on_file, BestId(state)) != BestId(state))
+    Stop(KeepBestFile(store_, state));
+}
+
+void Campaign::Close(Site& site) {
+  const int index = site.index;
+  const TaskState& state = site.search.state();
+  if (!state.finished()) Stop(site.search.Pause());
+  if (site.on_file != BestId(state)) Stop(KeepBestFile(store_, state));
+  Commit().IgnoreError();
+  if (state.finished() && options_.watch) options_.watch({index, site.search.search_seconds()});
+  sites_.erase(index);
+  if (options_.knowledge != nullptr) options_.knowledge->EndTask(index);
+}
+
+absl::Status Campaign::Commit() {
+  absl::Status status = store_.Commit();
+  Stop(status);
+  return status;
+}
+
+absl::Status Campaign::TendModels() {
+  LR_RETURN_IF_ERROR(options_.llm->Tend());
+  if (options_.knowledge != nullptr) LR_RETURN_IF_ERROR(options_.knowledge->Reflect(*options_.llm));
+  const bool all_wait = !sites_.empty() && !MayOpen() &&
+                        std::all_of(sites_.begin(), sites_.end(), [](const auto& entry) {
+                          return entry.second.search.OnlyWaits();
+                        });
+  return all_wait ? options_.llm->CheckPatience() : absl::OkStatus();
+}
+
+void Campaign::Tend() {
+  if (!status_.ok()) return;
+  if (options_.llm != nullptr) Stop(TendModels());
+  if (options_.knowledge != nullptr) {
+    for (const auto& [index, site] : sites_) options_.knowledge->Tend(index);
   }
-  proto::Device device;
-  device.set_target(state.settings().target());
-  return device;
+  if (!options_.watch) return;
+  if (!sites_.empty()) {
+    const Site& first = sites_.begin()->second;
+    options_.watch(
+        {first.index, first.search.search_seconds(), crew, static_cast<int>(sites_.size()) - 1});
+  } else if (!queued_.empty()) {
+    options_.watch({.task = *queued_.begin()});
+  }
+}
+
+bool Campaign::Conclude() {
+  if (!sites_.empty() || (status_.ok() && !queued_.empty())) return false;
+  if (status_.ok() && options_.llm != nullptr) {
+    Stop(TendModels());
+    if (status_.ok() && options_.llm->Draining()) return false;
+  }
+  Commit().IgnoreError();
+  return over_ = true;
 }
 
 }  // namespace landrace

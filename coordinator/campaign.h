@@ -1,45 +1,85 @@
-// The campaign: a run's tasks in turn, each searched until it has a winner.
+// A campaign: one run's tasks, of which some are being searched, with its links to the knowledge
+// base and to its models.
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <vector>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
 
 #include "archive/store.h"
-#include "coordinator/dispatcher.h"
-#include "coordinator/local_workers.h"
+#include "coordinator/resuming.h"
+#include "coordinator/site.h"
 
 namespace landrace {
-
-class KnowledgeLink;
 
 struct Progress {
   int task = 0;
   double search_seconds = 0;
   int workers = 0;
+  int other_tasks = 0;  // That are being searched beside it.
 };
 
-struct Campaign {
-  Store& store;
-  Dispatcher& dispatcher;
-  LocalWorkers& local_workers;
-  const std::atomic<bool>& interrupted;
-  std::function<void(const Progress&)> watch;  // Called many times a second.
+struct CampaignOptions {
+  std::string name;
   KnowledgeLink* knowledge = nullptr;
+  LlmLink* llm = nullptr;
+  const Errand* errand = nullptr;
+  // Called many times a second for the first unfinished task, and once for each that finishes.
+  std::function<void(const Progress&)> watch;
 };
 
-// The stopped tasks that these settings give more to do, and those that a worker could not run.
-absl::StatusOr<std::vector<int>> TasksToReopen(const RunState& state,
-                                               const proto::Settings& settings);
+// A coordinator drives it. However it ends, another over the same store carries on from there.
+class Campaign {
+ public:
+  // The store and the links outlive it.
+  Campaign(Store& store, CampaignOptions options);
+  Campaign(const Campaign&) = delete;
+  Campaign& operator=(const Campaign&) = delete;
 
-// Logs the settings, reopens those tasks, and brings the best files up to date.
-absl::Status PrepareToResume(Store& store, const proto::Settings& settings);
+  // Once it is over, the coordinator has let go of it.
+  bool over() const { return over_; }
+  // OK unless it was stopped, by a caller or by trouble of its own.
+  const absl::Status& status() const { return status_; }
+  // Makes it end in the coordinator's next turn. OK does nothing, and the first reason counts.
+  void Stop(const absl::Status& reason) { status_.Update(reason); }
 
-// The target and model that the run's workers must have, as far as they are settled.
-proto::Device RequiredDevice(const RunState& state);
+  const std::string& name() const { return options_.name; }
+  const Store& store() const { return store_; }
+  const std::map<int, Site>& sites() const { return sites_; }
+  const std::set<int>& queued() const { return queued_; }
 
-// Returns once every task is finished, with or without a winner. An interruption gives Cancelled.
-// However it ends, another call carries on from there.
-absl::Status RunCampaign(const Campaign& campaign);
+  // The rest is for the coordinator.
+
+  std::map<int, Site>& sites() { return sites_; }
+  // Begins a queued task's search. Null if that has stopped the campaign.
+  Site* Open(int index, const proto::Device& device);
+  // Whether it would begin another. Only so many wait for a model with no worker.
+  bool MayOpen() const;
+  // After the site's search has had news.
+  void Advance(Site& site);
+  // For a site with no workers or leases, whether or not its task is finished.
+  void Close(Site& site);
+  // Makes its log durable.
+  absl::Status Commit();
+  // Serves the links, many times a second.
+  void Tend();
+  // Becomes over, if it has no site and nothing more to do.
+  bool Conclude();
+
+  int crew = 0;       // Workers at its sites.
+  double served = 0;  // Their seconds, for fair shares.
+
+ private:
+  absl::Status TendModels();
+
+  Store& store_;
+  const CampaignOptions options_;
+  std::set<int> queued_;
+  std::map<int, Site> sites_;
+  absl::Status status_;
+  bool over_ = false;
+};
 
 }  // namespace landrace

@@ -3,201 +3,235 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "archive/content_hash.h"
+#include "coordinator/suitability.h"
 
 namespace landrace {
 namespace {
 
 // Under the second within which a worker calls again.
-constexpr std::chrono::milliseconds kLongestPoll(800);
-constexpr std::chrono::milliseconds kServingSilence(2000);
+constexpr double kLongestPollSeconds = 0.8;
 constexpr int kMostLeasesPerCall = 256;
 
-Instant Now() { return std::chrono::steady_clock::now(); }
-
-uint64_t FreshEpoch() {
-  std::random_device entropy;
-  return std::uniform_int_distribution<uint64_t>(1, uint64_t{1} << 62)(entropy);
-}
-
-absl::Status Closing() { return absl::UnavailableError("the coordinator is stopping"); }
-
-const char* TargetLabel(proto::Target target) {
-  return target == proto::TARGET_CUDA ? "CUDA" : "OpenCL";
-}
+absl::Status UnknownWorker() { return absl::NotFoundError("unknown worker; join again"); }
 
 }  // namespace
 
-Dispatcher::Dispatcher(proto::Device required, Seconds lease_timeout)
-    : table_(FreshEpoch(), lease_timeout), required_(std::move(required)) {}
+proto::WorkerStatus StatusOfWorker(const Worker& worker) {
+  proto::WorkerStatus status;
+  status.set_id(worker.id);
+  status.set_host(worker.self.host());
+  status.mutable_device()->set_target(worker.self.device().target());
+  status.mutable_device()->set_name(worker.self.device().name());
+  status.mutable_device()->set_card(worker.self.device().card());
+  status.set_leases(static_cast<int>(worker.held.size()));
+  status.set_results(worker.results);
+  if (worker.site != nullptr) {
+    status.set_campaign(worker.site->campaign.name());
+    status.set_task(worker.site->search.state().definition().folder());
+  }
+  return status;
+}
 
-absl::Status Dispatcher::Admit(const proto::Device& device) {
-  if ((device.target() != proto::TARGET_CUDA && device.target() != proto::TARGET_OPENCL) ||
-      device.name().empty()) {
-    return absl::FailedPreconditionError("the worker names no device");
-  }
-  if (required_.target() != proto::TARGET_UNSPECIFIED && device.target() != required_.target()) {
-    return absl::FailedPreconditionError(fmt::format("this run is for {}, and the worker has {}",
-                                                     TargetLabel(required_.target()),
-                                                     TargetLabel(device.target())));
-  }
-  if (!required_.name().empty() && device.name() != required_.name()) {
-    return absl::FailedPreconditionError(fmt::format(
-        "this run's times are from {}, and cannot be compared with times from the worker's {}",
-        required_.name(), device.name()));
-  }
-  if (!device_) device_ = required_ = device;
-  return absl::OkStatus();
+Dispatcher::Dispatcher(DispatchRules rules, WorkloadShelf& shelf)
+    : rules_(std::move(rules)), shelf_(shelf), roster_(rules_.lease_seconds), known_good_(shelf) {}
+
+void Dispatcher::Tell(const std::string& line) const {
+  if (rules_.tell) rules_.tell(line);
+}
+
+void Dispatcher::Add(Campaign& campaign) {
+  for (const Campaign* other : campaigns_)
+    campaign.served = std::max(campaign.served, other->served);
+  campaigns_.push_back(&campaign);
+}
+
+std::vector<proto::WorkerStatus> Dispatcher::WorkerStatuses() const {
+  std::vector<proto::WorkerStatus> statuses;
+  for (const Worker* worker : roster_.workers()) statuses.push_back(StatusOfWorker(*worker));
+  statuses.insert(statuses.end(), quarantined_.begin(), quarantined_.end());
+  return statuses;
 }
 
 absl::StatusOr<proto::JoinReply> Dispatcher::Join(const proto::JoinRequest& request) {
-  if (request.protocol() != proto::PROTOCOL_CURRENT) {
+  if (request.protocol() < proto::PROTOCOL_FIRST || request.protocol() > proto::PROTOCOL_CURRENT) {
     return absl::FailedPreconditionError(
         fmt::format("the worker speaks protocol {}, and the coordinator {}; use one landrace "
                     "version for both",
                     request.protocol(), static_cast<int>(proto::PROTOCOL_CURRENT)));
   }
-  const std::lock_guard lock(mutex_);
-  if (closed_) return Closing();
-  LR_RETURN_IF_ERROR(Admit(request.device()));
+  const proto::Device& device = request.device();
+  if ((device.target() != proto::TARGET_CUDA && device.target() != proto::TARGET_OPENCL) ||
+      device.name().empty()) {
+    return absl::FailedPreconditionError("the worker names no device");
+  }
+  if (!rules_.lasting && !request.local()) {
+    const std::string why = WhyOfNoUse(campaigns_, request);
+    if (!why.empty()) return absl::FailedPreconditionError(why);
+  }
+  Worker& worker = roster_.Enrol(request);
+  worker.model = ModelOf(device);
   proto::JoinReply reply;
-  reply.set_worker_id(table_.Join(request.device().card(), Now()));
-  news_ = true;
-  for_campaign_.notify_one();
+  reply.set_worker_id(worker.id);
   return reply;
 }
 
-absl::StatusOr<proto::TakeLeasesReply> Dispatcher::TakeLeases(
-    const proto::TakeLeasesRequest& request) {
-  const std::string& worker = request.worker_id();
-  const std::vector<uint64_t> held(request.held().begin(), request.held().end());
-  const int count = std::clamp(request.count(), 0, kMostLeasesPerCall);
-  std::unique_lock lock(mutex_);
-  proto::TakeLeasesReply reply;
-  if (count > 0 && table_.Knows(worker) && table_.Heartbeat(worker, held, Now()).empty()) {
-    const uint64_t cancellations = cancellations_;
-    wanted_ += count;
-    news_ = true;
-    for_campaign_.notify_one();
-    for_takers_.wait_for(lock, kLongestPoll, [&] {
-      return table_.unheld() > 0 || cancellations_ != cancellations || dismissed_ || closed_;
-    });
-    wanted_ -= count;
-  }
+void Dispatcher::TakeLeases(const proto::TakeLeasesRequest& request,
+                            Responder<proto::TakeLeasesReply> respond) {
+  Worker* worker = roster_.FindWorker(request.worker_id());
   if (dismissed_) {
+    if (worker != nullptr) Remove(*worker, UnknownWorker());
+    proto::TakeLeasesReply reply;
     reply.set_finished(true);
-    table_.Leave(worker);
-    for_campaign_.notify_one();
-    return reply;
+    return respond(reply);
   }
-  if (closed_) return Closing();
-  if (!table_.Knows(worker)) return absl::NotFoundError("unknown worker; join again");
-  for (const uint64_t id : table_.Heartbeat(worker, held, Now())) reply.add_cancelled(id);
-  for (proto::Lease& lease : table_.Take(worker, count, Now())) {
-    *reply.add_leases() = std::move(lease);
+  if (worker == nullptr) {
+    for (const proto::WorkerStatus& sent_away : quarantined_) {
+      if (sent_away.id() != request.worker_id()) continue;
+      return respond(
+          absl::FailedPreconditionError("this worker is quarantined: " + sent_away.quarantine()));
+    }
+    return respond(UnknownWorker());
   }
-  return reply;
+  roster_.Charge(*worker);
+  worker->heard = roster_.now();
+  EndPoll(*worker);  // One that its caller has given up.
+  const Poll& poll = worker->poll.emplace(Poll{std::clamp(request.count(), 0, kMostLeasesPerCall),
+                                               {request.held().begin(), request.held().end()},
+                                               roster_.now() + kLongestPollSeconds,
+                                               std::move(respond)});
+  roster_.Renew(*worker, poll.held);
+  const auto cancelled = [&](uint64_t id) { return roster_.FindLease(id) == nullptr; };
+  // It still gets what there is, but hears of those without waiting.
+  if (std::any_of(poll.held.begin(), poll.held.end(), cancelled)) worker->poll->deadline = 0;
+  if (poll.count == 0) return EndPoll(*worker);
+  hungry_.insert(worker);
 }
 
-absl::StatusOr<proto::Workload> Dispatcher::GetWorkload(const proto::GetWorkloadRequest& request) {
-  const std::lock_guard lock(mutex_);
-  const auto found = workloads_.find(request.workload());
-  if (found == workloads_.end()) return absl::NotFoundError("unknown workload");
-  return found->second;
+void Dispatcher::EndPoll(Worker& worker, proto::TakeLeasesReply reply) {
+  if (!worker.poll) return;
+  const Poll poll = *std::exchange(worker.poll, std::nullopt);
+  for (const uint64_t id : poll.held) {
+    if (roster_.FindLease(id) == nullptr) reply.add_cancelled(id);
+  }
+  poll.respond(std::move(reply));
 }
 
-absl::Status Dispatcher::Report(const proto::ReportRequest& request) {
-  const proto::Verdict verdict = request.result().verdict();
-  if (!request.has_workload_error() &&
-      (verdict == proto::VERDICT_UNSPECIFIED || !proto::Verdict_IsValid(verdict))) {
-    return absl::InvalidArgumentError("the report has no verdict");
-  }
-  std::unique_lock lock(mutex_);
-  if (closed_) return Closing();
-  if (!table_.Issued(request.lease())) {
-    return absl::NotFoundError("the lease is from another coordinator; join again");
-  }
-  if (const std::optional<Job> job = table_.Close(request.lease())) {
-    answers_.push_back({*job, table_.CardOf(request.worker_id()), request});
-    ++received_;
-    for_campaign_.notify_one();
-  }
-  // A repeat waits too, as the first report may not be durable yet.
-  const uint64_t ticket = received_;
-  for_reporters_.wait(lock, [&] { return acknowledged_ >= ticket || closed_; });
-  return acknowledged_ >= ticket ? absl::OkStatus() : Closing();
+void Dispatcher::Leave(const proto::LeaveRequest& request) {
+  if (Worker* worker = roster_.FindWorker(request.worker_id())) Remove(*worker, UnknownWorker());
 }
 
-Mail Dispatcher::Collect(Seconds patience) {
-  std::unique_lock lock(mutex_);
-  for_campaign_.wait_for(lock, patience, [&] { return news_ || !answers_.empty(); });
-  news_ = false;
-  collected_ = received_;
-  table_.Expire(Now());
-  if (table_.unheld() > 0) for_takers_.notify_all();
-  return {std::exchange(answers_, {}), device_, table_.WorkersHeardSince(Now() - kServingSilence)};
+void Dispatcher::Remove(Worker& worker, const absl::Status& why) {
+  if (worker.poll) worker.poll->respond(why);
+  hungry_.erase(&worker);
+  roster_.Remove(worker);
+}
+
+void Dispatcher::Lose(Worker& worker) {
+  Tell(fmt::format("lost the worker on {} ({}), whose {} leases go to others", worker.self.host(),
+                   worker.self.device().name(), worker.held.size()));
+  hungry_.erase(&worker);
+  if (OpenLease* killer = roster_.Lose(worker)) Condemn(*killer);
 }
 
 void Dispatcher::Acknowledge() {
-  const std::lock_guard lock(mutex_);
-  acknowledged_ = collected_;
-  for_reporters_.notify_all();
+  std::map<const Campaign*, absl::Status> commits;
+  for (Campaign* campaign : std::exchange(uncommitted_, {})) commits[campaign] = campaign->Commit();
+  for (const Receipt& receipt : std::exchange(receipts_, {})) {
+    // A repeat has no campaign. It waits too, as the first report may be from this very turn.
+    const bool stored = std::all_of(commits.begin(), commits.end(), [&](const auto& commit) {
+      return commit.second.ok() ||
+             (receipt.campaign != nullptr && receipt.campaign != commit.first);
+    });
+    if (stored) {
+      receipt.respond(proto::ReportReply());
+    } else {
+      receipt.respond(absl::AbortedError("the coordinator could not store the result"));
+    }
+  }
 }
 
-std::string Dispatcher::Publish(const proto::Workload& workload) {
-  std::string key = fmt::format("{:016x}", ContentHash(workload.SerializeAsString()));
-  const std::lock_guard lock(mutex_);
-  workloads_[key] = workload;
-  return key;
+void Dispatcher::Sweep() {
+  std::vector<Worker*> lost;
+  for (Worker* worker : roster_.workers()) {
+    roster_.Charge(*worker);
+    if (!worker->poll) {
+      if (roster_.HasExpired(*worker)) lost.push_back(worker);
+    } else if (roster_.now() >= worker->poll->deadline) {
+      worker->heard = roster_.now();
+      EndPoll(*worker);
+    } else {
+      hungry_.insert(worker);
+    }
+  }
+  for (Worker* worker : lost) Lose(*worker);
+  LimitArrears(campaigns_);
+  for (Campaign* campaign : campaigns_) {
+    campaign->Tend();
+    for (auto& [index, site] : campaign->sites()) {
+      GiveUpIfNoneCanLoad(site);
+      stirred_.insert(&site);
+    }
+  }
 }
 
-void Dispatcher::Offer(const Job& job, const std::string& workload, proto::Request request) {
-  proto::Lease lease;
-  lease.set_workload(workload);
-  *lease.mutable_request() = std::move(request);
-  const std::lock_guard lock(mutex_);
-  table_.Add(job, std::move(lease));
-  for_takers_.notify_one();
+void Dispatcher::Wake(const WorkerSet& workers) { hungry_.insert(workers.begin(), workers.end()); }
+
+void Dispatcher::RenewRound(Site& site) {
+  if (std::exchange(site.round, site.search.round()) == site.search.round()) return;
+  for (Worker* holder : roster_.CancelAll(site)) EndPoll(*holder);
+  Wake(site.crew);
+  const uint64_t anchor = SourceHash(site.search.state().binding().anchor());
+  if (std::exchange(site.anchor, anchor) == anchor) return;
+  site.barred.clear();
+  site.workload = shelf_.Put(site.search.MakeWorkload());
 }
 
-void Dispatcher::CancelAll() {
-  const std::lock_guard lock(mutex_);
-  if (table_.open() == 0) return;
-  table_.CancelAll();
-  ++cancellations_;
-  for_takers_.notify_all();
+void Dispatcher::Retire(Site& site) {
+  for (Worker* holder : roster_.CancelAll(site)) EndPoll(*holder);
+  Wake(site.crew);
+  roster_.Vacate(site);
+  stirred_.erase(&site);
+  site.campaign.Close(site);
 }
 
-int Dispatcher::Demand() const {
-  const std::lock_guard lock(mutex_);
-  return std::max(wanted_ - table_.unheld(), 0);
+void Dispatcher::AdvanceSearches() {
+  while (!stirred_.empty()) {
+    Site& site = *stirred_.extract(stirred_.begin()).value();
+    site.campaign.Advance(site);
+    if (site.search.state().finished()) {
+      Retire(site);
+    } else if (site.campaign.status().ok()) {
+      RenewRound(site);
+    }
+  }
+  std::erase_if(campaigns_, [&](Campaign* campaign) {
+    while (!campaign->status().ok() && !campaign->sites().empty()) {
+      Retire(campaign->sites().begin()->second);
+    }
+    if (!campaign->Conclude()) return false;
+    uncommitted_.erase(campaign);
+    return true;
+  });
 }
 
-int Dispatcher::Outstanding() const {
-  const std::lock_guard lock(mutex_);
-  return table_.open() + static_cast<int>(answers_.size());
-}
-
-bool Dispatcher::HasAnswers() const {
-  const std::lock_guard lock(mutex_);
-  return !answers_.empty();
-}
-
-void Dispatcher::Dismiss(Seconds patience) {
-  std::unique_lock lock(mutex_);
+void Dispatcher::Dismiss() {
   dismissed_ = true;
-  for_takers_.notify_all();
-  for_campaign_.wait_for(lock, patience, [&] { return table_.workers() == 0; });
+  for (Worker* worker : WorkerSet(roster_.workers())) {
+    if (!worker->poll) continue;
+    proto::TakeLeasesReply reply;
+    reply.set_finished(true);
+    EndPoll(*worker, reply);
+    Remove(*worker, UnknownWorker());
+  }
 }
 
-void Dispatcher::Close() {
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
-  for_takers_.notify_all();
-  for_reporters_.notify_all();
+void Dispatcher::Close(const absl::Status& why) {
+  for (Worker* worker : roster_.workers()) {
+    if (worker->poll) std::exchange(worker->poll, std::nullopt)->respond(why);
+  }
 }
 
 }  // namespace landrace

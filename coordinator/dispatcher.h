@@ -1,92 +1,123 @@
-// Where the campaign's one thread meets the threads that serve workers. It alone has a lock, so the
-// store, the archive and the emitters need none.
+// Answers workers' calls from the campaigns' searches. It is for one thread, so the stores, the
+// archives and the emitters need no lock. A call costs the same however many workers there are.
 #pragma once
 
-#include <condition_variable>
-#include <cstdint>
+#include <deque>
+#include <functional>
 #include <map>
-#include <mutex>
-#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "coordinator/lease_table.h"
-#include "proto/coordinator.pb.h"
-#include "task/status.h"
+#include "coordinator/campaign.h"
+#include "coordinator/known_good.h"
+#include "coordinator/roster.h"
+#include "coordinator/sharing.h"
+#include "coordinator/workload_shelf.h"
+#include "proto/campaigns.pb.h"
 
 namespace landrace {
 
-// The first report on a lease.
-struct Answer {
-  Job job;
-  std::string card;
-  proto::ReportRequest report;
-};
-
-// What has happened since the campaign last looked.
-struct Mail {
-  std::vector<Answer> answers;
-  std::optional<proto::Device> device;  // Of the workers, once one has joined.
-  int serving = 0;                      // Workers that have just been heard from.
+struct DispatchRules {
+  double lease_seconds = 6;
+  // More campaigns may come, so a worker that none can use is kept.
+  bool lasting = false;
+  // A failure counts only once its worker has got a later kernel right.
+  bool vet_workers = false;
+  std::function<void(const std::string&)> tell;  // Of lost and quarantined workers. May be null.
 };
 
 class Dispatcher {
  public:
-  // Only workers with the target and model of `required` may join. What it leaves empty, the first
-  // worker decides.
-  Dispatcher(proto::Device required, Seconds lease_timeout);
+  Dispatcher(DispatchRules rules, WorkloadShelf& shelf);
 
-  // The calls of proto/coordinator.proto, from any thread.
+  // It is let go of once it is over.
+  void Add(Campaign& campaign);
+  const std::vector<Campaign*>& campaigns() const { return campaigns_; }
+
+  // A turn is a Tick, any calls of proto/coordinator.proto, and these four steps.
+  void Tick(double seconds) { roster_.Tick(seconds); }
   absl::StatusOr<proto::JoinReply> Join(const proto::JoinRequest& request);
-  absl::StatusOr<proto::TakeLeasesReply> TakeLeases(const proto::TakeLeasesRequest& request);
-  absl::StatusOr<proto::Workload> GetWorkload(const proto::GetWorkloadRequest& request);
-  absl::Status Report(const proto::ReportRequest& request);
+  void TakeLeases(const proto::TakeLeasesRequest& request,
+                  Responder<proto::TakeLeasesReply> respond);
+  void Report(const proto::ReportRequest& request, Responder<proto::ReportReply> respond);
+  void Leave(const proto::LeaveRequest& request);
 
-  // The rest is for the campaign.
-
-  // Waits for an answer or for a worker that asks for work, at most `patience`.
-  Mail Collect(Seconds patience);
-  // Says that all answers collected so far are durable, which lets their reports return.
+  // One sync for each campaign makes the turn's results durable, and then their workers hear back.
   void Acknowledge();
+  // What time alone brings: budgets, silent workers, and the campaigns' links. Now and then will
+  // do.
+  void Sweep();
+  // Lets the searches act on their news, and closes those that have ended.
+  void AdvanceSearches();
+  // Gives work to those who wait for it and may now get some.
+  void Feed();
 
-  // Returns the workload's key.
-  std::string Publish(const proto::Workload& workload);
-  void Offer(const Job& job, const std::string& workload, proto::Request request);
-  void CancelAll();
+  // Whether the next turn has something to do without any call.
+  bool busy() const { return !hungry_.empty() || !stirred_.empty(); }
+  int workers() const { return static_cast<int>(roster_.workers().size()); }
+  uint64_t reports() const { return reports_; }
+  std::vector<proto::WorkerStatus> WorkerStatuses() const;
 
-  // Leases that workers are waiting for, beyond those on offer.
-  int Demand() const;
-  // Jobs that were offered, and are neither cancelled nor collected.
-  int Outstanding() const;
-  bool HasAnswers() const;
-
-  // Tells workers that no more work will come, and waits at most `patience` until all have heard.
-  void Dismiss(Seconds patience);
-  // Makes every call fail, and those in progress return.
-  void Close();
+  // From now on, each worker that calls is told that no more work will come.
+  void Dismiss();
+  // Fails the calls that wait.
+  void Close(const absl::Status& why);
 
  private:
-  absl::Status Admit(const proto::Device& device);
+  struct Receipt {
+    Campaign* campaign;
+    Responder<proto::ReportReply> respond;
+  };
 
-  mutable std::mutex mutex_;  // Guards all below.
-  std::condition_variable for_campaign_;
-  std::condition_variable for_takers_;
-  std::condition_variable for_reporters_;
+  // In dispatcher.cc: comings and goings.
+  void Tell(const std::string& line) const;
+  void EndPoll(Worker& worker, proto::TakeLeasesReply reply = {});
+  void Remove(Worker& worker, const absl::Status& why);
+  void Lose(Worker& worker);
+  void RenewRound(Site& site);
+  void Retire(Site& site);
+  void Wake(const WorkerSet& workers);
 
-  LeaseTable table_;
-  proto::Device required_;
-  std::optional<proto::Device> device_;
-  std::map<std::string, proto::Workload> workloads_;
-  std::vector<Answer> answers_;
-  // Counts of answers.
-  uint64_t received_ = 0;
-  uint64_t collected_ = 0;
-  uint64_t acknowledged_ = 0;
-  uint64_t cancellations_ = 0;
-  int wanted_ = 0;
-  bool news_ = false;
+  // In dispatcher_feeding.cc.
+  void FeedOne(Worker& worker);
+  bool StaysPut(const Worker& worker) const;
+  bool Relocate(Worker& worker);
+  bool Move(Worker& worker, const Vacancy& vacancy);
+  bool SendAwayIfOfNoUse(Worker& worker);
+  absl::Status Fill(Worker& worker, proto::TakeLeasesReply& reply);
+  absl::Status Examine(Worker& worker, proto::TakeLeasesReply& reply);
+  absl::Status Hand(OpenLease& lease, Worker& worker, proto::TakeLeasesReply& reply);
+
+  // In dispatcher_vetting.cc: what a report is worth.
+  bool Doubts(const Worker& worker, const OpenLease& lease,
+              const proto::ReportRequest& report) const;
+  void Believe(OpenLease& lease, Worker& worker, proto::ReportRequest report);
+  void Vindicate(Worker& worker);
+  bool MustBeTested(const Worker& worker);
+  void Test(Worker& worker, Site& site, proto::TakeLeasesReply& reply);
+  void JudgeTest(Worker& worker, const proto::ReportRequest& report);
+  void Quarantine(Worker& worker, const std::string& why);
+  void GiveUpIfNoneCanLoad(Site& site);
+  void Condemn(OpenLease& killer);
+
+  const DispatchRules rules_;
+  WorkloadShelf& shelf_;
+  Roster roster_;
+  KnownGoodKernels known_good_;
+  std::vector<Campaign*> campaigns_;
+  std::deque<proto::WorkerStatus> quarantined_;  // The latest.
+  uint64_t reports_ = 0;
   bool dismissed_ = false;
-  bool closed_ = false;
+
+  // Within a turn.
+  std::vector<Receipt> receipts_;
+  std::set<Campaign*> uncommitted_;
+  std::set<Site*> stirred_;
+  WorkerSet hungry_;
+  std::set<std::string> idle_models_;  // No vacancy was found for them.
 };
+
+proto::WorkerStatus StatusOfWorker(const Worker& worker);
 
 }  // namespace landrace

@@ -43,12 +43,7 @@ std::vector<Remeasurement> NextFinals(const TaskState& state, int failures) {
   return {{(*best)->id(), proto::PURPOSE_CONFIRM}};
 }
 
-const proto::Candidate* Winner(const TaskState& state) {
-  for (const proto::Candidate& candidate : state.candidates()) {
-    if (candidate.confirmation().confirmed()) return &candidate;
-  }
-  return nullptr;
-}
+const proto::Candidate* Winner(const TaskState& state) { return state.Confirmed(); }
 
 const proto::Candidate* NextForCounters(const proto::Settings& settings, const TaskState& state,
                                         double search_seconds) {

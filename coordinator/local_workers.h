@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "task/status.h"
+#include "workers/fleet/child_worker.h"
 
 namespace landrace {
 
 // Use it from one thread that lasts as long as the process: a worker ends when that thread does.
 class LocalWorkers {
  public:
-  // `command` is a program's path and its arguments.
-  LocalWorkers(std::vector<std::string> command, int count);
+  explicit LocalWorkers(std::vector<WorkerLaunch> launches);
   LocalWorkers(const LocalWorkers&) = delete;
   LocalWorkers& operator=(const LocalWorkers&) = delete;
   // Asks the workers to stop, and kills those that have not within a few seconds.
@@ -25,9 +25,7 @@ class LocalWorkers {
   absl::Status Tend(uint64_t progress);
 
  private:
-  absl::StatusOr<pid_t> Spawn();
-
-  std::vector<std::string> command_;
+  std::vector<WorkerLaunch> launches_;
   std::vector<pid_t> processes_;  // 0 where none is running.
   uint64_t progress_ = 0;
   int fruitless_ends_ = 0;

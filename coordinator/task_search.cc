@@ -8,6 +8,8 @@
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
 #include "coordinator/finals.h"
+#include "coordinator/heritage.h"
+#include "coordinator/knowledge_link.h"
 #include "coordinator/policy.h"
 #include "emitters/registry.h"
 
@@ -21,15 +23,20 @@ uint64_t DerivedSeed(const proto::Settings& settings, std::string_view use, uint
 
 }  // namespace
 
-TaskSearch::TaskSearch(Store& store, Dispatcher& dispatcher, int index, Task task, Advisor* advisor)
-    : store_(store),
-      dispatcher_(dispatcher),
+TaskSearch::TaskSearch(const SearchSupplies& supplies, int index, Task task)
+    : store_(supplies.store),
+      knowledge_(supplies.knowledge),
+      errand_(supplies.errand),
       index_(index),
       task_(std::move(task)),
-      state_(store.state().tasks()[index]),
-      view_{task_, state_,
-            [&store](const proto::Candidate& candidate) { return store.ProposalOf(candidate); },
-            advisor},
+      state_(store_.state().tasks()[index]),
+      view_{task_,
+            state_,
+            [this](const proto::Candidate& candidate) { return store_.ProposalOf(candidate); },
+            knowledge_ == nullptr ? nullptr : &knowledge_->AdvisorFor(index),
+            &store_,
+            index,
+            supplies.llm},
       rng_(DerivedSeed(settings(), "emitters", state_.candidates().size())),
       seconds_(state_.search_seconds()) {}
 
@@ -45,70 +52,18 @@ absl::Status TaskSearch::Pause() {
   return Log(std::move(event));
 }
 
-absl::Status TaskSearch::Record(const Mail& mail) {
-  // A longer gap means that this process was suspended.
-  constexpr double kLongestTick = 2;
-  const Instant now = std::chrono::steady_clock::now();
-  if (last_tick_ && mail.serving > 0 && !state_.stopped()) {
-    seconds_ += std::min(Seconds(now - *last_tick_).count(), kLongestTick);
-  }
-  if (last_tick_) last_tick_ = now;
-
-  for (const Answer& answer : mail.answers) {
-    if (answer.job.task != index_ || state_.finished()) continue;
-    // The other answers are about the same workload, and say the same.
-    if (answer.report.has_workload_error()) return GiveUpBaseline(answer.report.workload_error());
-    last_tick_ = now;
-    LR_RETURN_IF_ERROR(LogAnswer(answer));
-  }
-  return absl::OkStatus();
+void TaskSearch::Charge(double seconds) {
+  if (!state_.stopped()) seconds_ += seconds;
 }
 
-absl::Status TaskSearch::LogAnswer(const Answer& answer) {
-  proto::Outcome outcome;
-  outcome.set_id(answer.job.candidate);
-  outcome.set_card(answer.card);
-  proto::Result& result = *outcome.mutable_result() = answer.report.result();
-  result.set_confirmed(answer.job.purpose == proto::PURPOSE_CONFIRM);
-  profiler_->Complete(result);
-  proto::Event event;
-  if (answer.job.purpose == proto::PURPOSE_SEARCH) {
-    if (!state_.unanswered().contains(outcome.id())) return absl::OkStatus();
-    *event.mutable_result() = std::move(outcome);
-  } else if (answer.job.purpose == proto::PURPOSE_PROFILE) {
-    awaiting_counters_ = false;
-    const proto::Candidate& candidate = *state_.Find(outcome.id());
-    if (result.profile().has_counters() && candidate.has_search()) {
-      proto::Profile profile = candidate.profile();
-      *profile.mutable_counters() = result.profile().counters();
-      profiler_->Complete(candidate.features(), candidate.search().timing().ms(), profile);
-      *result.mutable_profile() = std::move(profile);
-    }
-    *event.mutable_counters() = std::move(outcome);
-  } else {
-    if (result.verdict() != proto::VERDICT_CORRECT) ++failed_finalists_;
-    *event.mutable_remeasurement() = std::move(outcome);
-  }
-  return Log(std::move(event));
-}
-
-absl::Status TaskSearch::Advance(const Mail& mail) {
-  busy_ = false;
-  if (state_.finished() || !mail.device) return absl::OkStatus();
-  if (!portfolio_) LR_RETURN_IF_ERROR(Start(*mail.device));
-  if (state_.finished()) return absl::OkStatus();
-
-  // A finalist that fails may take the reason to stop with it.
-  if (ShouldReopen(settings(), state_, limit_ms_)) LR_RETURN_IF_ERROR(Reopen());
-  if (!state_.stopped()) {
-    const proto::StopReason reason = ReasonToStop();
-    if (reason == proto::STOP_REASON_UNSPECIFIED) {
-      LR_RETURN_IF_ERROR(OfferCounters().status());
-      return Feed(std::max(mail.serving, 1));
-    }
-    LR_RETURN_IF_ERROR(Stop(reason));
-  }
-  return Conclude();
+absl::Status TaskSearch::Start(const proto::Device& device) {
+  auto given = GivenKernels(task_, state_.bound() ? state_.binding().device() : device, settings());
+  if (!given.ok()) return Fail(std::string(given.status().message()));
+  given_ = *std::move(given);
+  if (!state_.bound()) LR_RETURN_IF_ERROR(Bind(device, given_[0], ""));
+  limit_ms_ = LimitMs(task_, state_.binding().device());
+  profiler_.emplace(task_, state_.binding().device());
+  return ProposeGivenKernels();
 }
 
 absl::Status TaskSearch::Bind(const proto::Device& device, const GivenKernel& baseline,
@@ -121,7 +76,7 @@ absl::Status TaskSearch::Bind(const proto::Device& device, const GivenKernel& ba
   return Log(std::move(event));
 }
 
-absl::Status TaskSearch::PublishWorkload() {
+absl::Status TaskSearch::ProposeGivenKernels() {
   for (const GivenKernel& given : given_) {
     // Past the first result they are all there, though a newer generator may write other text.
     if (state_.evaluations() > 0 || !Competes(given, state_.binding(), settings()) ||
@@ -133,18 +88,72 @@ absl::Status TaskSearch::PublishWorkload() {
     event.mutable_proposal()->set_id(state_.candidates().size() + 1);
     LR_RETURN_IF_ERROR(Log(std::move(event)));
   }
-  to_reissue_.assign(state_.unanswered().begin(), state_.unanswered().end());
+  LR_RETURN_IF_ERROR(InheritElites(store_, index_, task_,
+                                   [&](proto::Event event) { return Log(std::move(event)); }));
+  BeginRound();
+  return absl::OkStatus();
+}
 
+void TaskSearch::BeginRound() {
+  ++round_;
+  searching_ = following_up_ = 0;
+  follow_ups_.clear();
+  proposed_.clear();
+  if (!state_.stopped()) proposed_.assign(state_.unanswered().begin(), state_.unanswered().end());
+}
+
+absl::Status TaskSearch::MakePortfolio() {
+  portfolio_.emplace(state_);
+  if (errand_ != nullptr) {
+    for (const auto& [name, make] : errand_->emitters) portfolio_->Add(name, make(view_));
+    return absl::OkStatus();
+  }
+  for (const std::string& name : settings().emitters()) {
+    LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view_));
+    portfolio_->Add(name, std::move(emitter));
+  }
+  return absl::OkStatus();
+}
+
+proto::Workload TaskSearch::MakeWorkload() const {
   proto::Workload workload;
   *workload.mutable_task() = state_.definition().task();
   *workload.mutable_anchor() = state_.binding().anchor();
   workload.set_seed(DerivedSeed(settings(), "inputs", index_));
-  workload_ = dispatcher_.Publish(workload);
-  return absl::OkStatus();
+  return workload;
+}
+
+absl::Status TaskSearch::Record(const Job& job, const std::string& card, proto::Result result) {
+  if (job.round != round_) return absl::OkStatus();
+  --(job.purpose == proto::PURPOSE_SEARCH ? searching_ : following_up_);
+  if (job.purpose != proto::PURPOSE_PEERS) profiler_->Complete(result);
+  proto::Event event;
+  proto::Outcome* outcome = nullptr;
+  if (job.purpose == proto::PURPOSE_SEARCH) {
+    outcome = event.mutable_result();
+  } else if (job.purpose == proto::PURPOSE_PEERS) {
+    outcome = event.mutable_peers();
+  } else if (job.purpose == proto::PURPOSE_PROFILE) {
+    const proto::Candidate& candidate = *state_.Find(job.candidate);
+    if (result.profile().has_counters() && candidate.has_search()) {
+      proto::Profile profile = candidate.profile();
+      *profile.mutable_counters() = result.profile().counters();
+      profiler_->Complete(candidate.features(), candidate.search().timing().ms(), profile);
+      *result.mutable_profile() = std::move(profile);
+    }
+    outcome = event.mutable_counters();
+  } else {
+    if (result.verdict() != proto::VERDICT_CORRECT) ++failed_finalists_;
+    outcome = event.mutable_remeasurement();
+  }
+  outcome->set_id(job.candidate);
+  outcome->set_card(card);
+  *outcome->mutable_result() = std::move(result);
+  return Log(std::move(event));
 }
 
 // A start kernel need not be right, so the next given kernel takes its place as the baseline.
-absl::Status TaskSearch::GiveUpBaseline(const std::string& cause) {
+absl::Status TaskSearch::GiveUpWorkload(const std::string& cause) {
   const proto::Binding binding = state_.binding();
   const auto failed = std::find_if(given_.begin(), given_.end(), [&](const GivenKernel& given) {
     return SourceHash(given.proposal.kernel()) == SourceHash(binding.anchor());
@@ -155,31 +164,41 @@ absl::Status TaskSearch::GiveUpBaseline(const std::string& cause) {
   if (state_.evaluations() > 0 || next == given_.end() || failed->proposal.emitter() != "start") {
     return Fail(cause);
   }
-  dispatcher_.CancelAll();
   LR_RETURN_IF_ERROR(Bind(binding.device(), *next,
                           fmt::format("the {} is not the baseline: {}", failed->name, cause)));
-  return PublishWorkload();
+  return ProposeGivenKernels();
 }
 
-absl::Status TaskSearch::Start(const proto::Device& device) {
-  auto given = GivenKernels(task_, state_.bound() ? state_.binding().device() : device, settings());
-  if (!given.ok()) return Fail(std::string(given.status().message()));
-  given_ = *std::move(given);
-  if (!state_.bound()) LR_RETURN_IF_ERROR(Bind(device, given_[0], ""));
-  LR_RETURN_IF_ERROR(PublishWorkload());
-  limit_ms_ = LimitMs(task_, state_.binding().device());
-  profiler_.emplace(task_, state_.binding().device());
-
-  portfolio_.emplace(state_);
-  for (const std::string& name : settings().emitters()) {
-    LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view_));
-    portfolio_->Add(name, std::move(emitter));
+absl::Status TaskSearch::Advance() {
+  if (state_.finished()) return absl::OkStatus();
+  asked_in_vain_ = false;
+  // A finalist that fails may take the reason to stop with it.
+  if (errand_ == nullptr && ShouldReopen(settings(), state_, limit_ms_)) {
+    LR_RETURN_IF_ERROR(Reopen());
   }
-  return absl::OkStatus();
+  if (state_.stopped()) return Conclude();
+  if (!portfolio_ && (knowledge_ == nullptr || knowledge_->AdviceReady(index_))) {
+    LR_RETURN_IF_ERROR(MakePortfolio());
+  }
+  // Emitters that work in the background go on while the task has no worker.
+  if (dry_ && proposed_.empty() && HasRoom() && portfolio_->Pending()) {
+    LR_RETURN_IF_ERROR(Propose(/*opening_only=*/false));
+  }
+  const proto::StopReason reason = ReasonToStop();
+  if (reason == proto::STOP_REASON_UNSPECIFIED) {
+    AskForCounters();
+    return absl::OkStatus();
+  }
+  LR_RETURN_IF_ERROR(Stop(reason));
+  return Conclude();
 }
 
 proto::StopReason TaskSearch::ReasonToStop() const {
   const std::set<int64_t>& unanswered = state_.unanswered();
+  const bool used_up = unanswered.empty() && portfolio_ && portfolio_->UsedUp();
+  if (errand_ != nullptr) {
+    return used_up ? proto::STOP_REASON_SPACE_USED_UP : proto::STOP_REASON_UNSPECIFIED;
+  }
   if (EvalsAreSpent(settings(), state_)) return proto::STOP_REASON_EVALS;
   // However short the budget, the given kernels have their chance to be the first that is right.
   const int64_t last_awaited = state_.Leader() == nullptr ? std::ssize(given_) : kAnchorId;
@@ -187,112 +206,137 @@ proto::StopReason TaskSearch::ReasonToStop() const {
       (unanswered.empty() || *unanswered.begin() > last_awaited)) {
     return proto::STOP_REASON_BUDGET;
   }
-  if (unanswered.empty() && portfolio_->UsedUp()) return proto::STOP_REASON_SPACE_USED_UP;
-  const bool opening_measured = portfolio_->opening_over() &&
-                                std::none_of(unanswered.begin(), unanswered.end(), [&](int64_t id) {
-                                  return state_.Find(id)->opening();
-                                });
-  if (opening_measured && LeaderIsAtLimit(settings(), state_, limit_ms_)) {
+  if (used_up) return proto::STOP_REASON_SPACE_USED_UP;
+  if (portfolio_ && portfolio_->opening_over() && LeaderIsAtLimit(settings(), state_, limit_ms_) &&
+      std::none_of(unanswered.begin(), unanswered.end(),
+                   [&](int64_t id) { return state_.Find(id)->opening(); })) {
     return proto::STOP_REASON_ROOFLINE;
   }
   return proto::STOP_REASON_UNSPECIFIED;
 }
 
 absl::Status TaskSearch::Stop(proto::StopReason reason) {
-  dispatcher_.CancelAll();
-  awaiting_counters_ = false;
   proto::Event event;
   event.mutable_stop()->set_reason(reason);
-  return Log(std::move(event));
+  LR_RETURN_IF_ERROR(Log(std::move(event)));
+  BeginRound();
+  return absl::OkStatus();
 }
 
 absl::Status TaskSearch::Reopen() {
-  dispatcher_.CancelAll();
-  awaiting_counters_ = false;
-  to_reissue_.assign(state_.unanswered().begin(), state_.unanswered().end());
   proto::Event event;
   event.mutable_reopen();
+  LR_RETURN_IF_ERROR(Log(std::move(event)));
+  BeginRound();
+  return absl::OkStatus();
+}
+
+bool TaskSearch::HasRoom() const {
+  return !state_.stopped() && (errand_ != nullptr || settings().evaluations() == 0 ||
+                               state_.evaluations() + searching_ < settings().evaluations());
+}
+
+bool TaskSearch::WantsWorker(int crew) const {
+  // A further worker that would get less of the budget than this is not worth its set-up.
+  constexpr double kLeastShareSeconds = 0.5;
+  if (state_.stopped()) return crew == 0 && !follow_ups_.empty();
+  if (crew > 0 && settings().budget_seconds() > 0 &&
+      settings().budget_seconds() - seconds_ < kLeastShareSeconds * (crew + 1)) {
+    return false;
+  }
+  if (!HasRoom()) return false;
+  return !proposed_.empty() || (portfolio_ && (!dry_ || (crew == 0 && Casting())));
+}
+
+bool TaskSearch::OnlyWaits() const {
+  return dry_ && !state_.stopped() && searching_ == 0 && proposed_.empty() && portfolio_->Pending();
+}
+
+bool TaskSearch::Casting() const {
+  return dry_ && HasRoom() && !portfolio_->Pending() && !portfolio_->UsedUp();
+}
+
+// Finding it passes over the jobs in flight, so with many of them it is kept for longer.
+int TaskSearch::Depth() {
+  if (state_.evaluations() >= depth_stale_at_) {
+    depth_ = UsefulDepth(state_);
+    depth_stale_at_ = state_.evaluations() + 1 + searching_ / 8;
+  }
+  return depth_;
+}
+
+absl::Status TaskSearch::Propose(bool opening_only) {
+  LR_ASSIGN_OR_RETURN(auto proposal,
+                      opening_only ? portfolio_->NextOpening(rng_) : portfolio_->Next(rng_));
+  if (proposal || !opening_only) asked_in_vain_ = dry_ = !proposal;
+  if (!proposal) return absl::OkStatus();
+  proposed_.push_back(proposal->id());
+  proto::Event event;
+  *event.mutable_proposal() = *std::move(proposal);
   return Log(std::move(event));
 }
 
 // Proposes only what a worker is waiting for, so that each choice knows all results so far.
-absl::Status TaskSearch::Feed(int workers) {
-  for (int wanted = dispatcher_.Demand(); wanted > 0; --wanted) {
-    LR_ASSIGN_OR_RETURN(const bool offered, OfferNext(workers));
-    if (!offered) break;
-    if (dispatcher_.HasAnswers()) break;
+absl::StatusOr<std::optional<Job>> TaskSearch::NextJob(int held) {
+  if (!follow_ups_.empty()) {
+    const Job job = follow_ups_.front();
+    follow_ups_.pop_front();
+    ++following_up_;
+    return job;
   }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<bool> TaskSearch::OfferNext(int workers) {
-  std::erase_if(to_reissue_, [&](int64_t id) { return !state_.unanswered().contains(id); });
-  const int in_flight = dispatcher_.Outstanding() - (awaiting_counters_ ? 1 : 0);
-  if (settings().evaluations() > 0 &&
-      state_.evaluations() + in_flight >= settings().evaluations()) {
-    return false;
-  }
-  if (!to_reissue_.empty()) {
-    LR_RETURN_IF_ERROR(Offer(to_reissue_.front(), proto::PURPOSE_SEARCH));
-    to_reissue_.pop_front();
-    return true;
-  }
+  if (!HasRoom()) return std::nullopt;
   // The opening depends on no result, so nothing is gained by holding it back.
-  const bool deep_enough = in_flight >= workers * UsefulDepth(state_);
-  LR_ASSIGN_OR_RETURN(auto proposal,
-                      deep_enough ? portfolio_->NextOpening(rng_) : portfolio_->Next(rng_));
-  if (!proposal) {
-    busy_ = !deep_enough && !portfolio_->UsedUp();
-    return false;
+  if (proposed_.empty() && portfolio_ && !asked_in_vain_) {
+    LR_RETURN_IF_ERROR(Propose(held >= Depth()));
   }
-  const int64_t id = proposal->id();
-  proto::Event event;
-  *event.mutable_proposal() = *std::move(proposal);
-  LR_RETURN_IF_ERROR(Log(std::move(event)));
-  LR_RETURN_IF_ERROR(Offer(id, proto::PURPOSE_SEARCH));
-  return true;
+  if (proposed_.empty()) return std::nullopt;
+  const Job job{proposed_.front(), proto::PURPOSE_SEARCH, round_};
+  proposed_.pop_front();
+  ++searching_;
+  return job;
 }
 
-absl::Status TaskSearch::Offer(int64_t id, proto::Purpose purpose) {
-  LR_ASSIGN_OR_RETURN(proto::Proposal proposal, store_.ProposalOf(*state_.Find(id)));
+absl::StatusOr<proto::Request> TaskSearch::RequestFor(const Job& job) const {
+  LR_ASSIGN_OR_RETURN(proto::Proposal proposal, store_.ProposalOf(*state_.Find(job.candidate)));
   proto::Request request;
   *request.mutable_kernel() = std::move(*proposal.mutable_kernel());
-  request.set_purpose(purpose);
+  request.set_purpose(job.purpose);
   if (const proto::Candidate* leader = state_.Leader()) {
     request.set_leader_fitness(Fitness(leader->search()));
   }
   request.set_no_sanitizer(settings().no_sanitizer());
   // One seed for the search lets a worker keep its expected values. Each later stage has new ones.
   request.set_seed(
-      purpose == proto::PURPOSE_SEARCH
+      job.purpose == proto::PURPOSE_SEARCH
           ? DerivedSeed(settings(), "families", index_)
-          : DerivedSeed(settings(), proto::Purpose_Name(purpose), state_.candidates().size()));
-  dispatcher_.Offer({index_, id, purpose}, workload_, std::move(request));
-  return absl::OkStatus();
+          : DerivedSeed(settings(), proto::Purpose_Name(job.purpose), state_.candidates().size()));
+  return request;
 }
 
-absl::StatusOr<bool> TaskSearch::OfferCounters() {
-  const proto::Candidate* elite =
-      awaiting_counters_ ? nullptr : NextForCounters(settings(), state_, seconds_);
-  if (elite == nullptr) return false;
-  awaiting_counters_ = true;
-  LR_RETURN_IF_ERROR(Offer(elite->id(), proto::PURPOSE_PROFILE));
-  return true;
+bool TaskSearch::AskForCounters() {
+  if (following_up_ > 0 || !follow_ups_.empty()) return false;
+  const proto::Candidate* elite = NextForCounters(settings(), state_, seconds_);
+  if (elite != nullptr) follow_ups_.push_back({elite->id(), proto::PURPOSE_PROFILE, round_});
+  return elite != nullptr;
 }
 
 absl::Status TaskSearch::Conclude() {
-  if (dispatcher_.Outstanding() > 0) return absl::OkStatus();
-  const std::vector<Remeasurement> finals = NextFinals(state_, failed_finalists_);
-  for (const Remeasurement& next : finals) LR_RETURN_IF_ERROR(Offer(next.candidate, next.purpose));
-  if (!finals.empty()) return absl::OkStatus();
-  LR_ASSIGN_OR_RETURN(const bool offered, OfferCounters());
-  if (offered) return absl::OkStatus();
-  proto::Event event;
-  if (const proto::Candidate* winner = Winner(state_)) {
-    event.mutable_finish()->set_winner(winner->id());
-  } else {
-    event.mutable_finish()->set_failure(WhyNoWinner());
+  if (following_up_ > 0 || !follow_ups_.empty()) return absl::OkStatus();
+  for (const Remeasurement& next : NextFinals(state_, failed_finalists_)) {
+    follow_ups_.push_back({next.candidate, next.purpose, round_});
   }
+  if (!follow_ups_.empty() || AskForCounters()) return absl::OkStatus();
+  proto::Event event;
+  const proto::Candidate* winner = Winner(state_);
+  if (winner == nullptr) {
+    event.mutable_finish()->set_failure(WhyNoWinner());
+  } else if (task_.module != nullptr && !settings().no_peers() && state_.peers_event() == 0) {
+    follow_ups_.push_back({winner->id(), proto::PURPOSE_PEERS, round_});
+    return absl::OkStatus();
+  } else {
+    event.mutable_finish()->set_winner(winner->id());
+  }
+  if (portfolio_) LR_RETURN_IF_ERROR(portfolio_->Conclude());
   return Log(std::move(event));
 }
 

@@ -1,4 +1,4 @@
-// The search for one task: turns answers into events, and the state into new work.
+// The search for one task: turns answers into events, and the state into jobs.
 #pragma once
 
 #include <cstdint>
@@ -10,73 +10,112 @@
 #include "archive/profile.h"
 #include "archive/store.h"
 #include "coordinator/baseline.h"
-#include "coordinator/best_file.h"
-#include "coordinator/dispatcher.h"
+#include "coordinator/errand.h"
 #include "emitters/portfolio.h"
+#include "proto/coordinator.pb.h"
 #include "task/task.h"
 
 namespace landrace {
 
+class KnowledgeLink;
+
+// What a lease is for.
+struct Job {
+  int64_t candidate = 0;
+  proto::Purpose purpose = proto::PURPOSE_SEARCH;
+  uint64_t round = 0;
+};
+
+// What the searches of one run share. All but the store may be null.
+struct SearchSupplies {
+  Store& store;
+  KnowledgeLink* knowledge = nullptr;
+  LlmLink* llm = nullptr;
+  const Errand* errand = nullptr;
+};
+
 // All that it decides is in the store, so a new one carries on wherever another was cut off.
 class TaskSearch {
  public:
-  TaskSearch(Store& store, Dispatcher& dispatcher, int index, Task task,
-             Advisor* advisor = nullptr);
+  TaskSearch(const SearchSupplies& supplies, int index, Task task);
   TaskSearch(const TaskSearch&) = delete;
   TaskSearch& operator=(const TaskSearch&) = delete;
 
-  // Logs the answers, and moves the budget's clock.
-  absl::Status Record(const Mail& mail);
-  // Does what is due: binds the task to a device, proposes, stops, measures the finalists again or
-  // names the winner. It returns within a fraction of a second.
-  absl::Status Advance(const Mail& mail);
-  // Logs the clock, before an exit.
+  // Binds the task to this device's model, unless it is bound. It may fail the task.
+  absl::Status Start(const proto::Device& device);
+  // Does what is due: stops, asks for the finalists to be measured again, or names the winner.
+  absl::Status Advance();
+  // Logs the clock, before the search is set aside.
   absl::Status Pause();
+
+  // For a worker that holds `held` jobs. It is outstanding until it is answered or its round ends.
+  absl::StatusOr<std::optional<Job>> NextJob(int held);
+  absl::StatusOr<proto::Request> RequestFor(const Job& job) const;
+  // It changes only with the round.
+  proto::Workload MakeWorkload() const;
+
+  // A job of an earlier round is ignored.
+  absl::Status Record(const Job& job, const std::string& card, proto::Result result);
+  // The workload cannot run: another baseline is tried, or the task fails.
+  absl::Status GiveUpWorkload(const std::string& cause);
+  // Moves the budget's clock by time on a worker.
+  void Charge(double seconds);
+
+  // Whether it has work for one more worker than these.
+  bool WantsWorker(int crew) const;
+  // Whether it does nothing but wait for a model.
+  bool OnlyWaits() const;
+  // Whether its emitters had nothing just now, and may have if they are asked again.
+  bool Casting() const;
 
   const TaskState& state() const { return state_; }
   double search_seconds() const { return seconds_; }
-  // Whether Advance has more to do without any news.
-  bool busy() const { return busy_; }
+  // It grows whenever the outstanding jobs are no longer wanted.
+  uint64_t round() const { return round_; }
 
  private:
   absl::Status Log(proto::Event event);
-  absl::Status LogAnswer(const Answer& answer);
-  absl::Status Start(const proto::Device& device);
   absl::Status Bind(const proto::Device& device, const GivenKernel& baseline, std::string note);
-  absl::Status PublishWorkload();
-  absl::Status GiveUpBaseline(const std::string& cause);
+  absl::Status ProposeGivenKernels();
+  absl::Status MakePortfolio();
+  void BeginRound();
+  bool HasRoom() const;
+  int Depth();
+  absl::Status Propose(bool opening_only);
   proto::StopReason ReasonToStop() const;
   absl::Status Stop(proto::StopReason reason);
   absl::Status Reopen();
-  absl::Status Feed(int workers);
-  absl::StatusOr<bool> OfferNext(int workers);
-  absl::Status Offer(int64_t id, proto::Purpose purpose);
-  absl::StatusOr<bool> OfferCounters();
+  bool AskForCounters();
   absl::Status Conclude();
   absl::Status Fail(const std::string& cause);
   std::string WhyNoWinner() const;
   const proto::Settings& settings() const { return store_.state().settings(); }
 
   Store& store_;
-  Dispatcher& dispatcher_;
+  KnowledgeLink* const knowledge_;
+  const Errand* const errand_;
   const int index_;
   const Task task_;
   const TaskState& state_;
   const SearchView view_;
   Rng rng_;
 
-  std::optional<Portfolio> portfolio_;  // Once started.
+  std::optional<Portfolio> portfolio_;  // Once the knowledge base has advised.
   std::optional<Profiler> profiler_;
   std::vector<GivenKernel> given_;
-  std::string workload_;
   double limit_ms_ = 0;
-  std::deque<int64_t> to_reissue_;  // Proposed earlier, and never answered.
-  int failed_finalists_ = 0;
-  bool awaiting_counters_ = false;
-  bool busy_ = false;
-
   double seconds_;
-  std::optional<Instant> last_tick_;  // From the first result on.
+
+  uint64_t round_ = 0;
+  std::deque<int64_t> proposed_;  // Unanswered, and not yet handed out.
+  std::deque<Job> follow_ups_;    // Jobs of other purposes, likewise.
+  int searching_ = 0;             // Outstanding jobs of each of those two kinds.
+  int following_up_ = 0;
+  int failed_finalists_ = 0;
+  bool dry_ = false;            // The emitters had nothing when they were last asked.
+  bool asked_in_vain_ = false;  // And that was since the last Advance.
+  int depth_ = 0;
+  int64_t depth_stale_at_ = 0;  // In evaluations.
 };
 
 }  // namespace landrace

@@ -9,6 +9,7 @@ void LeaseQueue::Add(Lease lease, Stage stage) {
     return one->request.purpose() == proto::PURPOSE_CONFIRM;
   };
   const std::lock_guard lock(mutex_);
+  if (draining_) return;
   const auto place = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
     return confirms(lease) && !confirms(entry.lease);
   });
@@ -18,9 +19,11 @@ void LeaseQueue::Add(Lease lease, Stage stage) {
 
 void LeaseQueue::Advance(const Lease& lease, Stage stage) {
   const std::lock_guard lock(mutex_);
-  for (Entry& entry : entries_) {
-    if (entry.lease == lease) entry.stage = stage;
-  }
+  const auto found = std::find_if(entries_.begin(), entries_.end(),
+                                  [&](const Entry& entry) { return entry.lease == lease; });
+  if (found == entries_.end()) return;
+  found->stage = stage;
+  if (stage == Stage::kDone) entries_.splice(entries_.end(), entries_, found);
   changed_.notify_all();
 }
 
@@ -29,6 +32,13 @@ void LeaseQueue::Drop(const std::function<bool(const HeldLease&)>& which) {
   entries_.remove_if(
       [&](const Entry& entry) { return entry.lease->dropped = which(*entry.lease); });
   changed_.notify_all();
+}
+
+void LeaseQueue::Drain() {
+  const std::lock_guard lock(mutex_);
+  draining_ = true;
+  entries_.remove_if(
+      [](const Entry& entry) { return entry.lease->dropped = entry.stage < Stage::kMeasuring; });
 }
 
 void LeaseQueue::Close() {
@@ -50,7 +60,7 @@ LeaseQueue::Lease LeaseQueue::Take(Stage from, Stage to) {
 
 const LeaseQueue::Entry* LeaseQueue::OldestUnmeasured() const {
   for (const Entry& entry : entries_) {
-    if (entry.stage < Stage::kMeasuring) return &entry;
+    if (entry.stage >= Stage::kWaiting && entry.stage < Stage::kMeasuring) return &entry;
   }
   return nullptr;
 }
@@ -75,17 +85,16 @@ LeaseQueue::Lease LeaseQueue::TakeToMeasure(const Workload& workload) {
   return nullptr;
 }
 
-std::vector<uint64_t> LeaseQueue::Held(const std::string& worker_id) {
+std::vector<uint64_t> LeaseQueue::Held() {
   const std::lock_guard lock(mutex_);
   std::vector<uint64_t> ids;
-  for (const Entry& entry : entries_) {
-    if (entry.lease->worker_id == worker_id) ids.push_back(entry.lease->id);
-  }
+  for (const Entry& entry : entries_) ids.push_back(entry.lease->id);
   return ids;
 }
 
 int LeaseQueue::AwaitRoom(int depth, std::chrono::milliseconds longest) {
   const auto room = [&] {
+    if (draining_) return 0;
     return depth -
            static_cast<int>(std::count_if(entries_.begin(), entries_.end(), [](const Entry& entry) {
              return entry.stage < Stage::kMeasuring;

@@ -19,10 +19,10 @@ namespace landrace {
 
 struct HeldLease {
   uint64_t id = 0;
-  std::string worker_id;  // The one that it was taken under.
-  std::shared_ptr<const Workload> workload;
+  std::string workload_key;
   proto::Request request;
   // These belong to the thread that has taken the lease.
+  std::shared_ptr<const Workload> workload;
   Compiled compiled;
   absl::StatusOr<proto::Result> outcome;
   std::atomic<bool> dropped = false;
@@ -32,22 +32,35 @@ struct HeldLease {
 class LeaseQueue {
  public:
   using Lease = std::shared_ptr<HeldLease>;
-  enum class Stage { kWaiting, kCompiling, kCompiled, kMeasuring, kDone, kReporting };
+  enum class Stage {
+    kUnfetched,
+    kFetching,
+    kWaiting,
+    kCompiling,
+    kCompiled,
+    kMeasuring,
+    kDone,
+    kReporting
+  };
 
   // A confirmation goes before the others.
   void Add(Lease lease, Stage stage);
+  // Leases are reported in the order in which they are done.
   void Advance(const Lease& lease, Stage stage);
   void Drop(const std::function<bool(const HeldLease&)>& which);
+  // Drops all that have not reached the device, and any that are added later.
+  void Drain();
   void Close();
 
+  Lease TakeToFetch() { return Take(Stage::kUnfetched, Stage::kFetching); }
   Lease TakeToCompile() { return Take(Stage::kWaiting, Stage::kCompiling); }
   Lease TakeToReport() { return Take(Stage::kDone, Stage::kReporting); }
-  // The workload of the oldest lease that still needs the device.
+  // The workload of the oldest lease that still needs the device, once it is fetched.
   std::shared_ptr<const Workload> AwaitWorkload();
   // The oldest compiled lease of that workload; null once another workload's turn has come.
   Lease TakeToMeasure(const Workload& workload);
 
-  std::vector<uint64_t> Held(const std::string& worker_id);
+  std::vector<uint64_t> Held();
   // How many more would bring those that await the device to `depth`, once there is room or the
   // time is up.
   int AwaitRoom(int depth, std::chrono::milliseconds longest);
@@ -64,6 +77,7 @@ class LeaseQueue {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Entry> entries_;
+  bool draining_ = false;
   bool closed_ = false;
 };
 

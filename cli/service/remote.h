@@ -10,12 +10,17 @@
 namespace landrace {
 
 // From --connect and --token-file.
+Route ReadRoute(const Invocation& invocation);
 absl::StatusOr<Endpoint> ReadEndpoint(const Invocation& invocation);
+
+class CampaignClient;
 
 struct ReadableRun {
   std::unique_ptr<PrivateFolder> copy;  // Holds the log of a coordinator's campaign.
   std::unique_ptr<Store> store;
 };
+
+absl::StatusOr<ReadableRun> CopyCampaign(const CampaignClient& client, const std::string& name);
 
 // The run in `invocation.folder`. With --connect that names a campaign instead, and may be empty if
 // the coordinator has just one. Such a run has no best files.

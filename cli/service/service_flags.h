@@ -9,9 +9,10 @@ struct Invocation;
 
 struct ServiceFlags {
   Flag token_file, tls_cert, tls_key, advertise;
-  Flag patience, name;
+  Flag patience, name, supervisor;
   std::string campaign;
   bool wait = false;
+  bool peers = false;
 };
 
 // --token-file, --tls-cert, --tls-key and --advertise, for a command that takes --listen.

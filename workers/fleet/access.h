@@ -16,6 +16,7 @@ struct HostAndPort {
 
 absl::StatusOr<HostAndPort> ParseHostAndPort(const std::string& address);
 bool IsLoopback(const std::string& host);
+std::string HostName();
 
 // What a token file holds. A token always goes with TLS, and without one there is neither.
 struct Credentials {

@@ -6,6 +6,8 @@
 #include <grpcpp/grpcpp.h>
 
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
 #include "workers/fleet/certificates.h"
 
@@ -24,6 +26,18 @@ grpc::ChannelArguments DialArguments() {
   return arguments;
 }
 
+// Deriving it takes a while, and a process dials with one token again and again.
+absl::StatusOr<std::string> AuthorityOf(const std::string& token) {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> by_token;
+  const std::lock_guard lock(mutex);
+  if (!by_token.contains(token)) {
+    LR_ASSIGN_OR_RETURN(const TlsIdentity identity, IdentityOfToken(token));
+    by_token[token] = identity.authority;
+  }
+  return by_token[token];
+}
+
 bool Mentions(const grpc::Status& status, const char* words) {
   return status.error_message().find(words) != std::string::npos;
 }
@@ -37,11 +51,12 @@ bool CertificateWasRefused(const grpc::Status& status) {
 // token of the user's is sent.
 grpc::Status TryOtherManner(const Endpoint& endpoint) {
   Endpoint other{.address = endpoint.address};
-  if (endpoint.credentials.token.empty()) other.credentials.token = NewToken().value_or("-");
+  static const std::string unknown = NewToken().value_or("-");
+  if (endpoint.credentials.token.empty()) other.credentials.token = unknown;
   const auto channel = Dial(other);
   if (!channel.ok()) return {grpc::UNAVAILABLE, ""};
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(5));
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(3));
   grpc::Slice nothing;
   const grpc::ByteBuffer request(&nothing, 1);
   grpc::ByteBuffer reply;
@@ -94,8 +109,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const Endpoint& endpoint) {
   grpc::SslCredentialsOptions tls;
   tls.pem_root_certs = credentials.roots;
   if (credentials.roots.empty()) {
-    LR_ASSIGN_OR_RETURN(const TlsIdentity identity, IdentityOfToken(credentials.token));
-    tls.pem_root_certs = identity.authority;
+    LR_ASSIGN_OR_RETURN(tls.pem_root_certs, AuthorityOf(credentials.token));
     arguments.SetSslTargetNameOverride(kCertifiedName);
   }
   return grpc::CreateCustomChannel(
