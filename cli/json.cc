@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "archive/fitness.h"
+#include "cli/campaigns/provenance.h"
+#include "cli/llm/call_report.h"
 #include "cli/words.h"
 #include "task/bottleneck_names.h"
 #include "task/roofline.h"
@@ -113,9 +115,9 @@ Json ParamsJson(const proto::Kernel& kernel) {
 Json BestJson(const TaskState& state, const BestKernel& best, double limit_ms) {
   Json json;
   json["id"] = best.candidate->id();
-  PutTiming(best.measurement.timing(), json);
-  PutSpeedup(best.measurement, best.faster, json);
-  json["roofline_share"] = OrNull(limit_ms > 0, limit_ms / best.measurement.timing().ms());
+  PutTiming(best.speedup.measurement.timing(), json);
+  PutSpeedup(best.speedup.measurement, best.speedup.faster, json);
+  json["roofline_share"] = OrNull(limit_ms > 0, limit_ms / best.speedup.measurement.timing().ms());
   json["confirmed"] = best.confirmed;
   json["file"] = best.file ? Json(FullPath(*best.file)) : Json();
   json["schedule"] = best.proposal.schedule();
@@ -179,17 +181,59 @@ void PutLimits(const TaskState& state, const TaskSummary& summary, Json& json) {
   json["roofline_ms"] = OrNull(summary.limit_ms > 0, summary.limit_ms);
 }
 
+Json PyTorchJson(const std::optional<proto::Result>& result) {
+  const bool compared = result && result->verdict() != proto::VERDICT_UNSPECIFIED;
+  Json json;
+  json["agrees"] = compared ? Json(result->verdict() == proto::VERDICT_CORRECT) : Json();
+  json["reason"] = result && !result->reason().empty() ? Json(result->reason()) : Json();
+  json["peers"] = Json::array();
+  if (!result) return json;
+  for (const proto::Peer& peer : result->peers()) {
+    Json& entry = json["peers"].emplace_back();
+    entry["name"] = peer.name();
+    entry["version"] = peer.version();
+    PutTiming(peer.timing(), entry);
+  }
+  return json;
+}
+
+void PutBaselines(const TaskState& state, const TaskSummary& summary, Json& json) {
+  const std::optional<BestKernel>& best = summary.best;
+  json["baseline"]["name"] =
+      OrNull(state.bound(), best ? best->speedup.baseline : state.binding().baseline());
+  PutTiming(best ? best->speedup.measurement.anchor() : proto::Timing(), json["baseline"]);
+  json["pytorch"] = summary.task.module ? PyTorchJson(summary.peers) : Json();
+  if (!best) return;
+  // The elites' speed-ups are over this one.
+  Json& anchor = json["anchor"] = {{"name", best->over_anchor.baseline}};
+  PutTiming(best->over_anchor.measurement.anchor(), anchor);
+  anchor["best_ms"] = best->over_anchor.measurement.timing().ms();
+  PutSpeedup(best->over_anchor.measurement, best->over_anchor.faster, anchor);
+}
+
+Json RunTimeJson(const Task& task) {
+  if (!task.run_time) return {};
+  const proto::RunTimeDim& dim = *task.run_time;
+  return {{"name", dim.name()}, {"low", dim.low()}, {"high", dim.high()}, {"family", dim.family()}};
+}
+
 absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state) {
   LR_ASSIGN_OR_RETURN(const TaskSummary summary, Summarize(store, state));
   const std::optional<BestKernel>& best = summary.best;
   Json json;
   json["name"] = summary.task.name;
+  json["folder"] = state.definition().folder();
   json["dims"] = summary.task.dims;
+  json["run_time"] = RunTimeJson(summary.task);
   json["device"] = OrNull(state.bound(), state.binding().device().name());
+  json["driver"] = OrNull(state.bound(), state.binding().device().driver());
+  json["card"] = OrNull(state.bound(), state.binding().device().card());
   json["target"] = OrNull(state.bound(), TargetWord(state.binding().device().target()));
   json["finished"] = state.finished();
   json["stop_reason"] = OrNull(state.stopped(), StopWord(state.stop_reason()));
-  json["error"] = OrNull(!state.finish().failure().empty(), state.finish().failure());
+  const std::string& error =
+      summary.disagreement.empty() ? state.finish().failure() : summary.disagreement;
+  json["error"] = OrNull(!error.empty(), error);
   json["evaluations"] = state.evaluations();
   json["search_seconds"] = state.search_seconds();
   json["distinct_binaries"] = summary.distinct_binaries;
@@ -201,8 +245,7 @@ absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state) {
   }
   PutLimits(state, summary, json);
   json["tolerance"] = ToleranceJson(summary.task.tolerance);
-  json["baseline"]["name"] = OrNull(state.bound(), state.binding().baseline());
-  PutTiming(best ? best->measurement.anchor() : proto::Timing(), json["baseline"]);
+  PutBaselines(state, summary, json);
   json["best"] = best ? BestJson(state, *best, summary.limit_ms) : Json();
   json["cells"] = state.archive().Elites().size();
   json["axes"] = AxesJson(state.archive().descriptors());
@@ -230,6 +273,10 @@ absl::StatusOr<std::string> RunJson(const Store& store, bool candidates) {
   json["folder"] = FullPath(store.folder());
   json["version"] = store.state().settings().version();
   json["seed"] = store.state().settings().seed();
+  json.update(Json::parse(ProvenanceJson(store)));
+  LR_ASSIGN_OR_RETURN(const LlmSummary llm, SummarizeLlm(store));
+  if (!llm.json.empty()) json["llm"] = Json::parse(llm.json);
+  json["tasks"] = Json::array();
   for (const TaskState& state : store.state().tasks()) {
     LR_ASSIGN_OR_RETURN(Json task, TaskJson(store, state));
     if (candidates) {
@@ -266,13 +313,18 @@ std::string CheckJson(const Task& task, const proto::Result& result, const std::
   return Dump(json);
 }
 
-std::string ExportJson(const Task& task, const BestKernel& best,
-                       const std::filesystem::path& file) {
+std::string ExportJson(const std::string& format, const std::vector<ExportedFile>& files) {
   Json json;
-  json["task"] = task.name;
-  json["id"] = best.candidate->id();
-  json["format"] = "cuda";
-  json["file"] = FullPath(file);
+  json["task"] = files[0].task;
+  json["id"] = files[0].kernels[0].second;
+  json["format"] = format;
+  json["file"] = FullPath(files[0].file);
+  for (const ExportedFile& file : files) {
+    Json& entry = json["files"].emplace_back();
+    entry["file"] = FullPath(file.file);
+    for (const auto& [task, id] : file.kernels)
+      entry["kernels"].push_back({{"task", task}, {"id", id}});
+  }
   return Dump(json);
 }
 

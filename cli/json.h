@@ -12,12 +12,18 @@
 
 namespace landrace {
 
+struct ExportedFile {
+  std::filesystem::path file;
+  std::string task;
+  std::vector<std::pair<std::string, int64_t>> kernels;  // Each one's task and id.
+};
+
 // Each ends with a line end.
 absl::StatusOr<std::string> RunJson(const Store& store, bool candidates);
 // `baseline` names the kernel that the result was compared with, if any.
 std::string CheckJson(const Task& task, const proto::Result& result, const std::string& baseline,
                       uint64_t seed);
-std::string ExportJson(const Task& task, const BestKernel& best, const std::filesystem::path& file);
+std::string ExportJson(const std::string& format, const std::vector<ExportedFile>& files);
 std::string DoctorJson(const std::vector<TargetReport>& reports);
 std::string ExitJson(int exit_status);
 std::string ErrorJson(const std::string& message, int exit_status);

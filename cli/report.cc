@@ -7,6 +7,7 @@
 
 #include "archive/fitness.h"
 #include "cli/json.h"
+#include "cli/llm/call_report.h"
 #include "cli/summary.h"
 #include "cli/words.h"
 #include "task/bottleneck_names.h"
@@ -20,25 +21,13 @@ std::string Field(std::string_view label, const std::string& text) {
   return fmt::format("  {:<9} {}\n", label, text);
 }
 
-std::string Table(const std::vector<Row>& rows) {
-  std::vector<size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text = "\n";
-  for (const Row& row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) text += fmt::format("  {:<{}}", row[i], widths[i]);
-    text += fmt::format("  {}\n", row.back());
-  }
-  return text;
-}
-
 std::string WhyStopped(const Store& store, const TaskState& state) {
   if (!state.finished()) {
     return fmt::format("not finished; unless it is still running, `landrace resume {}` continues",
                        ShellWord(store.folder().string()));
   }
   if (state.finish().winner() == 0) return "failed: " + state.finish().failure();
+  if (PyTorchDisagrees(store, state)) return "failed: PyTorch disagrees with the winner";
   switch (state.stop_reason()) {
     case proto::STOP_REASON_BUDGET:
       return "the time budget is spent";
@@ -51,13 +40,22 @@ std::string WhyStopped(const Store& store, const TaskState& state) {
   }
 }
 
-std::string BestFields(const TaskState& state, const TaskSummary& summary, const BestKernel& best) {
-  const proto::Timing& timing = best.measurement.timing();
+std::string PeersField(const TaskSummary& summary) {
+  if (!summary.peers || summary.peers->verdict() != proto::VERDICT_CORRECT) return "";
+  std::string text = "agrees with the exported module";
+  for (const proto::Peer& peer : summary.peers->peers()) {
+    text += fmt::format("; {} {}", peer.name(), TimeText(peer.timing().ms()));
+  }
+  return Field("PyTorch", text);
+}
+
+std::string BestFields(const TaskSummary& summary, const BestKernel& best) {
+  const proto::Timing& timing = best.speedup.measurement.timing();
   std::string text =
       Field("kernel", best.file ? best.file->string() : "not on file; `landrace resume` writes it");
   text += Field("schedule", best.proposal.schedule());
   text += Field("time", TimingText(timing) + (best.confirmed ? "" : ", not yet measured again"));
-  text += Field("speed-up", SpeedupText(best, state.binding().baseline()));
+  text += Field("speed-up", SpeedupText(best.speedup)) + PeersField(summary);
   if (summary.limit_ms > 0) {
     text += Field("limit",
                   fmt::format("{:.0f}% of the device's measured limit ({})",
@@ -97,10 +95,10 @@ std::string EliteTable(const TaskState& state) {
     }
     rows.push_back(row);
   }
-  return rows.size() > 1 ? Table(rows) : "";
+  return rows.size() > 1 ? TableText(rows) : "";
 }
 
-absl::StatusOr<std::string> CandidateTable(const Store& store, const TaskState& state) {
+absl::StatusOr<std::string> CandidateLines(const Store& store, const TaskState& state) {
   std::vector<Row> rows = {{"id", "parent", "emitter", "verdict", "time", "schedule"}};
   for (const proto::Candidate& candidate : state.candidates()) {
     if (candidate.verdict() == proto::VERDICT_UNSPECIFIED) continue;
@@ -113,7 +111,7 @@ absl::StatusOr<std::string> CandidateTable(const Store& store, const TaskState& 
                     candidate.has_search() ? TimeText(candidate.search().timing().ms()) : "-",
                     proposal.schedule() + (reason.empty() ? "" : " [" + reason + "]")});
   }
-  return Table(rows);
+  return TableText(rows);
 }
 
 // `said` holds what is worth saying only once in a run.
@@ -124,7 +122,8 @@ absl::StatusOr<std::string> TaskText(const Store& store, const TaskState& state,
   std::string text = summary.task.name;
   if (state.bound()) text += fmt::format(" on {} ({})", device.name(), TargetWord(device.target()));
   text += "\n";
-  if (summary.best) text += BestFields(state, summary, *summary.best);
+  if (!summary.disagreement.empty()) text += Field("WRONG", summary.disagreement);
+  if (summary.best) text += BestFields(summary, *summary.best);
   const std::string tolerance = ToleranceText(summary.task.tolerance);
   if (!tolerance.empty()) text += Field("note", tolerance);
   for (const std::string& note : summary.notes) text += Field("note", note);
@@ -149,9 +148,11 @@ absl::Status PrintReport(const Store& store, const ReportFlags& flags, bool elit
     text += (text.empty() ? "" : "\n") + head;
     if (elites) text += EliteTable(state);
     if (!flags.candidates) continue;
-    LR_ASSIGN_OR_RETURN(const std::string table, CandidateTable(store, state));
+    LR_ASSIGN_OR_RETURN(const std::string table, CandidateLines(store, state));
     text += table;
   }
+  LR_ASSIGN_OR_RETURN(const LlmSummary llm, SummarizeLlm(store));
+  if (!llm.lines.empty()) text += "\n" + llm.lines + "\n";
   Print(Printable(text));
   return absl::OkStatus();
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <unordered_set>
+#include <algorithm>
 
 #include "archive/files.h"
 #include "archive/fitness.h"
@@ -15,23 +15,63 @@
 namespace landrace {
 namespace {
 
+Speedup OverFastestPeer(const proto::Result& result) {
+  const proto::Peer& peer = *std::min_element(
+      result.peers().begin(), result.peers().end(),
+      [](const proto::Peer& a, const proto::Peer& b) { return a.timing().ms() < b.timing().ms(); });
+  Speedup speedup{.baseline = peer.name(), .faster = result.comparison().faster()};
+  *speedup.measurement.mutable_timing() = peer.kernel();
+  *speedup.measurement.mutable_anchor() = peer.timing();
+  *speedup.measurement.mutable_comparison() = result.comparison();
+  return speedup;
+}
+
 absl::StatusOr<BestKernel> DescribeBest(const Store& store, const TaskState& state,
-                                        const Task& task, const proto::Candidate& candidate) {
+                                        const TaskSummary& summary,
+                                        const proto::Candidate& candidate) {
   BestKernel best;
   best.candidate = &candidate;
   LR_ASSIGN_OR_RETURN(best.proposal, store.ProposalOf(candidate));
   best.confirmed = candidate.has_confirmation();
-  best.measurement = best.confirmed ? candidate.confirmation() : candidate.search();
-  best.faster = candidate.id() != kAnchorId && IsFasterThanAnchor(best.measurement);
-  LR_ASSIGN_OR_RETURN(best.result, store.ResultAt(best.measurement.event()));
+  const proto::Measurement& measurement =
+      best.confirmed ? candidate.confirmation() : candidate.search();
+  best.over_anchor = {state.binding().baseline(), measurement,
+                      candidate.id() != kAnchorId && IsFasterThanAnchor(measurement)};
+  const bool has_peers = summary.peers && !summary.peers->peers().empty();
+  best.speedup = has_peers ? OverFastestPeer(*summary.peers) : best.over_anchor;
+  LR_ASSIGN_OR_RETURN(best.result, store.ResultAt(measurement.event()));
   best.notes = NotesOf(best.result);
   best.profile = candidate.profile();
-  Profiler(task, state.binding().device())
-      .Complete(candidate.features(), best.measurement.timing().ms(), best.profile);
+  Profiler(summary.task, state.binding().device())
+      .Complete(candidate.features(), best.speedup.measurement.timing().ms(), best.profile);
   const std::filesystem::path file = store.BestFile(state);
   LR_ASSIGN_OR_RETURN(const std::string text, BestFileText(best.proposal.kernel()));
   if (FileContents(file) == text) best.file = file;
   return best;
+}
+
+// Says which baseline a task from PyTorch has, unless that is the better of its two peers.
+absl::Status AddPeers(const Store& store, const TaskState& state, TaskSummary& summary) {
+  if (!summary.task.module || state.Best() == nullptr) return absl::OkStatus();
+  std::string why_not = !state.finished()                     ? "the search is not finished"
+                        : store.state().settings().no_peers() ? "--no-peers was given"
+                                                              : "no worker answered for it";
+  if (state.peers_event() != 0) {
+    LR_ASSIGN_OR_RETURN(summary.peers, store.ResultAt(state.peers_event()));
+    const proto::Result& result = *summary.peers;
+    summary.notes.assign(result.notes().begin(), result.notes().end());
+    if (result.verdict() == proto::VERDICT_WRONG) {
+      summary.disagreement = "the exported module disagrees with PyTorch: " + result.reason();
+    }
+    if (result.verdict() == proto::VERDICT_WRONG || !result.peers().empty())
+      return absl::OkStatus();
+    why_not = result.reason();
+  }
+  const bool compared = summary.peers && summary.peers->verdict() == proto::VERDICT_CORRECT;
+  summary.notes.push_back(
+      fmt::format("the baseline is the {}, as PyTorch was {}: {}", state.binding().baseline(),
+                  compared ? "not timed" : "neither timed nor compared", why_not));
+  return absl::OkStatus();
 }
 
 absl::Status AddNotes(const Store& store, const TaskState& state, TaskSummary& summary) {
@@ -56,22 +96,29 @@ absl::StatusOr<TaskSummary> Summarize(const Store& store, const TaskState& state
   TaskSummary summary;
   LR_ASSIGN_OR_RETURN(summary.task, FromProto(state.definition().task()));
   if (state.bound()) summary.limit_ms = LimitMs(summary.task, state.binding().device());
+  LR_RETURN_IF_ERROR(AddPeers(store, state, summary));
   if (state.Best() != nullptr) {
-    LR_ASSIGN_OR_RETURN(summary.best, DescribeBest(store, state, summary.task, *state.Best()));
+    LR_ASSIGN_OR_RETURN(summary.best, DescribeBest(store, state, summary, *state.Best()));
   }
   LR_RETURN_IF_ERROR(AddNotes(store, state, summary));
-  std::unordered_set<uint64_t> binaries;
-  for (const proto::Candidate& candidate : state.candidates()) {
-    if (candidate.verdict() != proto::VERDICT_UNSPECIFIED) ++summary.verdicts[candidate.verdict()];
-    binaries.insert(candidate.features().binary_hash());
+  std::vector<uint64_t> binaries;
+  for (const CandidateRow& row : state.candidates().rows()) {
+    if (row.verdict != proto::VERDICT_UNSPECIFIED) ++summary.verdicts[row.verdict];
+    if (row.binary_hash != 0) binaries.push_back(row.binary_hash);
   }
-  binaries.erase(0);
-  summary.distinct_binaries = static_cast<int64_t>(binaries.size());
+  std::sort(binaries.begin(), binaries.end());
+  summary.distinct_binaries = std::unique(binaries.begin(), binaries.end()) - binaries.begin();
   return summary;
 }
 
-std::string SpeedupText(const BestKernel& best, const std::string& baseline) {
-  return SpeedupText(best.measurement, best.faster, baseline);
+std::string SpeedupText(const Speedup& speedup) {
+  return SpeedupText(speedup.measurement, speedup.faster, speedup.baseline);
+}
+
+bool PyTorchDisagrees(const Store& store, const TaskState& state) {
+  if (state.peers_event() == 0) return false;
+  const absl::StatusOr<proto::Result> result = store.ResultAt(state.peers_event());
+  return result.ok() && result->verdict() == proto::VERDICT_WRONG;
 }
 
 }  // namespace landrace

@@ -12,14 +12,21 @@
 
 namespace landrace {
 
+// A kernel against one baseline.
+struct Speedup {
+  std::string baseline;
+  proto::Measurement measurement;  // Its `anchor` is the baseline's time.
+  bool faster = false;             // By more than the noise.
+};
+
 struct BestKernel {
   const proto::Candidate* candidate = nullptr;
   proto::Proposal proposal;
-  proto::Measurement measurement;  // A new one where `confirmed`, and otherwise the search's.
+  Speedup over_anchor;  // A new measurement where `confirmed`, and otherwise the search's.
+  Speedup speedup;      // Over the fastest peer, if PyTorch was timed, and otherwise the same.
   bool confirmed = false;
-  bool faster = false;     // Than the baseline, by more than the noise.
-  proto::Result result;    // That of the measurement.
-  proto::Profile profile;  // At the measurement's time, with any counters.
+  proto::Result result;    // That of `over_anchor`.
+  proto::Profile profile;  // At the time of `speedup`, with any counters.
   std::vector<std::string> notes;
   std::optional<std::filesystem::path> file;  // If it holds this kernel.
 };
@@ -32,10 +39,15 @@ struct TaskSummary {
   int64_t distinct_binaries = 0;
   std::vector<std::string> notes;  // On the baseline.
   std::string why_no_counters;
+  std::optional<proto::Result> peers;  // Of the winner beside its PyTorch module.
+  std::string disagreement;            // Empty unless PyTorch found the winner wrong.
 };
 
 absl::StatusOr<TaskSummary> Summarize(const Store& store, const TaskState& state);
 
-std::string SpeedupText(const BestKernel& best, const std::string& baseline);
+std::string SpeedupText(const Speedup& speedup);
+
+// Whether the exported winner failed the comparison with its module, which fails the task.
+bool PyTorchDisagrees(const Store& store, const TaskState& state);
 
 }  // namespace landrace

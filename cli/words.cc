@@ -71,10 +71,11 @@ std::string SpeedupText(const proto::Measurement& measurement, bool faster,
     figures += fmt::format("; 95% interval {:.{}f}x to {:.{}f}x", measurement.comparison().low(),
                            digits, measurement.comparison().high(), digits);
   }
-  if (faster)
-    return fmt::format("{:.{}f}x faster than the {} ({})", speedup, digits, baseline, figures);
-  return fmt::format("no faster than the baseline: {:.{}f}x the speed of the {} ({})", speedup,
-                     digits, baseline, figures);
+  const bool is_name = baseline.starts_with("PyTorch") || baseline.starts_with("torch.");
+  const std::string rival = is_name ? baseline : "the " + baseline;
+  if (faster) return fmt::format("{:.{}f}x faster than {} ({})", speedup, digits, rival, figures);
+  return fmt::format("no faster than the baseline: {:.{}f}x the speed of {} ({})", speedup, digits,
+                     rival, figures);
 }
 
 std::string ResourcesText(const proto::Features& features, const proto::Profile& profile) {
@@ -142,6 +143,19 @@ std::string ToleranceText(const Tolerance& tolerance) {
   if (tolerance.element) parts.push_back(fmt::format("element {}", *tolerance.element));
   if (parts.empty()) return "";
   return fmt::format("the task overrides the default tolerance: {}", fmt::join(parts, ", "));
+}
+
+std::string TableText(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text = "\n";
+  for (const auto& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) text += fmt::format("  {:<{}}", row[i], widths[i]);
+    text += fmt::format("  {}\n", row.back());
+  }
+  return text;
 }
 
 std::string Printable(std::string_view text) {

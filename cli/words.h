@@ -33,6 +33,9 @@ std::vector<std::string> NotesOf(const proto::Result& result);
 // Empty unless the task replaces the default bounds.
 std::string ToleranceText(const Tolerance& tolerance);
 
+// Indented columns, after an empty line. The first row is the head, and all are equally long.
+std::string TableText(const std::vector<std::vector<std::string>>& rows);
+
 // Without control characters, but for line ends and tabs, so that no name can drive a terminal.
 std::string Printable(std::string_view text);
 // Quoted for a shell where it needs to be.

@@ -1,17 +1,15 @@
-// Turns a launch plan into one CUDA source file with a host launcher, which nvcc compiles.
+// Turns launch plans into one CUDA source file with a host launcher, which nvcc compiles.
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "proto/device.pb.h"
-#include "proto/kernel.pb.h"
+#include "exporters/exported_task.h"
 #include "task/status.h"
-#include "task/task.h"
 
 namespace landrace {
 
-// `device` is the one that the plan was resolved for. `remark` goes into the head comment.
-absl::StatusOr<std::string> ExportCuda(const Task& task, const proto::LaunchPlan& plan,
-                                       const proto::Device& device, const std::string& remark);
+// `family` is one task, or the tasks of one run-time dim by ascending size.
+absl::StatusOr<std::string> ExportCuda(const std::vector<ExportedTask>& family);
 
 }  // namespace landrace

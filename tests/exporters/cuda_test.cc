@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "absl/strings/str_replace.h"
+#include "exporters/torch.h"
 #include "fmt/format.h"
 #include "generator/generator.h"
 #include "gmock/gmock.h"
@@ -41,7 +42,8 @@ std::string Export(const Task& task, const std::string& source, const std::strin
   proto::Kernel kernel;
   kernel.set_target(proto::TARGET_CUDA);
   kernel.set_source(source);
-  return ExportCuda(task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), remark)
+  return ExportCuda(
+             {{task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), remark}})
       .value();
 }
 
@@ -71,7 +73,7 @@ TEST(ExportCuda, KeepsTheNameAndTheRemarkInsideComments) {
 TEST(ExportCuda, RefusesAnOpenClKernel) {
   proto::LaunchPlan plan;
   plan.set_target(proto::TARGET_OPENCL);
-  const absl::Status status = ExportCuda(EveryFeatureTask(), plan, FakeHopper(), "").status();
+  const absl::Status status = ExportCuda({{EveryFeatureTask(), plan, FakeHopper(), ""}}).status();
   EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
   EXPECT_THAT(std::string(status.message()), HasSubstr("OpenCL"));
 }
@@ -233,6 +235,72 @@ TEST_F(ExportWithNvcc, TwoExportsWithEqualAndAwkwardNamesShareAProgramButNoKerne
   EXPECT_EQ(Shell("./program"), 0);
 }
 
+constexpr char kRangedTask[] = R"(
+name: subject
+dims: {n: {range: [2, 1000], tune_at: [4, 400]}}
+inputs: {x: "f32[n, 3]"}
+compute: y = x * 2
+outputs: [y]
+)";
+
+// Each size's kernel has its own meaning for one macro.
+constexpr char kRangedKernel[] = R"kernel(/* landrace
+params: {BLOCK: [8, 32]}
+scratch: {s: "f32[n, 5]", t: "f32[2]"}
+zero: [y, t]
+launch: [{kernel: twice, grid: ["cdiv(3 * n, BLOCK)"], block: [BLOCK], args: [x, y, t, "i32(3 * n)"]}]
+*/
+#ifndef WIDTH
+#if BLOCK == 8
+#define WIDTH 8
+#else
+#define WIDTH 32
+#endif
+#endif
+static_assert(WIDTH == BLOCK);
+extern "C" __global__ void twice(const float* x, float* y, float* t, int count) {}
+)kernel";
+
+TEST_F(ExportWithNvcc, LauncherOfAFamilyChoosesByTheSizeAndRefusesOneOutsideTheRange) {
+  std::vector<ExportedTask> family;
+  const std::vector<Task> tasks = ParseTaskSizes(kRangedTask, "task.yaml").value();
+  for (const Task& task : tasks) {
+    proto::Kernel kernel;
+    kernel.set_target(proto::TARGET_CUDA);
+    kernel.set_source(kRangedKernel);
+    (*kernel.mutable_params())["BLOCK"] = family.empty() ? 8 : 32;
+    family.push_back({task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), ""});
+  }
+  Put("subject.cu", ExportCuda(family).value());
+  Put("ranged_caller.cu", TextOf(std::string(kData) + "ranged_caller.cu"));
+  ASSERT_EQ(Build("ranged_caller.cu"), 0) << Printed();
+  ASSERT_EQ(Shell("./program"), 0) << Printed();
+  EXPECT_EQ(Printed(), R"(1: 0 bytes, cudaErrorInvalidValue
+2: 264 bytes, set 24 at 0x20, set 8 at 0x1100, kernel 0 on 6 in 1 of 8, cudaSuccess
+40: 1032 bytes, set 480 at 0x20, set 8 at 0x1400, kernel 0 on 120 in 15 of 8, cudaSuccess
+41: 1032 bytes, set 492 at 0x20, set 8 at 0x1400, kernel 1 on 123 in 4 of 32, cudaSuccess
+1000: 20232 bytes, set 12000 at 0x20, set 8 at 0x5f00, kernel 1 on 3000 in 94 of 32, cudaSuccess
+1001: 0 bytes, cudaErrorInvalidValue
+)");
+}
+
+TEST(ExportTorch, WritesEveryPartOfALaunchAndKeepsTheRemarkAsText) {
+  const Task task = EveryFeatureTask();
+  proto::Kernel kernel;
+  kernel.set_target(proto::TARGET_CUDA);
+  kernel.set_source(EveryFeatureKernel());
+  const proto::LaunchPlan plan = ResolveKernel(kernel, task, FakeHopper()).value();
+  const std::string text = ExportTorch({{task, plan, FakeHopper(), "\"\"\" ''' \\\r"}}).value();
+  for (const char* part :
+       {R"(\"\"\" ''' \\\x0d)", "shared=65536,", "cluster=(16, 1, 1),", "cooperative=True,",
+        R"(args=["x", "gain", (torch.float32, 0.25), (torch.int64, 4096), "shifted"],)",
+        R"(scratch={"total": 4 * 1, "shifted": 4 * 4096},)", R"(zero=["total"],)", "-arch=sm_90a",
+        "\ndef subject(x, gain, state):\n"}) {
+    EXPECT_THAT(text, HasSubstr(part));
+  }
+  EXPECT_THAT(text, Not(ContainsRegex("from landrace|class OpenClProgram|class KernelModule")));
+}
+
 TEST_F(ExportWithNvcc, UsersKernelCompilesAloneByItsOwnCommand) {
   Task task = LoadTask("configs/examples/stencil.yaml").value();
   task.options = {"--use_fast_math", "-cl-mad-enable", "-DGAIN=2"};
@@ -244,7 +312,8 @@ TEST_F(ExportWithNvcc, UsersKernelCompilesAloneByItsOwnCommand) {
   (*kernel.mutable_params())["BLOCK_X"] = 64;
   (*kernel.mutable_params())["DEPTH"] = 4;
   const std::string text =
-      ExportCuda(task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), "").value();
+      ExportCuda({{task, ResolveKernel(kernel, task, FakeHopper()).value(), FakeHopper(), ""}})
+          .value();
   EXPECT_THAT(text, HasSubstr("static_assert(BLOCK_X"));
   EXPECT_THAT(text, Not(HasSubstr("int main")));
   const size_t start = text.find("nvcc -std");

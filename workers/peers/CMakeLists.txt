@@ -1,0 +1,2 @@
+target_sources(landrace_workers PRIVATE peers.cc)
+target_link_libraries(landrace_workers PUBLIC landrace_exporters)
