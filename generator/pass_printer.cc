@@ -38,8 +38,9 @@ void PassPrinter::ForEachTile(const KernelWriter::Body& body) {
   std::string head;
   if (tiled) {
     out_.Line("#pragma unroll 1");
-    head = fmt::format("for ({} first = 0; first < {}; first += {})", out_.index_type(),
-                       out_.Constant("DEPTH", plan_.depth), out_.Constant("STEPS", plan_.steps));
+    out_.Constant("STEPS", plan_.steps);
+    out_.Constant("DEPTH", plan_.depth);
+    head = fmt::format("for ({} first = 0; first < DEPTH; first += STEPS)", out_.index_type());
   }
   out_.Scope(head, [&] {
     std::string start = plan_.parts() > 1 ? "start + " : "";
@@ -187,9 +188,10 @@ std::string PassPrinter::ScanTerm(ValueId scan, const std::string& step,
 void PassPrinter::DeclareScanTerms(ValueId scan) {
   const Value& value = program_[scan];
   scans_[scan].terms = out_.Fresh(value.name.empty() ? "running" : value.name);
-  out_.Line(fmt::format(
-      "{} {};", out_.dialect().Type(value.type),
-      ScanTerm(scan, out_.Constant("STEPS", plan_.steps), out_.Constant("VECTOR", plan_.vector))));
+  out_.Constant("VECTOR", plan_.vector);
+  out_.Constant("STEPS", plan_.steps);
+  out_.Line(
+      fmt::format("{} {};", out_.dialect().Type(value.type), ScanTerm(scan, "STEPS", "VECTOR")));
   out_.Repeat("step", plan_.steps, "STEPS", [&] {
     out_.Repeat("e", plan_.vector, "VECTOR", [&] {
       out_.Line(fmt::format("{} = {};", ScanTerm(scan, "step", "e"),
@@ -249,11 +251,13 @@ void PassPrinter::PrintLookBack(ValueId scan) {
   out_.storage().tensors[chain].zeroed = true;
   dialect.Use("look_back");
   const std::string before = out_.Fresh("earlier_parts");
+  const std::string combined = combine("a", "b");
+  const std::string neutral = PrintNeutral(dialect, value.combiner, value.type).text;
   out_.Line(
       fmt::format("const {0} {1} = look_back<{0}>({2} + row * PARTS, part, {3}, {4}, []({0} a, {0} "
                   "b) {{ return {5}; }});",
                   dialect.Type(value.type), before, out_.Parameter(chain, true), scans_[scan].carry,
-                  PrintNeutral(dialect, value.combiner, value.type).text, combine("a", "b")));
+                  neutral, combined));
   const std::string term = ScanTerm(scan, "step", "e");
   out_.Repeat("step", plan_.steps, "STEPS", [&] {
     out_.Repeat("e", plan_.vector, "VECTOR",
