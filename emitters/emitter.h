@@ -66,6 +66,8 @@ class Emitter {
 
   // True while the others should wait, to leave some of the budget for what is pending.
   virtual bool ClaimsBudget() const { return false; }
+  // True while something that is paid for has yet to be measured, for which the clock should wait.
+  virtual bool Owes() const { return false; }
 
   // Starts background work. It is called before each turn, whoever's that is.
   virtual absl::Status Tend(bool /*opening_over*/, Rng& /*rng*/) { return absl::OkStatus(); }

@@ -96,6 +96,11 @@ bool Portfolio::Pending() const {
                      [](const auto& emitter) { return emitter->Pending(); });
 }
 
+bool Portfolio::Owes() const {
+  return std::any_of(emitters_.begin(), emitters_.end(),
+                     [](const auto& emitter) { return emitter->Owes(); });
+}
+
 bool Portfolio::UsedUp() const {
   return std::all_of(emitters_.begin(), emitters_.end(),
                      [](const auto& emitter) { return emitter->UsedUp(); });

@@ -24,6 +24,7 @@ class Portfolio {
   bool opening_over() const { return ahead_.empty() && opening_.empty(); }
   bool UsedUp() const;
   bool Pending() const;
+  bool Owes() const;
   absl::Status Conclude();
 
  private:

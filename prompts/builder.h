@@ -14,7 +14,7 @@
 
 namespace landrace {
 
-constexpr int kDefaultPromptTokens = 24'000;
+constexpr int kDefaultPromptTokens = 16'000;
 
 // What went wrong with the answer that is to be mended.
 struct Mishap {

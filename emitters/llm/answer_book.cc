@@ -69,6 +69,11 @@ bool AnswerBook::IsAwaited(const proto::AnswerEntry& answer) const {
          view_.state.unanswered().contains(answer.candidate());
 }
 
+bool AnswerBook::HasAwaited() const {
+  return std::any_of(open_.begin(), open_.end(),
+                     [&](int64_t call) { return IsAwaited(answers_.at(call)); });
+}
+
 int64_t AnswerBook::Twin(uint64_t fingerprint) const {
   const auto twin = twins_.find(fingerprint);
   return twin == twins_.end() ? 0 : twin->second;

@@ -28,6 +28,7 @@ class AnswerBook {
   std::vector<proto::AnswerEntry> Open() const;
   // Whether its candidate has yet to be measured.
   bool IsAwaited(const proto::AnswerEntry& answer) const;
+  bool HasAwaited() const;
   // The candidate whose code has this fingerprint, or 0.
   int64_t Twin(uint64_t fingerprint) const;
 

@@ -61,6 +61,7 @@ class LlmEmitter final : public Emitter {
   bool UsedUp() const override { return !Expecting() && (pacing_.NearTheLimit() || !HasRoom()); }
   bool Pending() const override { return Expecting() || (!pacing_.TooLateToBuy() && HasRoom()); }
   bool ClaimsBudget() const override;
+  bool Owes() const override { return AnswersAreComing() || book_.HasAwaited(); }
 
  private:
   int InFlight() const { return link_.InFlight(view_.index, CallPurpose::kKernel); }
@@ -68,6 +69,7 @@ class LlmEmitter final : public Emitter {
   bool Expecting() const { return InFlight() > 0 || link_.Owed(view_.index) > 0; }
   bool HasRoom() const { return !nothing_fits_ && Room() != LlmLink::Room::kNever; }
   bool OpeningIsAwaited() const;
+  bool AnswersAreComing() const;
 
   absl::Status Judge();
   absl::Status Score(const proto::AnswerEntry& answer);
@@ -98,10 +100,7 @@ absl::Status LlmEmitter::Tend(bool opening_over, Rng& rng) {
               (opening_over || pacing_.OpeningHadItsShare());
   LR_ASSIGN_OR_RETURN(const auto replies, link_.Replies(view_.index, CallPurpose::kKernel));
   // A result is seconds away and a call takes a minute, so each question knows all results.
-  const std::vector<proto::AnswerEntry> open = book_.Open();
-  const bool informed = replies.empty() && std::none_of(open.begin(), open.end(), [&](auto& each) {
-                          return book_.IsAwaited(each);
-                        });
+  const bool informed = replies.empty() && !book_.HasAwaited();
   const bool may_buy = started_ && informed && !pacing_.TooLateToBuy() && HasRoom();
   LR_RETURN_IF_ERROR(breeder_.Evolve(may_buy));
   pacing_.SetCallsInFlight(InFlight());
@@ -125,8 +124,12 @@ bool LlmEmitter::ClaimsBudget() const {
   if (!started_) {
     return pacing_.OpeningHadItsShare() && OpeningIsAwaited() && Room() == LlmLink::Room::kNow;
   }
-  if (!pacing_.OthersMustWait()) return false;
+  return pacing_.InLastSeconds() ? Owes() : pacing_.OthersMustWait() && AnswersAreComing();
+}
+
+bool LlmEmitter::AnswersAreComing() const {
   if (link_.Owed(view_.index) > 0) return true;
+  if (InFlight() == 0) return false;
   // Nobody may be reading a folder of requests, and a server that fails may not come back.
   const double patience = settings_.llm().patience_seconds();
   const double longest = patience > 0 ? 0.8 * patience : book_.empty() ? 60 : 600;

@@ -27,8 +27,6 @@ bool ModelPacing::NearTheLimit() const {
          leader->profile().bandwidth_share() >= kNear;
 }
 
-bool ModelPacing::TooLateToBuy() const { return InLastSeconds() || NearTheLimit(); }
-
 void ModelPacing::SetCallsInFlight(int calls) {
   while (std::ssize(spent_when_asked_) > calls) spent_when_asked_.pop_front();
   spent_when_asked_.resize(calls, Spent());
@@ -38,7 +36,7 @@ bool ModelPacing::OthersMustWait() const {
   constexpr double kShareDuringACall = 0.15;
   if (spent_when_asked_.empty()) return false;
   const int64_t promised = state_.candidates().size() + std::ssize(spent_when_asked_);
-  return Spent() >= spent_when_asked_.front() + kShareDuringACall || InLastSeconds() ||
+  return Spent() >= spent_when_asked_.front() + kShareDuringACall ||
          (settings_.evaluations() > 0 && promised >= settings_.evaluations());
 }
 

@@ -15,9 +15,10 @@ class ModelPacing {
 
   // Whether the opening has had enough of the budget for the first call not to wait for its end.
   bool OpeningHadItsShare() const;
-  // In the budget's last moments, or with a leader that is all but at the memory's limit.
-  bool TooLateToBuy() const;
+  bool InLastSeconds() const;
+  // The leader is all but at the memory's limit.
   bool NearTheLimit() const;
+  bool TooLateToBuy() const { return InLastSeconds() || NearTheLimit(); }
 
   // To be told of each change. Calls are taken to end in the order that they began.
   void SetCallsInFlight(int calls);
@@ -27,7 +28,6 @@ class ModelPacing {
 
  private:
   double Spent() const;  // From 0 to 1.
-  bool InLastSeconds() const;
 
   const proto::Settings& settings_;
   const TaskState& state_;

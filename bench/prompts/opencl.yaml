@@ -1,0 +1,1 @@
+tasks: [filter.yaml, norm_silu.yaml, linear.yaml]
