@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cstring>
 #include <limits>
+#include <set>
 #include <string>
 
 namespace landrace {
@@ -17,6 +18,16 @@ constexpr const char* kEventPrefix = "event/";
 
 // Of fixed width, so that keys sort by number.
 std::string EventKey(uint64_t number) { return fmt::format("{}{:016x}", kEventPrefix, number); }
+
+// 0 unless it stands at an event.
+uint64_t EventNumberAt(const rocksdb::Iterator& cursor) {
+  uint64_t number = 0;
+  if (cursor.Valid() && cursor.key().starts_with(kEventPrefix)) {
+    const std::string digits = cursor.key().ToString().substr(std::strlen(kEventPrefix));
+    std::from_chars(digits.data(), digits.data() + digits.size(), number, 16);
+  }
+  return number;
+}
 
 absl::Status FromRocksDb(const rocksdb::Status& status, const std::filesystem::path& folder) {
   if (status.ok()) return absl::OkStatus();
@@ -94,12 +105,7 @@ absl::StatusOr<uint64_t> EventLog::Last() const {
   const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator({}));
   cursor->SeekForPrev(EventKey(std::numeric_limits<uint64_t>::max()));
   LR_RETURN_IF_ERROR(FromRocksDb(cursor->status(), folder_));
-  uint64_t number = 0;
-  if (cursor->Valid() && cursor->key().starts_with(kEventPrefix)) {
-    const std::string digits = cursor->key().ToString().substr(std::strlen(kEventPrefix));
-    std::from_chars(digits.data(), digits.data() + digits.size(), number, 16);
-  }
-  return number;
+  return EventNumberAt(*cursor);
 }
 
 absl::StatusOr<std::optional<std::string>> EventLog::GetKey(const std::string& key) const {
@@ -158,18 +164,23 @@ absl::Status EventLog::ScanKeys(const std::string& prefix,
               [&](std::string_view, std::string_view value) { return visit(value); });
 }
 
-absl::Status EventLog::CheckForgottenTables(const std::vector<std::string>& names) const {
+absl::Status EventLog::CheckForgottenTables(const std::vector<std::string>& names,
+                                            bool past_the_end) const {
   LR_ASSIGN_OR_RETURN(const uint64_t last, Last());
-  for (const std::string& name : names) {
+  std::vector<rocksdb::LiveFileMetaData> live;
+  db_->GetLiveFilesMetaData(&live);
+  std::set<std::string> forgotten(names.begin(), names.end());
+  for (const auto& table : live) forgotten.erase(table.relative_filename);
+  for (const std::string& name : forgotten) {
     rocksdb::SstFileReader table((rocksdb::Options()));
     if (!name.ends_with(".sst") || !table.Open(folder_ / name).ok()) continue;
     const std::unique_ptr<rocksdb::Iterator> cursor(table.NewIterator({}));
-    cursor->Seek(EventKey(last + 1));
-    if (cursor->Valid() && cursor->key().starts_with(kEventPrefix)) {
-      return absl::DataLossError(fmt::format(
-          "{} is damaged: its MANIFEST does not name {}, which holds events; restore a backup",
-          folder_.string(), name));
-    }
+    cursor->SeekForPrev(EventKey(past_the_end ? std::numeric_limits<uint64_t>::max() : last));
+    const uint64_t number = EventNumberAt(*cursor);
+    if (number == 0 || Get(number).ok()) continue;
+    return absl::DataLossError(fmt::format(
+        "{} is damaged: its MANIFEST does not name {}, which holds events; restore a backup",
+        folder_.string(), name));
   }
   return absl::OkStatus();
 }

@@ -61,8 +61,8 @@ class EventLog {
   absl::Status ScanKeys(const std::string& prefix,
                         const std::function<absl::Status(std::string_view)>& visit) const;
 
-  // Gives DataLoss if one of these files holds events past the log's end, as after a cut MANIFEST.
-  absl::Status CheckForgottenTables(const std::vector<std::string>& names) const;
+  // Gives DataLoss if one of these files holds events that the log lacks, as after a cut MANIFEST.
+  absl::Status CheckForgottenTables(const std::vector<std::string>& names, bool past_the_end) const;
   absl::Status CopyTo(EventLog& other) const;
   // No file is deleted while `use` runs.
   absl::Status WithLiveFiles(const std::function<absl::Status(const LiveFiles&)>& use);

@@ -28,6 +28,7 @@ absl::StatusOr<std::vector<proto::Event>> FirstEvents(const proto::Settings& set
                                                       const std::vector<proto::Event>& more) {
   std::vector<proto::Event> events(1);
   *events[0].mutable_settings() = settings;
+  events[0].mutable_settings()->clear_task_files();
   std::set<std::string> taken = {kStoreFolder, "slurm"};
   const auto add = [&](const proto::Task& task, const std::string& label) {
     const std::string stem = SafeFolderName(label);
@@ -36,6 +37,8 @@ absl::StatusOr<std::vector<proto::Event>> FirstEvents(const proto::Settings& set
     proto::TaskAdded* added = events.emplace_back().mutable_task_added();
     *added->mutable_task() = task;
     added->set_folder(name);
+    const auto index = static_cast<int>(&task - tasks.data());
+    if (index < settings.task_files_size()) added->set_origin(settings.task_files(index));
     return added;
   };
   for (const proto::Task& task : tasks) {
@@ -95,7 +98,8 @@ absl::StatusOr<std::unique_ptr<EventLog>> OpenLogToRead(const std::filesystem::p
   LR_ASSIGN_OR_RETURN(auto log, EventLog::Open(store, EventLog::Access::kRead));
   LR_RETURN_IF_ERROR(log->Extend(std::move(tail)));
   LR_RETURN_IF_ERROR(Watermark::Check(store, committed, *log));
-  if (!HasCurrentFormat(store)) LR_RETURN_IF_ERROR(log->CheckForgottenTables(files));
+  // Format 1 has no watermark to guard its end.
+  LR_RETURN_IF_ERROR(log->CheckForgottenTables(files, !HasCurrentFormat(store)));
   return log;
 }
 

@@ -41,6 +41,7 @@ struct Invocation {
   std::string task_file, kernel_file, folder;
   std::vector<std::string> set;
   Flag out, format, task, connect, compilers, parent, replay, against;
+  bool force = false;
   SearchFlags search;
   CampaignFlags campaign;
   KbFlags kb;

@@ -1,5 +1,7 @@
 #include "cli/declarations.h"
 
+#include "cli/campaigns/campaign_commands.h"
+
 namespace landrace {
 namespace {
 
@@ -22,7 +24,12 @@ void AddRunFlags(Grammar app, Invocation& in) {
   AddSanitizer(app, in);
   app.Switch("counters", flags.counters, "Do not run elites under Nsight Compute");
   app.Value("--knowledge", "DIR|none", flags.knowledge, "The knowledge base (in your data folder)");
-  app.Value("--listen", "HOST:PORT", flags.listen, "Take workers on this loopback address");
+}
+
+void AddMachineFlags(Grammar app, Invocation& in) {
+  SearchFlags& flags = in.search;
+  app.Value("--listen", "HOST:PORT", flags.listen, "Take workers on this address");
+  AddListenerFlags(app, in.service);
   app.Value("--local-workers", "N", flags.local_workers, "Workers to start here (1)");
   AddCandidates(app, in);
 }
@@ -43,7 +50,7 @@ void AddTarget(Grammar app, Invocation& in) {
 
 void AddSet(Grammar app, Invocation& in) { app.Values("--set", "DIM=N", in.set, "Override a dim"); }
 
-void AddSearchFlags(Grammar app, Invocation& in) {
+void AddSettingsFlags(Grammar app, Invocation& in) {
   SearchFlags& flags = in.search;
   AddRunFlags(app, in);
   app.Value("--emitters", "A,B", flags.emitters, "Ways to propose candidates (all)");
@@ -57,24 +64,36 @@ void AddSearchFlags(Grammar app, Invocation& in) {
   AddLlmFlags(app, flags.llm);
 }
 
+void AddSearchFlags(Grammar app, Invocation& in) {
+  AddSettingsFlags(app, in);
+  AddMachineFlags(app, in);
+}
+
 void DeclareSearchCommands(Grammar program, Invocation& in) {
   Grammar run =
       AddCommand(program, in, "run", RunCommand, "Search for the fastest kernel of each task",
                  "rmsnorm.yaml --budget 10s --out runs/rmsnorm");
-  run.Operands("FILE", in.task_files, "Task files");
+  run.Operands("FILE", in.task_files, "Task files, PyTorch files, folders of them, or a campaign",
+               Grammar::Need::kOptional);
+  run.Value("--from", "DIR", in.campaign.from, "Begin with the elites of this run");
   run.Value("--out", "DIR", in.out, "The run's folder (a new one under runs/)");
   AddSet(run, in);
+  DeclareTorchFlags(run, in.torch);
   AddSearchFlags(run, in);
+  AddHostingFlags(run, in.campaign);
 
   Grammar resume =
       AddCommand(program, in, "resume", ResumeCommand,
                  "Continue a run; --budget and --evals are totals", "runs/rmsnorm --budget 1m");
   resume.Operand("DIR", in.folder, "The run's folder");
   AddSearchFlags(resume, in);
+  AddHostingFlags(resume, in.campaign);
 
   Grammar show = AddCommand(program, in, "show", ShowCommand, "Report on a run, also a live one",
                             "runs/rmsnorm");
-  show.Operand("DIR", in.folder, "The run's folder");
+  show.Operand("DIR", in.folder, "The run's folder; with --connect, a campaign",
+               Grammar::Need::kOptional);
+  AddConnectFlags(show, in);
   AddCandidates(show, in);
   show.Toggle("--calls", in.report.calls, "List every call to an LLM");
   show.Value("--call", "N", in.report.call, "Print one call's prompt and reply");
@@ -101,6 +120,7 @@ void DeclareSearchCommands(Grammar program, Invocation& in) {
   tune.Value("--out", "DIR", in.out, "The run's folder (a new one under runs/)");
   AddSet(tune, in);
   AddRunFlags(tune, in);
+  AddMachineFlags(tune, in);
 
   AddCommand(program, in, "doctor", DoctorCommand,
              "Say which devices work here, and why others do not", "--json");

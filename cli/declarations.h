@@ -15,7 +15,9 @@ Grammar AddCommand(Grammar parent, Invocation& in, const std::string& name,
 
 void AddTarget(Grammar app, Invocation& in);
 void AddSet(Grammar app, Invocation& in);
-// Those that `run` shares with `resume`.
+// Those that a run stores.
+void AddSettingsFlags(Grammar app, Invocation& in);
+// The same, and those for its workers: what `run` shares with `resume`.
 void AddSearchFlags(Grammar app, Invocation& in);
 
 void DeclareSearchCommands(Grammar program, Invocation& in);

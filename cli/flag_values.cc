@@ -26,17 +26,6 @@ absl::Status BadValue(const std::string& flag, const std::string& text, const st
   return absl::InvalidArgumentError(fmt::format("{} takes {}, not '{}'", flag, wanted, text));
 }
 
-absl::StatusOr<double> ReadBudget(const std::string& text) {
-  absl::Duration duration;
-  if ((!absl::ParseDuration(text, &duration) &&
-       (text.find_first_not_of("0123456789.") != std::string::npos ||
-        !absl::ParseDuration(text + "s", &duration))) ||
-      duration <= absl::ZeroDuration() || duration == absl::InfiniteDuration()) {
-    return BadValue("--budget", text, "a time above zero, such as 30s, 5m or 1h30m");
-  }
-  return absl::ToDoubleSeconds(duration);
-}
-
 // A run with one limit takes the new ones in its place: kept, the old one would stop it at once.
 absl::Status ApplyLimits(const SearchFlags& flags, proto::Settings& settings) {
   const bool had_both = settings.budget_seconds() > 0 && settings.evaluations() > 0;
@@ -45,7 +34,7 @@ absl::Status ApplyLimits(const SearchFlags& flags, proto::Settings& settings) {
     settings.clear_evaluations();
   }
   if (flags.budget) {
-    LR_ASSIGN_OR_RETURN(const double seconds, ReadBudget(*flags.budget));
+    LR_ASSIGN_OR_RETURN(const double seconds, ReadDuration("--budget", *flags.budget));
     settings.set_budget_seconds(seconds);
   }
   if (flags.evals) {
@@ -121,18 +110,6 @@ absl::Status ApplyKnowledge(const std::string& text, proto::Settings& settings) 
   return absl::OkStatus();
 }
 
-// A knowledge base that nobody asked for never stops a run.
-void ApplyDefaultKnowledge(proto::Settings& settings) {
-  const absl::StatusOr<std::filesystem::path> folder = DefaultKnowledgeFolder();
-  if (folder.ok() && IsUtf8(folder->string())) {
-    settings.set_knowledge(folder->string());
-  } else {
-    Tell(
-        "warning: no folder is known for the knowledge base, so none is used; give --knowledge "
-        "DIR");
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& text, int64_t least,
@@ -142,6 +119,17 @@ absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& 
   const auto [stop, error] = std::from_chars(text.data(), end, value);
   if (error == std::errc() && stop == end && value >= least && value <= most) return value;
   return BadValue(flag, text, fmt::format("a whole number from {} to {}", least, most));
+}
+
+absl::StatusOr<double> ReadDuration(const std::string& flag, const std::string& text) {
+  absl::Duration duration;
+  if ((!absl::ParseDuration(text, &duration) &&
+       (text.find_first_not_of("0123456789.") != std::string::npos ||
+        !absl::ParseDuration(text + "s", &duration))) ||
+      duration <= absl::ZeroDuration() || duration == absl::InfiniteDuration()) {
+    return BadValue(flag, text, "a time above zero, such as 30s, 5m or 1h30m");
+  }
+  return absl::ToDoubleSeconds(duration);
 }
 
 absl::StatusOr<uint64_t> ReadSeed(const Flag& flag) {
@@ -174,9 +162,7 @@ absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& as
   return overrides;
 }
 
-absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
-                                                  proto::Settings settings) {
-  settings.set_version(LANDRACE_VERSION);
+absl::Status ApplySearchFlags(const SearchFlags& flags, proto::Settings& settings) {
   LR_RETURN_IF_ERROR(ApplyLimits(flags, settings));
   LR_RETURN_IF_ERROR(ApplyArchive(flags, *settings.mutable_archive()));
   if (flags.seed) {
@@ -196,11 +182,29 @@ absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
   if (flags.counters) settings.set_no_counters(!*flags.counters);
   if (flags.peers) settings.set_no_peers(!*flags.peers);
   if (flags.knowledge) LR_RETURN_IF_ERROR(ApplyKnowledge(*flags.knowledge, settings));
-  LR_RETURN_IF_ERROR(ApplyLlmFlags(flags.llm, settings));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
+                                                  proto::Settings settings) {
+  settings.set_version(LANDRACE_VERSION);
+  LR_RETURN_IF_ERROR(ApplySearchFlags(flags, settings));
+  LR_RETURN_IF_ERROR(ApplyLlmFlags(flags.llm, settings, flags.emitters.has_value()));
   return settings;
 }
 
-absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags) {
+void ApplyDefaultKnowledge(proto::Settings& settings) {
+  const absl::StatusOr<std::filesystem::path> folder = DefaultKnowledgeFolder();
+  if (folder.ok() && IsUtf8(folder->string())) {
+    settings.set_knowledge(folder->string());
+  } else {
+    Tell(
+        "warning: no folder is known for the knowledge base, so none is used; give --knowledge "
+        "DIR");
+  }
+}
+
+proto::Settings DefaultSettings() {
   proto::Settings defaults;
   defaults.set_budget_seconds(kDefaultBudgetSeconds);
   defaults.set_seed(*ReadSeed(std::nullopt));
@@ -208,6 +212,11 @@ absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags) {
   defaults.set_run_id(fmt::format(
       "{}-{:08x}", absl::FormatTime("%Y%m%d-%H%M%S", absl::Now(), absl::LocalTimeZone()),
       *ReadSeed(std::nullopt)));
+  return defaults;
+}
+
+absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags) {
+  proto::Settings defaults = DefaultSettings();
   if (!flags.knowledge) ApplyDefaultKnowledge(defaults);
   return SettingsForResume(flags, defaults);
 }
@@ -216,7 +225,6 @@ absl::StatusOr<Staffing> ReadStaffing(const SearchFlags& flags) {
   Staffing staffing;
   if (flags.listen) {
     LR_RETURN_IF_ERROR(ParseHostAndPort(*flags.listen).status());
-    LR_RETURN_IF_ERROR(CheckListenAddress(*flags.listen));
     staffing.listen = *flags.listen;
   }
   if (flags.local_workers) {
@@ -224,6 +232,13 @@ absl::StatusOr<Staffing> ReadStaffing(const SearchFlags& flags) {
                         ReadInteger("--local-workers", *flags.local_workers, 0, 64));
     staffing.local_workers = static_cast<int>(count);
   }
+  return staffing;
+}
+
+absl::StatusOr<Staffing> ReadStaffing(const Invocation& invocation) {
+  LR_ASSIGN_OR_RETURN(Staffing staffing, ReadStaffing(invocation.search));
+  staffing.service = invocation.service;
+  staffing.folder = invocation.out.value_or(invocation.folder);
   return staffing;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,16 @@ absl::StatusOr<uint64_t> ReadSeed(const Flag& flag);
 absl::StatusOr<proto::Target> ReadTarget(const Flag& flag);
 absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& assignments);
 
+// In seconds, from "30s", "1h30m" or a plain number.
+absl::StatusOr<double> ReadDuration(const std::string& flag, const std::string& text);
+
+// With a new seed and id, the default budget and every emitter.
+proto::Settings DefaultSettings();
+// A knowledge base that nobody asked for never stops a run.
+void ApplyDefaultKnowledge(proto::Settings& settings);
 absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags);
+// All but those for LLMs.
+absl::Status ApplySearchFlags(const SearchFlags& flags, proto::Settings& settings);
 // What the flags leave out stays as it was.
 absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
                                                   proto::Settings settings);
@@ -27,8 +37,11 @@ absl::StatusOr<proto::Settings> SettingsForResume(const SearchFlags& flags,
 struct Staffing {
   std::string listen;  // Empty for a private socket.
   int local_workers = 1;
+  ServiceFlags service;
+  std::filesystem::path folder;  // The run's, if it is known yet.
 };
 
+absl::StatusOr<Staffing> ReadStaffing(const Invocation& invocation);
 absl::StatusOr<Staffing> ReadStaffing(const SearchFlags& flags);
 
 }  // namespace landrace

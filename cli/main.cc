@@ -1,7 +1,9 @@
 // Runs the command that the words name, and turns its outcome into an exit status.
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
+#include "cli/campaigns/campaign_commands.h"
 #include "cli/declarations.h"
 #include "cli/json.h"
 #include "cli/signals.h"
@@ -15,6 +17,8 @@ Exit Dispatch(const std::vector<std::string>& words) {
   return Grammar::Run(words, [&](Grammar program) {
     DeclareSearchCommands(program, invocation);
     DeclareExportCommand(program, invocation);
+    DeclareCampaignCommands(program, invocation);
+    DeclareTraceCommand(program, invocation);
     DeclareKbCommands(program, invocation);
     DeclareServiceCommands(program, invocation);
   });
@@ -43,6 +47,7 @@ int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const bool json = std::find(words.begin(), words.end(), "--json") != words.end();
   landrace::SurviveClosedPipes();
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
   try {
     return landrace::Conclude(landrace::Dispatch(words), json);
   } catch (const std::exception& error) {

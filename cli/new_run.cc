@@ -2,10 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "absl/time/clock.h"
+#include "archive/store_folder.h"
+#include "cli/campaigns/sbatch.h"
 #include "cli/words.h"
+#include "task/user_kernels.h"
 
 namespace landrace {
 namespace {
@@ -31,8 +35,7 @@ proto::Target TargetOfOwnKernels(const std::vector<proto::Task>& tasks) {
   for (const proto::Task& task : tasks) {
     for (const auto* files : {&task.references(), &task.starts()}) {
       for (const proto::KernelFile& file : *files) {
-        targets.insert(file.file().name().ends_with(".cu") ? proto::TARGET_CUDA
-                                                           : proto::TARGET_OPENCL);
+        targets.insert(TargetOfFile(file.file().name()));
       }
     }
   }
@@ -41,22 +44,61 @@ proto::Target TargetOfOwnKernels(const std::vector<proto::Task>& tasks) {
 
 }  // namespace
 
-absl::StatusOr<NewRun> OpenNewRun(const Flag& out, const proto::Settings& settings,
-                                  const Staffing& staffing, const std::vector<proto::Task>& tasks) {
+absl::Status CheckOutFolder(const Flag& out, const Flag& from) {
   if (out == "") return absl::InvalidArgumentError("--out takes a folder, not ''");
   if (out) LR_RETURN_IF_ERROR(Store::CheckVacant(*out));
+  std::error_code error;
+  const std::filesystem::path old = std::filesystem::canonical(from.value_or(""), error);
+  if (error) return absl::OkStatus();
+  const auto place = weakly_canonical(std::filesystem::absolute(out.value_or("runs")), error);
+  if (std::mismatch(old.begin(), old.end(), place.begin(), place.end()).first != old.end()) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(fmt::format(
+      "the new run would lie inside {}, which --from leaves untouched; give another --out", *from));
+}
 
+absl::StatusOr<std::unique_ptr<Venue>> OpenNewVenue(const proto::Settings& settings,
+                                                    const Staffing& staffing,
+                                                    const std::vector<proto::Task>& tasks) {
   proto::Device required;
-  required.set_target(settings.target() != proto::TARGET_UNSPECIFIED ? settings.target()
-                                                                     : TargetOfOwnKernels(tasks));
-  NewRun run;
-  LR_ASSIGN_OR_RETURN(run.venue, Venue::Open(staffing, required, settings));
+  required.set_target(settings.target());
+  if (settings.target() == proto::TARGET_UNSPECIFIED && settings.targets().empty()) {
+    required.set_target(TargetOfOwnKernels(tasks));
+  }
+  return Venue::Open(staffing, required, settings);
+}
+
+absl::StatusOr<std::unique_ptr<Store>> MakeRunFolder(const Flag& out,
+                                                     const proto::Settings& settings,
+                                                     const std::vector<proto::Task>& tasks,
+                                                     const StateDir& state_dir,
+                                                     const std::vector<proto::Event>& more) {
   std::filesystem::path folder = out.value_or("");
   if (!out) {
     LR_ASSIGN_OR_RETURN(folder, ClaimFreshFolder(tasks[0].name()));
   }
-  LR_ASSIGN_OR_RETURN(run.store, Store::Create(folder, settings, tasks));
+  LR_ASSIGN_OR_RETURN(auto store, Store::Create(folder, settings, tasks, state_dir, more));
   Tell(fmt::format("run folder: {}", folder.string()));
+  return store;
+}
+
+void DiscardNewRun(std::unique_ptr<Store> store) {
+  const std::filesystem::path folder = store->folder();
+  store.reset();
+  std::error_code ignored;
+  std::filesystem::remove_all(folder / kStoreFolder, ignored);
+  for (const auto& made : {SlurmScript(folder), SlurmFolder(folder), folder}) {
+    std::filesystem::remove(made, ignored);
+  }
+}
+
+absl::StatusOr<NewRun> OpenNewRun(const Flag& out, const proto::Settings& settings,
+                                  const Staffing& staffing, const std::vector<proto::Task>& tasks) {
+  LR_RETURN_IF_ERROR(CheckOutFolder(out));
+  NewRun run;
+  LR_ASSIGN_OR_RETURN(run.venue, OpenNewVenue(settings, staffing, tasks));
+  LR_ASSIGN_OR_RETURN(run.store, MakeRunFolder(out, settings, tasks));
   return run;
 }
 

@@ -1,52 +1,42 @@
-#include <fmt/format.h>
-
+#include "cli/campaigns/hosting.h"
+#include "cli/campaigns/origin.h"
 #include "cli/commands.h"
-#include "cli/flag_values.h"
 #include "cli/new_run.h"
 #include "cli/signals.h"
-#include "task/task_file.h"
-#include "task/task_proto.h"
+#include "emitters/calls/llm_link.h"
 
 namespace landrace {
 namespace {
 
-absl::Status RefuseOtherKinds(const std::filesystem::path& file) {
-  if (file.extension() != ".py" && file.extension() != ".pt2") return absl::OkStatus();
-  return absl::InvalidArgumentError(fmt::format(
-      "{}: PyTorch files are not available in this version; give a task file", file.string()));
-}
-
-// Among several tasks, an override goes to those that have its dim.
-absl::StatusOr<std::vector<proto::Task>> LoadTasks(const std::vector<std::string>& files,
-                                                   const DimOverrides& overrides) {
-  std::vector<proto::Task> tasks;
-  DimOverrides unused = overrides;
-  for (const std::string& file : files) {
-    LR_RETURN_IF_ERROR(RefuseOtherKinds(file));
-    DimOverrides own = overrides;
-    if (files.size() > 1 && !overrides.empty()) {
-      LR_ASSIGN_OR_RETURN(const Task as_written, LoadTask(file));
-      std::erase_if(own, [&](const auto& dim) { return !as_written.dims.contains(dim.first); });
-    }
-    std::erase_if(unused, [&](const auto& dim) { return own.contains(dim.first); });
-    LR_ASSIGN_OR_RETURN(const Task task, LoadTask(file, own));
-    tasks.push_back(ToProto(task));
-  }
-  if (unused.empty()) return tasks;
-  return absl::InvalidArgumentError(
-      fmt::format("--set: none of the tasks has a dim '{}'", unused.begin()->first));
+absl::StatusOr<RunPlan> PlanRun(const Invocation& invocation) {
+  if (invocation.campaign.from) return PlanRunFrom(*invocation.campaign.from, invocation);
+  LR_ASSIGN_OR_RETURN(LoadedCampaign campaign, LoadCampaign(invocation));
+  return RunPlan{std::move(campaign)};
 }
 
 }  // namespace
 
 Exit RunCommand(const Invocation& invocation) {
   WindUpOnInterrupt();
-  LR_ASSIGN_OR_RETURN(const proto::Settings settings, SettingsForRun(invocation.search));
-  LR_ASSIGN_OR_RETURN(const Staffing staffing, ReadStaffing(invocation.search));
-  LR_ASSIGN_OR_RETURN(const DimOverrides overrides, ReadDimOverrides(invocation.set));
-  LR_ASSIGN_OR_RETURN(const auto tasks, LoadTasks(invocation.task_files, overrides));
-  LR_ASSIGN_OR_RETURN(const NewRun run, OpenNewRun(invocation.out, settings, staffing, tasks));
-  return run.venue->Hold(*run.store, invocation.report);
+  LR_RETURN_IF_ERROR(CheckOutFolder(invocation.out, invocation.campaign.from));
+  LR_ASSIGN_OR_RETURN(const Hosting hosting, ReadHosting(invocation));
+  LR_ASSIGN_OR_RETURN(RunPlan plan, PlanRun(invocation));
+  proto::Settings& settings = plan.campaign.settings;
+  const std::vector<proto::Task>& tasks = plan.campaign.tasks;
+  LR_RETURN_IF_ERROR(ApplySlurmFlags(invocation.campaign, settings));
+  LR_RETURN_IF_ERROR(CheckModels(settings.llm()));
+
+  NewRun run;
+  if (!invocation.campaign.detach) {
+    LR_ASSIGN_OR_RETURN(run.venue, OpenNewVenue(settings, hosting.staffing, tasks));
+  }
+  LR_ASSIGN_OR_RETURN(
+      run.store, MakeRunFolder(invocation.out, settings, tasks, hosting.state_dir, plan.heritage));
+  plan = {};
+  // Nothing is measured yet, and the mended command will want the same folder.
+  const auto discard = [&run] { DiscardNewRun(std::move(run.store)); };
+  if (invocation.campaign.detach) return DetachRun(invocation, *run.store, discard);
+  return HostRun(*run.venue, invocation, *run.store, discard);
 }
 
 }  // namespace landrace

@@ -21,5 +21,6 @@ struct SlurmJob {
 absl::StatusOr<std::vector<SlurmJob>> LiveSlurmJobs(const std::filesystem::path& run);
 // Cancels the coordinator's job and the workers', and gives how many there were.
 absl::StatusOr<int> CancelSlurmJobs(const std::filesystem::path& run);
+absl::Status CancelSlurmRole(const std::filesystem::path& run, SlurmRole role);
 
 }  // namespace landrace

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "archive/draw.h"
+#include "archive/event_log.h"
 #include "tests/archive/made_up_runs.h"
 
 namespace landrace {
@@ -64,6 +65,22 @@ class StoreTest : public testing::Test {
     }
   }
 
+  std::unique_ptr<EventLog> RawLog() {
+    return EventLog::Open(folder_ / "store", EventLog::Access::kWrite).value();
+  }
+
+  proto::Snapshot SnapshotRoot() {
+    const auto log = EventLog::Open(folder_ / "store", EventLog::Access::kRead).value();
+    proto::Snapshot root;
+    EXPECT_TRUE(root.ParseFromString(log->GetKey("state").value().value_or("none")));
+    return root;
+  }
+
+  fs::path CopyOfRun(const std::string& name) {
+    fs::copy(folder_, root_->path() / name, fs::copy_options::recursive);
+    return root_->path() / name;
+  }
+
   std::unique_ptr<PrivateFolder> root_ = PrivateFolder::Create().value();
   fs::path folder_ = root_->path() / "a run";
   Rng rng_{5};
@@ -86,33 +103,157 @@ TEST_F(StoreTest, GivesOneStateLiveReplayedAndFromASnapshotWithItsTail) {
     ASSERT_TRUE(Bytes(store->state()) == Bytes(never_closed));
     ASSERT_TRUE(Bytes(store->Replay().value()) == Bytes(never_closed));
   }
-  const auto log = EventLog::Open(folder_ / "store", EventLog::Access::kRead).value();
-  EXPECT_GT(log->GetSnapshot().value().events(), 256);
-  EXPECT_LT(log->GetSnapshot().value().events(), never_closed.events());
+  EXPECT_GT(SnapshotRoot().events(), 512);
+  EXPECT_LT(SnapshotRoot().events(), never_closed.events());
 }
 
-TEST_F(StoreTest, IgnoresASnapshotFromAnotherFold) {
-  std::unique_ptr<Store> store = NewStore();
-  Grow(*store, 40);
-  const std::string expected = Bytes(store->state());
-  proto::Snapshot snapshot = store->state().Save();
+TEST_F(StoreTest, RestoresTasksThatWereSavedAtDifferentTimesWithoutTheirEarlyEvents) {
+  constexpr int kTasks = 30;
+  auto store = Store::Create(folder_, {}, std::vector<proto::Task>(kTasks)).value();
+  for (int step = 0; step < 3500; ++step) {
+    const int task = step < kTasks ? step : DrawBelow(kTasks, rng_);
+    proto::Event event =
+        step < kTasks ? BindingEvent() : RandomEvent(store->state().tasks()[task], rng_);
+    event.set_task(task);
+    if (step == 1200) event.mutable_settings()->mutable_archive()->add_axes("work");
+    ASSERT_EQ(store->Append(event), absl::OkStatus());
+    ASSERT_TRUE(step % 40 != 0 || store->Commit().ok());
+    if (step % 900 != 899) continue;
+    store.reset();
+    store = Store::OpenToWrite(folder_).value();
+  }
+  const std::string expected = Bytes(store->Replay().value());
+  EXPECT_TRUE(Bytes(store->state()) == expected);
   store.reset();
-  snapshot.set_fold_version(999);
-  snapshot.clear_tasks();
-  ASSERT_TRUE(EventLog::Open(folder_ / "store", EventLog::Access::kWrite)
-                  .value()
-                  ->PutSnapshot(snapshot)
-                  .ok());
+  EXPECT_LT(SnapshotRoot().replay_from(), SnapshotRoot().events());
+  ASSERT_TRUE(RawLog()->Put(100, "no event").ok());  // So that a replay cannot stand in.
   EXPECT_TRUE(Bytes(Store::OpenToRead(folder_).value()->state()) == expected);
+}
+
+TEST_F(StoreTest, FoldsAlikeWhetherOrNotItsCandidatesArePacked) {
+  MadeUpRun run;
+  TaskState packed = run.task();
+  for (int step = 0; step < 1500; ++step) {
+    const proto::Event event = RandomEvent(run.task(), rng_);
+    run.Apply(event);
+    ASSERT_EQ(packed.Apply(run.state.events(), event), absl::OkStatus());
+    const proto::Candidate* leader = packed.Leader();
+    if (step % 7 == 0) packed.Pack();
+    ASSERT_EQ(packed.Leader(), leader);
+  }
+  packed.Pack();
+  EXPECT_LT(packed.candidates().unpacked(), packed.candidates().size() / 2);
+  EXPECT_TRUE(packed.Save().SerializeAsString() == run.task().Save().SerializeAsString());
+}
+
+TEST_F(StoreTest, PassesOverASnapshotThatIsDamagedOrFromAnotherFold) {
+  Grow(*NewStore(), 700);
+  const std::string expected = Bytes(Store::OpenToRead(folder_).value()->state());
+  proto::Snapshot other = SnapshotRoot();
+  other.set_fold_version(999);
+  other.clear_definition_events();
+  for (const auto& [key, value] : std::vector<std::pair<std::string, std::string>>{
+           {"state/00000000/00000001", ""}, {"state", other.SerializeAsString()}}) {
+    ASSERT_TRUE(RawLog()->PutKeys({{key, value}}).ok());
+    EXPECT_TRUE(Bytes(Store::OpenToRead(folder_).value()->state()) == expected) << key;
+  }
 }
 
 TEST_F(StoreTest, ReportsAGapInTheLog) {
   NewStore();
-  ASSERT_TRUE(EventLog::Open(folder_ / "store", EventLog::Access::kWrite)
-                  .value()
-                  ->Put(5, ProposalEvent(1))
-                  .ok());
+  ASSERT_TRUE(RawLog()->Put(5, ProposalEvent(1).SerializeAsString()).ok());
   EXPECT_THAT(MessageOf(Store::OpenToWrite(folder_).status()), HasSubstr("event 4 is missing"));
+}
+
+TEST_F(StoreTest, RefusesUntouchedAStoreThatHasLostAFileOrTheEndOfOne) {
+  Grow(*NewStore(), 60);
+  Grow(*Store::OpenToWrite(folder_).value(), 60);
+  for (const std::string harm :
+       {"log lost", "log cut", "manifest cut", "manifest of format 1 cut"}) {
+    const fs::path copy = CopyOfRun(harm);
+    for (const fs::directory_entry& entry : fs::directory_iterator(copy / "store")) {
+      const std::string name = entry.path().filename();
+      if (harm.starts_with("log") ? !name.ends_with(".log") : !name.starts_with("MANIFEST"))
+        continue;
+      fs::resize_file(entry.path(), entry.file_size() - 20);
+      if (harm == "log lost") fs::remove(entry.path());
+    }
+    if (harm.find("format 1") != std::string::npos) {
+      std::ofstream(copy / "store/FORMAT") << "landrace 1\n";
+      fs::remove(copy / "store/COMMITTED");
+    }
+    const auto before = AllFiles(copy);
+    const absl::Status status = Store::OpenToWrite(copy).status();
+    EXPECT_TRUE(absl::IsDataLoss(status)) << harm << ": " << status;
+    EXPECT_TRUE(AllFiles(copy) == before) << harm;
+  }
+}
+
+TEST_F(StoreTest, HasEveryCommitInItsOwnFolderWhileItWorksInAStateFolder) {
+  NewStore();
+  // With no checkpoint after the first, and with one at each commit.
+  for (const double seconds : {1e9, 1e-9}) {
+    auto store = Store::OpenToWrite(folder_, {root_->path() / "node", seconds}).value();
+    Grow(*store, 300);
+    const std::string expected = Bytes(store->state());
+    EXPECT_TRUE(Bytes(Store::OpenToRead(folder_).value()->state()) == expected);
+    if (seconds < 1) continue;
+    for (const fs::path& node : {fs::path(), root_->path() / "other node"}) {
+      const fs::path crashed = CopyOfRun("crashed" + node.filename().string());
+      const auto moved = Store::OpenToWrite(crashed, {node}).value();
+      EXPECT_TRUE(Bytes(moved->state()) == expected);
+      EXPECT_TRUE(Bytes(moved->Replay().value()) == expected);
+    }
+  }
+  for (const auto& segment : fs::directory_iterator(folder_ / "store/tail")) {
+    EXPECT_EQ(segment.file_size(), 0);
+  }
+}
+
+TEST_F(StoreTest, UsesAStateFolderAgainOnlyIfNobodyHasWrittenSince) {
+  NewStore();
+  std::string expected = Bytes(Store::OpenToRead(folder_).value()->state());
+  std::vector<bool> reused;
+  for (const std::string node : {"a", "a", "b", "a", "", "a", "a"}) {
+    const fs::path local = node.empty() ? fs::path() : root_->path() / node;
+    const auto store = Store::OpenToWrite(folder_, {local}).value();
+    ASSERT_TRUE(Bytes(store->state()) == expected);
+    Grow(*store, 100);
+    expected = Bytes(store->state());
+    if (node.empty()) continue;
+    const fs::path mark = fs::directory_iterator(local)->path() / "mark";
+    reused.push_back(fs::exists(mark));
+    std::ofstream(mark) << "was here";
+  }
+  EXPECT_THAT(reused, testing::ElementsAre(false, true, false, false, false, true));
+  for (const auto& file : fs::recursive_directory_iterator(root_->path() / "a")) {
+    if (file.path().extension() == ".sst") fs::resize_file(file.path(), 9);
+  }
+  EXPECT_TRUE(Bytes(Store::OpenToWrite(folder_, {root_->path() / "a"}).value()->state()) ==
+              expected);
+}
+
+TEST_F(StoreTest, CommitsNothingOnceAnotherWriterHasClaimedItsFolder) {
+  NewStore();
+  const auto store = Store::OpenToWrite(folder_, {root_->path() / "node"}).value();
+  Grow(*store, 10);
+  std::ofstream(folder_ / "store/WRITER") << "2 another\n";
+  ASSERT_TRUE(store->Append(RandomEvent(store->state().tasks()[0], rng_)).ok());
+  EXPECT_THAT(MessageOf(store->Commit()), HasSubstr("taken over"));
+}
+
+TEST_F(StoreTest, IsBackedUpAsItWasWhenTheReaderOpenedIt) {
+  NewStore();
+  for (const fs::path& local : {fs::path(), root_->path() / "node"}) {
+    const auto store = Store::OpenToWrite(folder_, {local}).value();
+    Grow(*store, 300);
+    const std::string expected = Bytes(store->state());
+    const auto reader = Store::OpenToRead(folder_).value();
+    Grow(*store, 20);
+    const fs::path copy = root_->path() / ("copy" + local.filename().string());
+    ASSERT_EQ(reader->BackUp(copy), absl::OkStatus());
+    EXPECT_TRUE(Bytes(Store::OpenToWrite(copy).value()->Replay().value()) == expected);
+  }
 }
 
 TEST_F(StoreTest, KeepsWhatWasCommittedWhenTheDiskLosesHalfOfALaterWrite) {
@@ -150,10 +291,10 @@ TEST_F(StoreTest, IsReadWithoutAnyChangeToItsFolder) {
 
 TEST_F(StoreTest, RefusesANewerFormatUntouched) {
   NewStore();
-  std::ofstream(folder_ / "store/FORMAT") << "landrace 2\n";
+  std::ofstream(folder_ / "store/FORMAT") << "landrace 3\n";
   const auto before = AllFiles(folder_);
-  EXPECT_THAT(MessageOf(Store::OpenToWrite(folder_).status()), HasSubstr("store format 2"));
-  EXPECT_THAT(MessageOf(Store::OpenToRead(folder_).status()), HasSubstr("store format 2"));
+  EXPECT_THAT(MessageOf(Store::OpenToWrite(folder_).status()), HasSubstr("store format 3"));
+  EXPECT_THAT(MessageOf(Store::OpenToRead(folder_).status()), HasSubstr("store format 3"));
   EXPECT_TRUE(AllFiles(folder_) == before);
 }
 
