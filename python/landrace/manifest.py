@@ -100,6 +100,7 @@ class Original:
     # plain_attributes() of the module as it was traced, its mode among them. Empty for a .pt2
     # file, unless that was made from a live module.
     attributes: dict[str, str] = field(default_factory=dict)
+    classes: dict[str, str] = field(default_factory=dict)  # Each submodule's, by its path.
     # The submodules whose `training` the call reads; "" is the module. None if that is not known.
     reads_mode: list[str] | None = None
     init_arguments: Tree | None = None  # A list: what get_init_inputs() gave.
@@ -177,3 +178,7 @@ def plain_attributes(module: Any) -> dict[str, str]:
         for name, value in vars(part).items()
         if is_plain(value) and name not in ("_is_full_backward_hook", "_compiled_call_impl")
     }
+
+
+def class_names(module: Any) -> dict[str, str]:
+    return {path: type(part).__name__ for path, part in module.named_modules()}

@@ -16,7 +16,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from landrace.manifest import Original, plain_attributes
+from landrace.manifest import Original, class_names, plain_attributes
 from landrace.original import OnCpu, current_precision, init_arguments, run_source
 from landrace.tracing.errors import Origin
 from landrace.tracing.exporting import export, watching_mode
@@ -128,7 +128,7 @@ class SourceFile:
             module.eval()
         folder, name = os.path.split(self.path)
         original = Original("source", name, folder, self._evaluating, plain_attributes(module))
-        original.init_arguments = tree_of(arguments)
+        original.classes, original.init_arguments = class_names(module), tree_of(arguments)
         with watching_mode(module) as original.reads_mode:
             exported = export(module, inputs, {})
         stem, examples = os.path.splitext(name)[0], (inputs, {})

@@ -1,0 +1,86 @@
+#!/usr/bin/env python3
+"""Imports KernelBench's levels 1 and 2 at full size. Then holds each problem's graph, at reduced
+sizes and in fp64, against PyTorch on signed inputs and random parameters. Needs no GPU."""
+
+import argparse
+import csv
+import json
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+sys.path.extend(str(Path(__file__).resolve().parents[2] / name) for name in ("bench", "python"))
+
+import torch
+
+from interpreted import error_against_pytorch
+from landrace.manifest import Manifest
+from landrace.original import load_original, random_call, randomise_parameters
+from problems import chosen, find_problems, trace_all
+from search import ROOT
+from shrinking import shrunk
+
+BOUND = 1e-9
+COLUMNS = ["problem", "verdict", "eval", "reduced_inputs", "worst_error"]
+
+
+def compare(interpreter: Path, file: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    reading = {"task": entry["task"], "manifest": json.dumps(entry["manifest"])}
+    manifest = Manifest.from_json(reading["manifest"])
+    module = load_original(manifest, file.read_bytes())
+    randomise_parameters(module, manifest, seed=1)
+    error = error_against_pytorch(interpreter, reading, module, random_call(manifest, {}, "cpu", 0))
+    shapes = (x.shape for x in manifest.tensors if x.kind == "argument")
+    return {
+        "verdict": "agrees" if error <= BOUND else "disagrees",
+        "eval": manifest.original.eval,
+        "reduced_inputs": " ".join("x".join(map(str, shape)) for shape in shapes),
+        "worst_error": f"{error:.1e}",
+    }
+
+
+def run(landrace: Path, problems: dict[str, Path], work: Path) -> list[dict[str, Any]]:
+    start = time.monotonic()
+    full = trace_all(landrace, problems, work / "full")
+    imported = sum("error" not in entry for entry in full.values())
+    print(f"{imported} of {len(full)} import at full size, in {time.monotonic() - start:.0f} s")
+    small = {name: work / f"{name.replace('/', '_')}.py" for name in problems}
+    for name, file in small.items():
+        file.write_text(shrunk(problems[name].read_text()))
+    rows = []
+    for name, entry in trace_all(landrace, small, work / "small").items():
+        row = {"problem": name, "verdict": full[name].get("error") or entry.get("error")}
+        if not row["verdict"]:
+            row |= compare(landrace.with_name("interpret_task"), small[name], entry)
+        print(*row.values(), file=sys.stderr, flush=True)
+        rows.append(row)
+    return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernelbench", type=Path, help="a checkout of KernelBench")
+    parser.add_argument("--landrace", type=Path, default=ROOT / "build/bin/landrace")
+    parser.add_argument("--out", type=Path, default=ROOT / "bench/results")
+    parser.add_argument("--only", metavar="level1/19,level2/3")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    problems = chosen(find_problems(options.kernelbench), options.only)
+    with tempfile.TemporaryDirectory(prefix="landrace-bench-") as work:
+        rows = run(options.landrace.absolute(), problems, Path(work))
+    options.out.mkdir(parents=True, exist_ok=True)
+    with (options.out / "kernelbench-imports.csv").open("w") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    agreeing = sum(row["verdict"] == "agrees" for row in rows)
+    print(f"{agreeing} of {len(rows)} agree with PyTorch {torch.__version__} within {BOUND}")
+    return 0 if agreeing == len(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
