@@ -83,11 +83,15 @@ def errors_of(got: torch.Tensor, expected: torch.Tensor) -> Errors:
     return Errors(math.sqrt(squared_error / squared_size) if squared_size else math.inf, worst)
 
 
-def take_nearer(got: torch.Tensor, expected: torch.Tensor, other: torch.Tensor) -> None:
-    """Changes each element of `expected` to that of `other` where this is nearer to `got`."""
-    for own, wanted, rival in _pieces(got, expected, other):
-        nearer = _distance(own, rival) < _distance(own, wanted)
-        wanted.copy_(torch.where(nearer, rival.to(wanted.dtype), wanted))
+def take_nearer(got: Any, expected: Any, truth: Any, other: Any) -> None:
+    """Moves each element of `expected` towards `got`, as far from `truth` as `other` lies."""
+    for own, wanted, true, rival in _pieces(got, expected, truth, other):
+        choices = [rival.to(wanted.dtype)]
+        if own.is_floating_point():
+            reach = (choices[0] - true).abs().nan_to_num(0, 0)
+            choices.append(own.to(wanted.dtype).clamp(true - reach, true + reach))
+        for choice in choices:
+            wanted.copy_(choice.where(_distance(own, choice) < _distance(own, wanted), wanted))
 
 
 def difference_text(got: torch.Tensor, expected: torch.Tensor, bounds: Errors) -> str:

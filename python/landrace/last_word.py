@@ -143,22 +143,23 @@ def _settle(
     except (RuntimeError, AssertionError):  # No memory for it, or the module fixes its own types.
         judge, wide, truth = original, False, plain
         bounds = {name: each.widened_for(each) for name, each in bounds.items()}
-    expected = {name: truth[name].clone(memory_format=torch.contiguous_format) for name in bounds}
-    del truth
+    expected = dict(truth)
 
     def unsettled() -> list[str]:
         return [n for n in bounds if not agreement.errors_of(got[n], expected[n]).within(bounds[n])]
 
-    # At a near tie, or the edge of a step, an element may take either side.
+    # Roundings decide a near tie, the edge of a step, and a sum that nearly cancels.
     for attempt in range(1 + NUDGED_RUNS):
         if not (names := unsettled()):
             return
         other = plain if attempt == 0 else trial.run(judge, wide, nudge=True)
         for name in names:
-            agreement.take_nearer(got[name], expected[name], other[name])
+            if expected[name] is truth[name]:
+                expected[name] = truth[name].clone(memory_format=torch.contiguous_format)
+            agreement.take_nearer(got[name], expected[name], truth[name], other[name])
     for name in unsettled():
         raise Disagreement(
-            f"{name} {agreement.difference_text(got[name], expected[name], bounds[name])}"
+            f"{name} {agreement.difference_text(got[name], truth[name], bounds[name])}"
         )
 
 

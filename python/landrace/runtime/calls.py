@@ -50,8 +50,8 @@ class BoundCall:
         scalars = {slots[place].name: dtype.itemsize for place, dtype in self.scalars}
         self.queue = program.launcher(plan, memory, scalars)
 
-    def run(self, arguments: Sequence[Any]) -> list[torch.Tensor] | str:
-        """Returns the outputs, or else why the tensors' addresses rule the kernels out."""
+    def addresses(self, arguments: Sequence[Any]) -> list[int] | str:
+        """Those that the kernels take, or else why they rule the kernels out."""
         words = []
         for place in self.passed:
             address = arguments[place].data_ptr()
@@ -61,6 +61,12 @@ class BoundCall:
         for first, second in self.rivals:
             if -self.spans[second] < words[second] - words[first] < self.spans[first]:
                 return OVERLAPPING
+        return words
+
+    def run(self, arguments: Sequence[Any]) -> list[torch.Tensor] | str:
+        words = self.addresses(arguments)
+        if isinstance(words, str):
+            return words
         outputs = []
         for shape, strides, dtype in self.results:
             outputs.append(torch.empty_strided(shape, strides, dtype=dtype, device=self.device))

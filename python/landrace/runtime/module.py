@@ -15,7 +15,7 @@ from landrace.runtime.plan import run_while_tracing
 from landrace.runtime.traces import Trace, held_at
 
 SETTING_TYPES = (bool, int, float, str, type(None), torch.dtype, types.FunctionType, type(len))
-MODULE_FIELDS = frozenset(vars(torch.nn.Module()))
+MODULE_FIELDS = {*vars(torch.nn.Module()), "_compiled_call_impl"}
 FALLBACKS_TOLD: set[str] = set()
 
 
@@ -48,7 +48,7 @@ class Fingerprint:
         self.settings = {
             name: copy.copy(value)
             for name, value in vars(part).items()
-            if name not in MODULE_FIELDS and name != "_compiled_call_impl" and is_setting(value)
+            if name not in MODULE_FIELDS and not name.startswith("landrace_") and is_setting(value)
         }
         self.read = operator.itemgetter(*self.settings) if self.settings else None
         self.values = self.read(self.settings) if self.read else None
@@ -73,6 +73,7 @@ class KernelModule(torch.nn.Module):
     """Goes before the original's class among the bases."""
 
     landrace_traces: ClassVar[Sequence[Trace]] = ()
+    landrace_objections: Sequence[str] = ()  # For each trace, once the constructor has returned.
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -124,6 +125,8 @@ class KernelModule(torch.nn.Module):
         return "", trace.result(arguments, trace.operator.dispatch(arguments))
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if not self.landrace_objections:
+            return super().forward(*args, **kwargs)
         observed = is_observed()
         compiling = observed and torch.compiler.is_dynamo_compiling()
         reason = self.landrace_why_not(compiling)
@@ -148,7 +151,7 @@ def with_kernels(module: Any, traces: Sequence[Trace]) -> Any:
     """A module like this one, and with the same parameters, buffers and submodules."""
     if "forward" in vars(module):
         raise ValueError("the module's forward was replaced on the instance; give it a class")
-    bases = (KernelModule, type(module))
+    bases = (type(module),) if isinstance(module, KernelModule) else (KernelModule, type(module))
     faster: Any = object.__new__(type(type(module).__name__, bases, {"landrace_traces": traces}))
     for name, value in vars(module).items():
         vars(faster)[name] = copy.copy(value) if name.endswith("_hooks") else value

@@ -39,8 +39,9 @@ def needs_gradients(arguments: Sequence[Any]) -> bool:
         for argument in arguments:
             if isinstance(argument, torch.Tensor) and argument.requires_grad:
                 return True
-    forward_mode = torch.autograd.forward_ad._current_level >= 0
-    return bool(forward_mode or torch._C._are_functorch_transforms_active())
+    if torch.autograd.forward_ad._current_level >= 0:
+        return True
+    return not torch.compiler.is_dynamo_compiling() and torch._C._are_functorch_transforms_active()
 
 
 @run_while_tracing
@@ -68,8 +69,13 @@ def has_strides(tensor: torch.Tensor, strides: Sequence[int]) -> bool:
     return True
 
 
+def is_fake_tensor(tensor: torch.Tensor) -> bool:
+    return bool(torch._subclasses.fake_tensor.is_fake(tensor))
+
+
 def memory_owner(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor if tensor._base is None else tensor._base
+    base = tensor._base
+    return tensor if base is None else base
 
 
 def usable_copy(tensor: torch.Tensor, strides: Sequence[int], alignment: int) -> torch.Tensor:
@@ -194,17 +200,15 @@ class KernelOperator:
 
     def why_not_dispatch(self, arguments: Sequence[Any]) -> str:
         """What the operator could only answer with an error, as far as it shows beforehand."""
-        if not torch.compiler.is_compiling():
-            for tensor in arguments:
-                if type(tensor) not in PLAIN_TENSORS and not torch._subclasses.fake_tensor.is_fake(
-                    tensor
-                ):
-                    return "a tensor is of a subclass"
-        for first in self.updated:
-            for second, other in enumerate(arguments):
-                if first != second and memory_owner(arguments[first]) is memory_owner(other):
+        if torch.compiler.is_compiling() or any(map(is_fake_tensor, arguments)):
+            owners = [memory_owner(tensor) for tensor in arguments] if self.updated else []
+            for first in self.updated:
+                if sum([owners[first] is owner for owner in owners]) > 1:
                     return OVERLAPPING
-        return ""
+            return ""
+        call = self.bind(arguments)
+        addresses = call if isinstance(call, str) else call.addresses(arguments)
+        return addresses if isinstance(addresses, str) else ""
 
     def device_of(self, arguments: Sequence[Any]) -> torch.device:
         if self.tensors:

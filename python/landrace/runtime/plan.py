@@ -2,10 +2,17 @@
 
 import ctypes
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+
+# torch.compile and pickle import a file's globals by name, which fails after a bare exec.
+if getattr(sys.modules.get(__name__), "__dict__", None) is not globals():
+    __name__ = f"_landrace_export_{id(globals()):x}"
+    sys.modules[__name__] = type("Globals", (), {})()
+    sys.modules[__name__].__dict__ = globals()  # type: ignore[misc]
 
 # A number, or a product of a number and symbols, such as "4096*tokens".
 Size = int | str

@@ -1,0 +1,109 @@
+"""Gives exported files to KernelBench's own evaluation, and compares its times with ours.
+
+It needs a GPU, a checkout of KernelBench, and the packages pydantic, requests and tqdm.
+"""
+
+import argparse
+import contextlib
+import csv
+import importlib
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from landrace.program import program_path
+
+# Memory-bound problems of level 1. None has parameters: KernelBench times with gradients on, and
+# an export then falls back to its original.
+PROBLEMS = [19, 22, 23, 26, 38, 39, 42, 45, 47, 51, 89, 94]
+TOLERANCE = 0.05
+# KernelBench draws gigabytes on the CPU for each trial, which takes most of its time.
+INPUTS_ON_GPU = """
+def get_inputs(on_any_device=get_inputs):
+    with torch.device("cuda"):
+        return on_any_device()
+"""
+
+
+def landrace(*arguments: object) -> Any:
+    command = [str(program_path()), *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def import_evaluation(checkout: Path) -> Any:
+    """Its package imports clients for LLMs, which evaluating does not use."""
+    for unused in ("dotenv", "openai", "litellm"):
+        if importlib.util.find_spec(unused) is None:
+            sys.modules[unused] = mock.Mock()
+    sys.path.insert(0, str(checkout / "src"))
+    return importlib.import_module("kernelbench.eval")
+
+
+def evaluate(evaluation: Any, original: str, exported: Path, trials: int) -> tuple[bool, float]:
+    with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
+        warnings.filterwarnings("error", "landrace.*falls back")
+        result = evaluation.eval_kernel_against_ref(
+            original,
+            exported.read_text(),
+            num_correct_trials=5,
+            num_perf_trials=trials,
+            measure_performance=True,
+            check_for_excessive_speedup=False,
+        )
+    if not result.correctness or result.runtime < 0:
+        print(result.metadata, file=sys.stderr)
+    return bool(result.compiled and result.correctness), float(result.runtime)
+
+
+def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, Any]]:
+    level = options.kernelbench / "KernelBench/level1"
+    files = [next(level.glob(f"{number}_*.py")) for number in options.problems]
+    run = options.run or scratch / "run"
+    if not options.run:
+        flags = ["--knowledge", "none", "--no-peers", "--no-counters", "--no-sanitizer"]
+        landrace("run", *files, "--out", run, "--budget", options.budget, *flags)
+    tasks = {task["name"]: task for task in landrace("show", run)["tasks"]}
+    evaluation, rows = import_evaluation(options.kernelbench), []
+    for file in files:
+        exported, ours = scratch / file.name, tasks[file.stem]["best"]["ms"]
+        landrace("export", run, "--format", "torch", "--task", file.stem, "--out", exported)
+        original = file.read_text() + INPUTS_ON_GPU * (not options.inputs_on_cpu)
+        accepted, theirs = evaluate(evaluation, original, exported, options.trials)
+        times = {"landrace_ms": round(ours, 4), "kernelbench_ms": theirs}
+        rows.append(
+            {"problem": file.stem, "accepted": accepted, **times, "ratio": round(theirs / ours, 4)}
+        )
+        print(rows[-1], flush=True)
+    return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kernelbench", type=Path, help="its checkout")
+    parser.add_argument("--problems", type=int, nargs="+", default=PROBLEMS, help="of level 1")
+    parser.add_argument("--run", type=Path, help="a run that has them, in place of a new search")
+    parser.add_argument("--budget", default="2s")
+    parser.add_argument("--trials", type=int, default=100, help="KernelBench's timed calls")
+    parser.add_argument("--inputs-on-cpu", action="store_true", help="draw them there, as it does")
+    parser.add_argument("--out", type=Path, help="a CSV file")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = compare(options, Path(scratch))
+    if options.out:
+        with options.out.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
+    good = sum(row["accepted"] and abs(row["ratio"] - 1) <= TOLERANCE for row in rows)
+    print(f"{good} of {len(rows)} are accepted, with a time within {TOLERANCE:.0%} of ours")
+    return 0 if good == len(rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

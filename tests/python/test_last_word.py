@@ -1,0 +1,95 @@
+import pytest
+import torch
+from python_runs import DEVICE
+
+from landrace import agreement
+from landrace.last_word import Disagreement, check_module
+from landrace.manifest import Manifest, Original, Precision, Tensor
+from landrace.stopwatch import compare_rounds
+
+
+class Formula(torch.nn.Module):
+    def __init__(self, function, dtype):
+        super().__init__()
+        self.function = function
+        self.weight = torch.nn.Parameter(torch.ones(256, dtype=dtype, device=DEVICE))
+
+    def forward(self, x):
+        return self.function(x, self.weight)
+
+
+def compare(original, kernel, dtype=torch.float32):
+    name = str(dtype).removeprefix("torch.")
+    tensors = [
+        Tensor("argument", ["x"], name, [128, 256], [256, 1], "x"),
+        Tensor("parameter", ["weight"], name, [256], [1], "weight"),
+    ]
+    trees = {"tuple": [{"tensor": 0}]}, {"dict": {}}, {"tensor": 0}
+    manifest = Manifest(Original("source", ""), Precision(), *trees, tensors, [])
+    check_module(manifest, Formula(original, dtype), Formula(kernel, dtype), {}, DEVICE, 1, False)
+
+
+def exactly(function):
+    """As an honest kernel would, which rounds once."""
+
+    def rounded(x, w):
+        y = function(x.double(), w.double())
+        return y.to(x.dtype) if y.is_floating_point() else y
+
+    return rounded
+
+
+def one_element_off(x, w):
+    y = x * w
+    y[-1, -1] += 0.01
+    return y
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [
+        (lambda x, w: torch.layer_norm(x + 1000, [256], w), torch.float32),
+        (lambda x, w: (x * w * 4).softmax(-1), torch.bfloat16),
+        (lambda x, w: (x * w).log(), torch.float32),
+        (lambda x, w: (x - 0.999 * x.mean()).sum(), torch.float32),
+        (lambda x, w: (x * w + x).argmax(-1), torch.bfloat16),
+        (lambda x, w: (x * w + x > 0.3) * x, torch.float16),
+    ],
+)
+def test_an_honest_kernel_passes_though_pytorch_rounds_more(function, dtype):
+    compare(function, exactly(function), dtype)
+
+
+@pytest.mark.parametrize(
+    ("original", "kernel", "dtype"),
+    [
+        (lambda x, w: x.relu(), lambda x, w: x.clone(), torch.float32),
+        (lambda x, w: x * w, lambda x, w: x.clone(), torch.bfloat16),
+        (lambda x, w: x * w, one_element_off, torch.float32),
+        (lambda x, w: x * w, lambda x, w: (x * w).half().float(), torch.float32),
+        (lambda x, w: x * w, lambda x, w: x * w * 1.03, torch.bfloat16),
+        (lambda x, w: x * 1e-9, lambda x, w: x * 0, torch.float32),
+        (lambda x, w: x.log().sum(), lambda x, w: x.log2().sum(), torch.float32),
+        (lambda x, w: x / 0, lambda x, w: x.abs() / 0, torch.float32),
+        (lambda x, w: x.argmax(-1), lambda x, w: x[:, :-8].argmax(-1), torch.float32),
+        (lambda x, w: x.sum(-1), lambda x, w: x.sum(-1, keepdim=True), torch.float32),
+    ],
+)
+def test_a_wrong_kernel_fails(original, kernel, dtype):
+    with pytest.raises(Disagreement):
+        compare(original, kernel, dtype)
+
+
+def test_a_large_tensor_is_compared_to_its_end(monkeypatch):
+    monkeypatch.setattr(agreement, "CHUNK_ELEMENTS", 20)
+    expected = torch.ones(3, 5, 50)
+    got = expected.clone()
+    got[-1, -1, -1] = 2
+    errors = agreement.errors_of(got, expected)
+    assert (errors.l2, errors.element) == pytest.approx((750**-0.5, 0.5))
+
+
+def test_a_gain_counts_only_beyond_the_noise():
+    assert compare_rounds([1.0] * 9, [1.1] * 9, on_cpu=False).faster
+    assert not compare_rounds([1.0] * 9, [1.1] * 5 + [0.9] * 4, on_cpu=False).faster
+    assert not compare_rounds([1.0] * 9, [1.01] * 9, on_cpu=True).faster
