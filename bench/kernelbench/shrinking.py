@@ -24,7 +24,7 @@ MOST_WORK = 60_000
 class _Work(TorchDispatchMode):  # type: ignore[misc]
     """Counts elements made, and the terms of products."""
 
-    total = 0
+    total = 0.0
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         made = op(*args, **(kwargs or {}))

@@ -202,7 +202,7 @@ def main() -> int:
         "--problems",
         choices=["memory", "all"],
         default="memory",
-        help="level 1's without a matmul, convolution or attention (the default), or levels 1 and 2",
+        help="level 1's with no matmul, convolution or attention (default), or levels 1 and 2",
     )
     parser.add_argument("--only", metavar="level1/19,level1/23")
     parser.add_argument("--track", choices=list(TRACKS), default="default")

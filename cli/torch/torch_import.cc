@@ -68,7 +68,10 @@ void ReadFirstReading(const nlohmann::json& traced, const std::filesystem::path&
       result.status = absl::InvalidArgumentError(refusal);
       continue;
     }
-    if (!refusal.empty()) result.remark = refusal + "; so its sizes are fixed, as in the example";
+    if (!refusal.empty()) {
+      result.remark += fmt::format("{}{}; so its sizes are fixed, as in the example",
+                                   result.remark.empty() ? "" : "\n", refusal);
+    }
     module.set_manifest(reading.at("manifest").get<std::string>());
     const auto shared = std::make_shared<const proto::Module>(std::move(module));
     result.tasks = *std::move(tasks);

@@ -33,7 +33,7 @@ def run_source(source: str, file: str, folder: str = "") -> types.ModuleType:
 
 
 def init_arguments(namespace: types.ModuleType) -> list[Any]:
-    given = getattr(namespace, "get_init_inputs", list)()
+    given: Any = getattr(namespace, "get_init_inputs", list)()
     return [] if given is None else list(given)
 
 

@@ -123,6 +123,7 @@ CASES = {
     x @ v + torch.mv(x[0], v) + v.dot(v) + torch.mm(x[0], y[0].T)[0]
     F.linear(x, scores, labels * 1.0) + torch.addmm(v[:1], x[0], scores.T, beta=2, alpha=0.5)
     torch.einsum('abc,abd->cd', x, y) + torch.tensordot(x, y, ([0, 1], [0, 1]))
+    torch.gru_cell(x[0], y[0], x[1, :1].expand(3 * n, n), v.repeat(3 * n, 1))
     F.scaled_dot_product_attention(x, y, p, is_causal=keep, scale=0.5)
     F.scaled_dot_product_attention(x, y, p, (x @ y.mT) > 0)
     F.scaled_dot_product_attention(image, image[:, :2], -image[:, 2:], enable_gqa=True)

@@ -10,7 +10,7 @@ from tracing_testing import Calling, Traced
 
 from landrace.manifest import Precision
 from landrace.original import randomise_parameters, settings
-from landrace.tracing import TraceError
+from landrace.tracing import TraceError, trace_live
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 EXACT = 1e-9
@@ -98,6 +98,23 @@ def test_nested_arguments_constants_and_plain_attributes_keep_their_places():
     assert traced.manifest.args["tuple"][1] == {"constant": 2.5}
     assert len(traced.manifest.results) == 1
     assert traced.manifest.tensors[0].kind == "attribute"
+
+
+def test_state_outside_buffers_is_refused_or_named(tmp_path):
+    class Module(nn.Module):
+        def forward(self, x):
+            self.calls, self.total = self.calls + 1, self.total + x
+            return self.total * 2
+
+    module, file = Module(), tmp_path / "module.traced"
+    module.calls, module.total = 0, torch.zeros(3)
+    with pytest.raises(TraceError, match="'total' and then replaces it; make it a buffer"):
+        trace_live(module, [torch.ones(3)], path=file)
+    del module.total
+    module.register_buffer("total", torch.zeros(3))
+    assert trace_live(module, [torch.ones(3)], path=file).tensors[0].updated
+    assert "forward assigns to calls" in file.read_text()
+    assert module.calls == 0 and not module.total.any()
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import dataclasses
 import io
 import os
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -20,24 +18,6 @@ from landrace.tracing.traced import Subject
 
 _LARGEST_KEPT_FILE = 8 << 20  # A run stores the program, and sends it to workers.
 _LARGEST_KEPT_WEIGHT = 4096
-
-
-@contextlib.contextmanager
-def watching_mode(module: Any) -> Iterator[list[str]]:
-    """Collects the names of the submodules whose `training` is read."""
-    paths = {id(part): path for path, part in module.named_modules()}
-    readers: list[str] = []
-
-    def read(part: Any) -> Any:
-        if id(part) in paths and paths[id(part)] not in readers:
-            readers.append(paths[id(part)])
-        return vars(part)["training"]
-
-    torch.nn.Module.training = property(read, lambda part, on: vars(part).update(training=on))
-    try:
-        yield readers
-    finally:
-        del torch.nn.Module.training
 
 
 def export(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any = None) -> Any:

@@ -13,8 +13,9 @@ from landrace.manifest import Manifest, Original, class_names, plain_attributes
 from landrace.original import current_precision
 from landrace.tracing import families
 from landrace.tracing.errors import explain
-from landrace.tracing.exporting import export, slim_program, watching_mode
+from landrace.tracing.exporting import export, slim_program
 from landrace.tracing.traced import Subject, save, trace
+from landrace.tracing.watching import watching
 
 
 def _arithmetic(exported: Any) -> list[Any]:
@@ -82,9 +83,10 @@ def trace_live(
     try:
         original = Original("exported", name, attributes=plain_attributes(module))
         original.classes = class_names(module)
-        with watching_mode(module) as original.reads_mode:
+        with watching(module) as observed:
             exported = export(module, *call, dynamic_shapes)
         subject = Subject(name, name, exported, call, original, b"", current_precision())
+        original.reads_mode, subject.assigned = observed.reads_mode, observed.assigned
         subject.least_size = _least_size(module, exported, call)
         subject.program, original.has_weights = slim_program(exported)
         fields = trace(subject, tune_at or ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -60,29 +61,34 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             self._bind(tensor, made)
         return self._values[id(tensor)]
 
-    def _pure_form(self, op: Any, target: Any) -> Any:
-        """Changing a temporary in place is harmless, unless something else shares its memory."""
-        memory = target.untyped_storage()._cdata
-        sharers = {id(x) for x in self._alive if x.untyped_storage()._cdata == memory}
-        if sharers != {id(target)}:
-            raise NotImplementedError(op)
-        return getattr(getattr(torch.ops.aten, op._opname.removesuffix("_")), op._overloadname)
-
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if op._schema.is_mutable:
+            raise NotImplementedError(op)
         if not any("Tensor" in str(result.type) for result in op._schema.returns):
             return op(*args, **kwargs)
         operands = tree_map_only(torch.Tensor, self.value, (args, kwargs))
-        pure = self._pure_form(op, args[0]) if op._schema.is_mutable else op
         made = op(*args, **kwargs)
-        results = results_of(made, pure._opname, self.names)
+        results = results_of(made, op._opname, self.names)
         for result in filter(None, results):
             if free_unbacked_symbols(result.fake):
                 raise NotImplementedError(op)
             self._bind(result.fake, result)
-            result.fake = result.fake.detach()  # Its shape may yet be changed in place.
-        self.steps.append(Step(pure, *operands, results, self.parent.origin, self.parent.label))
+        self.steps.append(Step(op, *operands, results, self.parent.origin, self.parent.label))
         return made
+
+
+def _record(step: Step, function: Any, names: Names) -> list[Step]:
+    recorder = _Recorder(step, names)
+    args, kwargs = tree_map_only(Value, recorder.tensor, (step.args, step.kwargs))
+    with detect_fake_mode([x.fake for x in step.outs]), enable_python_dispatcher(), recorder:
+        made = function(*args, **kwargs)
+    parts = made if isinstance(made, tuple | list) else [made]
+    for result, part in zip(step.results, parts, strict=True):
+        if result is not None:
+            copy, source = torch.ops.aten._to_copy.default, recorder.value(part)
+            recorder.steps.append(Step(copy, [source], {}, [result], step.origin, step.label))
+    return recorder.steps
 
 
 def _decompose(step: Step, names: Names) -> list[Step] | None:
@@ -91,19 +97,11 @@ def _decompose(step: Step, names: Names) -> list[Step] | None:
     if torch.Tag.nondeterministic_seeded in step.op.tags and not step.op._can_decompose():
         return None
     function = step.op.decompose if step.op._can_decompose() else decomposition_table.get(step.op)
-    recorder = _Recorder(step, names)
-    try:
-        args, kwargs = tree_map_only(Value, recorder.tensor, (step.args, step.kwargs))
-        with detect_fake_mode([x.fake for x in step.outs]), enable_python_dispatcher(), recorder:
-            made = function(*args, **kwargs)
-        parts = made if isinstance(made, tuple | list) else [made]
-        for result, part in zip(step.results, parts, strict=True):
-            if result is not None:
-                arguments: Any = [recorder.value(part)], {}, [result], step.origin, step.label
-                recorder.steps.append(Step(torch.ops.aten._to_copy.default, *arguments))
-    except Exception:
-        return None
-    return recorder.steps
+    # Some change their temporaries in place.
+    for form in () if function is None else (function, torch.func.functionalize(function)):
+        with contextlib.suppress(Exception):
+            return _record(step, form, names)
+    return None
 
 
 def _refusal(step: Step) -> TraceError:

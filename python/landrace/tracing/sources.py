@@ -13,15 +13,17 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, is_fake
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_any, tree_map_only
 
 from landrace.manifest import Original, class_names, plain_attributes
 from landrace.original import OnCpu, current_precision, init_arguments, run_source
 from landrace.tracing.errors import Origin
-from landrace.tracing.exporting import export, watching_mode
+from landrace.tracing.exporting import export
 from landrace.tracing.signature import tree_of
 from landrace.tracing.traced import Subject
+from landrace.tracing.watching import watching
 
 
 class _LargeAsFake(TorchDispatchMode):  # type: ignore[misc]
@@ -58,6 +60,18 @@ def with_sizes(source: str, sizes: Mapping[str, Any]) -> str:
         row, column = (statement.end_lineno or 1) - 1, statement.end_col_offset
         lines[row] = lines[row][:column] + extra.encode() + lines[row][column:]
     return b"\n".join(lines).decode()
+
+
+def _make_attributes_real(module: Any) -> None:
+    """Export keeps a plain attribute as it is, and cannot mix it with its own fake tensors."""
+
+    def real(x: Any) -> Any:
+        return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype)
+
+    for part in module.modules():
+        for name, value in vars(part).items():
+            if name not in ("_parameters", "_buffers") and tree_any(is_fake, value):
+                vars(part)[name] = tree_map_only(FakeTensor, real, value)
 
 
 @contextlib.contextmanager
@@ -124,14 +138,17 @@ class SourceFile:
         return module, arguments, list(inputs)
 
     def _export(self, source: str, module: Any, arguments: list[Any], inputs: list[Any]) -> Subject:
+        _make_attributes_real(module)
         if self._evaluating:
             module.eval()
         folder, name = os.path.split(self.path)
         original = Original("source", name, folder, self._evaluating, plain_attributes(module))
         original.classes, original.init_arguments = class_names(module), tree_of(arguments)
-        with watching_mode(module) as original.reads_mode:
+        with watching(module) as observed:
             exported = export(module, inputs, {})
-        stem, examples = os.path.splitext(name)[0], (inputs, {})
+        original.reads_mode = observed.reads_mode
+        stem, program = os.path.splitext(name)[0], source.encode()
+        precision = current_precision()
         return Subject(
-            stem, self.path, exported, examples, original, source.encode(), current_precision()
+            stem, self.path, exported, (inputs, {}), original, program, precision, observed.assigned
         )

@@ -99,7 +99,7 @@ class TaskText:
             )
             if result in self._rounded or narrows:
                 text = f"{self._spell(result.dtype)}({text})"
-            if text in (x.name for x in step.operands):
+            if any(text == x.name for x in step.operands):
                 result.name = str(text)
                 continue
             self._lines.append(f"  {result.name} = {text}")

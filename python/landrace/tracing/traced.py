@@ -6,7 +6,7 @@ import base64
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -31,6 +31,7 @@ class Subject:
     original: Original
     program: bytes
     precision: Precision
+    assigned: list[str] = field(default_factory=list)  # Plain attributes that forward replaces.
     least_size: int = 1  # Of a dynamic size that has no bound of its own.
 
 
@@ -95,11 +96,26 @@ def _reading(subject: Subject, program: Program, sizing: Sizing, tune_at: Sequen
     return {"task": task, "origins": text.origins, "manifest": manifest.to_json()}
 
 
+def _state_remarks(subject: Subject, program: Program) -> list[str]:
+    for source in program.read:
+        for name in set(source.names).intersection(subject.assigned):
+            raise program.origin.error(
+                f"forward reads the tensor '{name}' and then replaces it; make it a buffer, with "
+                "register_buffer, so that the change is kept"
+            )
+    if not subject.assigned:
+        return []
+    names = ", ".join(subject.assigned)
+    return [
+        f"{subject.file}: forward assigns to {names}; kernels repeat the first call, and do not"
+    ]
+
+
 def trace(subject: Subject, tune_at: Sequence[int] = ()) -> dict[str, Any]:
     """The file's fields. Of its readings, the first that the front end accepts is used."""
     program = Program(subject.exported, subject.examples, subject.precision, subject.file)
     fixed = Sizing(program.inputs.symbols)
-    readings, remark = [_reading(subject, program, fixed, ())], ""
+    readings, remarks = [_reading(subject, program, fixed, ())], _state_remarks(subject, program)
     try:
         if program.returns_size:
             raise NotDynamic("forward returns a dynamic size")
@@ -110,9 +126,9 @@ def trace(subject: Subject, tune_at: Sequence[int] = ()) -> dict[str, Any]:
             )
             readings.insert(0, _reading(subject, program, sizing, tune_at))
     except NotDynamic as reason:
-        remark = f"{subject.file}: {reason}; so its sizes are fixed, as in the example"
+        remarks.append(f"{subject.file}: {reason}; so its sizes are fixed, as in the example")
     encoded = base64.b64encode(subject.program).decode()
-    return {"readings": readings, "remark": remark, "program": encoded}
+    return {"readings": readings, "remark": "\n".join(remarks), "program": encoded}
 
 
 def save(fields: dict[str, Any], path: str | os.PathLike[str]) -> None:
