@@ -6,6 +6,7 @@
 #include "cli/campaigns/campaign_commands.h"
 #include "cli/declarations.h"
 #include "cli/json.h"
+#include "cli/mcp/mcp.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 
@@ -21,6 +22,7 @@ Exit Dispatch(const std::vector<std::string>& words) {
     DeclareTraceCommand(program, invocation);
     DeclareKbCommands(program, invocation);
     DeclareServiceCommands(program, invocation);
+    DeclareMcpCommand(program, invocation);
   });
 }
 

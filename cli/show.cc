@@ -1,15 +1,16 @@
 #include "cli/commands.h"
 #include "cli/llm/call_report.h"
 #include "cli/report.h"
+#include "cli/service/remote.h"
 
 namespace landrace {
 
 Exit ShowCommand(const Invocation& invocation) {
   const ReportFlags& flags = invocation.report;
-  LR_ASSIGN_OR_RETURN(const auto store, Store::OpenToRead(invocation.folder));
+  LR_ASSIGN_OR_RETURN(const ReadableRun run, OpenRunToRead(invocation));
   LR_RETURN_IF_ERROR(flags.calls || flags.call || flags.prompts
-                         ? PrintLlmReport(*store, flags)
-                         : PrintReport(*store, flags, /*elites=*/true));
+                         ? PrintLlmReport(*run.store, flags)
+                         : PrintReport(*run.store, flags, /*elites=*/true));
   return kExitDone;
 }
 

@@ -107,8 +107,9 @@ std::string BlamedField(const nlohmann::json& request, const ServerError& error)
 // The cap on output is never left out: it is lowered, or goes by its other name.
 void AdaptOutputCap(int sent, const ServerError& error, ChatResult& result) {
   constexpr int kLeastOutput = 256;
-  if (error.Says({"unsupported", "not supported", "unknown", "unrecognized", "not permitted",
-                  "unexpected", "instead"})) {
+  if (!error.Says({"too large", "too big", "too high", "exceed", "at most", "less than", "range",
+                   "between", "maximum", "limit", " > ", "<="}) ||
+      error.Says({"unsupported parameter", "instead"})) {
     result.quirk = "max_tokens";
     return;
   }

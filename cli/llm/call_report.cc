@@ -138,26 +138,17 @@ std::string FateOfCall(const Store& store, const CallRecord& call) {
 
 std::string CallsTable(const Store& store, const CallLog& log) {
   if (log.calls().empty()) return "this run has made no call to an LLM\n";
-  size_t task_width = 4;
-  size_t model_width = 5;
+  std::vector<std::vector<std::string>> rows = {
+      {"call", "task", "model", "for", "state", "in", "out", "cost", "outcome"}};
   for (const CallRecord& call : log.calls()) {
-    task_width = std::max(task_width, TaskOfCall(store, call).definition().folder().size());
-    model_width = std::max(model_width, call.sent.model().size());
+    rows.push_back(
+        {std::to_string(call.id), TaskOfCall(store, call).definition().folder(), call.sent.model(),
+         call.asked.label().empty() ? call.asked.purpose() : call.asked.label(), CallState(call),
+         std::to_string(call.cost.input_tokens()), std::to_string(call.cost.output_tokens()),
+         call.cost.calls() > call.cost.unpriced() ? fmt::format("${:.4f}", call.cost.usd()) : "-",
+         OneLine(FateOfCall(store, call), call.in_flight ? 4096 : 120)});
   }
-  std::string text;
-  const auto row = [&](const auto& id, const auto& task, const auto& model, const auto&... rest) {
-    text += fmt::format("{:>4}  {:{}}  {:{}}  ", id, task, task_width, model, model_width);
-    text += fmt::format("{:10}  {:8}  {:>6}  {:>6}  {:>8}  {}\n", rest...);
-  };
-  row("call", "task", "model", "for", "state", "in", "out", "cost", "outcome");
-  for (const CallRecord& call : log.calls()) {
-    row(call.id, TaskOfCall(store, call).definition().folder(), call.sent.model(),
-        call.asked.label().empty() ? call.asked.purpose() : call.asked.label(), CallState(call),
-        call.cost.input_tokens(), call.cost.output_tokens(),
-        call.cost.calls() > call.cost.unpriced() ? fmt::format("${:.4f}", call.cost.usd()) : "-",
-        OneLine(FateOfCall(store, call), call.in_flight ? 4096 : 120));
-  }
-  return text + SummaryOfCalls(log).lines + "\n";
+  return TableText(rows) + SummaryOfCalls(log).lines + "\n";
 }
 
 absl::Status AddOneCall(const Store& store, const CallLog& log, const std::string& number,

@@ -77,6 +77,11 @@ void CallLog::AddEnd(CallRecord& call, const proto::LlmEntry& entry) {
   } else if (ended.trouble()) {
     model.trouble = ended.detail();
   }
+  // Adaptations that never led to a reply may have been wrong guesses.
+  if (ended.fatal() && !model.has_replied) {
+    model.quirks.clear();
+    model.output_tokens = 0;
+  }
   if (ended.kind() == proto::LlmEnded::KIND_AGAIN) return;
   call.over = true;
   open_.erase(call.id);

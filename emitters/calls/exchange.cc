@@ -213,6 +213,7 @@ absl::Status CallExchange::End(const CallRecord& call, const Flight& flight,
   ended.set_kind(Judge(call, flight, result));
   *ended.mutable_cost() = CostOfAttempt(call, *flight.line, result);
   ended.set_detail(front::AsUtf8(result.detail));
+  ended.set_fatal(!fatal_.ok());
   ended.set_quirk(result.quirk);
   ended.set_output_tokens(result.output_tokens);
   ended.set_trouble(

@@ -1,0 +1,18 @@
+// The commands for coding agents.
+#pragma once
+
+#include "cli/commands.h"
+
+namespace landrace {
+
+struct AddFlags {
+  Flag idea, parent, tune;
+};
+
+Exit McpCommand(const Invocation& invocation);
+
+// Both take the task from `invocation.task`, and the run from `invocation.out`.
+Exit BriefCommand(const Invocation& invocation);
+Exit AddKernelCommand(const Invocation& invocation, const AddFlags& flags);
+
+}  // namespace landrace
