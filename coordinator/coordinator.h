@@ -27,7 +27,7 @@ class Coordinator {
   void Post(Call call);
   // The same, but it waits for the outcome.
   absl::Status Await(const std::function<absl::Status(Dispatcher&)>& call);
-  const WorkloadShelf& shelf() const { return shelf_; }
+  WorkloadShelf& shelf() { return shelf_; }
 
   // From the one thread that uses the campaigns.
 

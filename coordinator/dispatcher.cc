@@ -146,7 +146,9 @@ void Dispatcher::Acknowledge() {
              (receipt.campaign != nullptr && receipt.campaign != commit.first);
     });
     if (stored) {
-      receipt.respond(proto::ReportReply());
+      proto::ReportReply reply;
+      reply.set_stored(receipt.logged);
+      receipt.respond(reply);
     } else {
       receipt.respond(absl::AbortedError("the coordinator could not store the result"));
     }
@@ -162,8 +164,8 @@ void Dispatcher::Sweep() {
     } else if (roster_.now() >= worker->poll->deadline) {
       worker->heard = roster_.now();
       EndPoll(*worker);
-    } else {
-      hungry_.insert(worker);
+    } else if (worker->held.size() < 2) {
+      hungry_.insert(worker);  // The others are seen to when they next call.
     }
   }
   for (Worker* worker : lost) Lose(*worker);

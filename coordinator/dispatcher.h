@@ -67,6 +67,7 @@ class Dispatcher {
  private:
   struct Receipt {
     Campaign* campaign;
+    bool logged;
     Responder<proto::ReportReply> respond;
   };
 

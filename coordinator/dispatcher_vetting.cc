@@ -41,7 +41,7 @@ void Dispatcher::Report(const proto::ReportRequest& request,
   if (!roster_.Issued(request.lease())) {
     return respond(absl::NotFoundError("the lease is from another coordinator; join again"));
   }
-  if (lease == nullptr) return receipts_.push_back({nullptr, std::move(respond)});
+  if (lease == nullptr) return receipts_.push_back({nullptr, false, std::move(respond)});
   Worker* worker = roster_.FindWorker(request.worker_id());
   // Nothing is known of a stranger's device, nor whether it is sound.
   if (worker == nullptr || worker->model != lease->site->model ||
@@ -59,6 +59,7 @@ void Dispatcher::Report(const proto::ReportRequest& request,
     worker->setup_seconds = roster_.now() - worker->placed;
   }
 
+  bool logged = false;
   if (!lease->job) {
     if (ReportsCorrect(request) && worker->doubts.empty()) worker->warm = &site;
     roster_.Close(*lease);
@@ -70,10 +71,11 @@ void Dispatcher::Report(const proto::ReportRequest& request,
     return respond(reply);
   } else {
     const bool sound = ReportsCorrect(request) && GivesVerdict(*lease);
+    logged = lease->job->round == site.search.round() && !request.has_workload_error();
     Believe(*lease, *worker, request);
     if (sound) Vindicate(*worker);
   }
-  receipts_.push_back({&site.campaign, std::move(respond)});
+  receipts_.push_back({&site.campaign, logged, std::move(respond)});
 }
 
 bool Dispatcher::Doubts(const Worker& worker, const OpenLease& lease,

@@ -202,7 +202,8 @@ proto::StopReason TaskSearch::ReasonToStop() const {
   if (EvalsAreSpent(settings(), state_)) return proto::STOP_REASON_EVALS;
   // However short the budget, the given kernels have their chance to be the first that is right.
   const int64_t last_awaited = state_.Leader() == nullptr ? std::ssize(given_) : kAnchorId;
-  if (BudgetIsSpent(settings(), seconds_) &&
+  // A reply that has been paid for is still measured.
+  if (BudgetIsSpent(settings(), seconds_) && !(portfolio_ && portfolio_->Owes()) &&
       (unanswered.empty() || *unanswered.begin() > last_awaited)) {
     return proto::STOP_REASON_BUDGET;
   }

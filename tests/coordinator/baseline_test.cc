@@ -54,7 +54,7 @@ TEST(Baseline, IsTheReferenceOrElseTheFirstStartKernelOfTheTarget) {
 TEST_F(CampaignTest, FailsATaskWhoseReferenceIsForTheOtherTarget) {
   CreateFrom(WithReference(NormWithStarts({}), "r.cu"));
   RunToEnd();
-  EXPECT_THAT(task().finish().failure(), HasSubstr("no .cl reference"));
+  EXPECT_THAT(task().finish().failure(), HasSubstr("no reference for OpenCL"));
 }
 
 TEST_F(CampaignTest, MeasuresEveryStartKernelFirstAndOnceAcrossAResume) {

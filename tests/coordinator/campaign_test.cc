@@ -70,7 +70,7 @@ TEST_F(CampaignTest, ReassignsTheLeaseOfASilentWorkerAndIgnoresItsLateResult) {
   for (bool reassigned = false; !reassigned;) {
     for (const proto::Lease& lease : take(*other)) reassigned = lease.id() == lost.id();
   }
-  ASSERT_TRUE(other->Report(lost.id(), MadeUpResult(3)).ok());
+  while (!other->Report(lost.id(), MadeUpResult(3)).ok()) take(*other);
   ASSERT_TRUE(silent->Report(lost.id(), MadeUpResult(1)).ok());
   Interrupt();
   EXPECT_EQ(task().evaluations(), 1);
@@ -185,6 +185,37 @@ TEST_F(CampaignTest, GoesOnPastATaskThatCannotRunAndTriesItAgainOnResume) {
   Resume();
   RunToEnd();
   EXPECT_EQ(task(0).evaluations(), 5);
+}
+
+TEST_F(CampaignTest, MeasuresAnErrandsKernelBeyondTheLimitsAndThenResumesTheSearch) {
+  class OneKernel final : public Emitter {
+   public:
+    std::vector<Arm> Arms() const override { return {{"one"}}; }
+    Emission Propose(const std::string& /*arm*/, Rng& /*rng*/) override {
+      proposed_ = true;
+      return ProposalEvent(0).proposal();
+    }
+    bool UsedUp() const override { return proposed_; }
+
+   private:
+    bool proposed_ = false;
+  };
+  settings_.set_evaluations(3);
+  Create({kNormTask, kNormTask});
+  RunToEnd();
+  const Errand errand{1,
+                      {{"agent", [](const SearchView&) { return std::make_unique<OneKernel>(); }}}};
+  errand_ = &errand;
+  RunToEnd([](const proto::Request& request) {
+    return request.kernel().source() == "kernel 0" ? MadeUpResult(0.5) : FakeResult(request);
+  });
+  errand_ = nullptr;
+  EXPECT_EQ(task(0).evaluations(), 3);
+  EXPECT_EQ(task(1).finish().winner(), 4);
+  settings_.set_evaluations(6);
+  Resume();
+  RunToEnd();
+  EXPECT_EQ(task(1).evaluations(), 6);
 }
 
 TEST(Policy, DoesNotStopAtTheRooflineBehindTheBaseline) {

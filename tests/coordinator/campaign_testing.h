@@ -5,7 +5,7 @@
 
 #include <future>
 
-#include "coordinator/campaign.h"
+#include "coordinator/coordinator.h"
 #include "coordinator/server.h"
 #include "task/task_file.h"
 #include "task/task_proto.h"
@@ -43,14 +43,16 @@ class CampaignTest : public testing::Test {
   // Starts the campaign on a thread of its own, and gives a worker that has joined it.
   std::unique_ptr<FakeWorker> Start(Seconds lease_timeout = Seconds(600)) {
     server_.reset();
-    dispatcher_ = std::make_unique<Dispatcher>(RequiredDevice(store_->state()), lease_timeout);
-    server_ = Server::Start("", *dispatcher_).value();
+    coordinator_ = std::make_unique<Coordinator>(DispatchRules{lease_timeout.count()});
+    server_ = Server::Start({}, *coordinator_).value();
     interrupted_ = false;
     campaign_ = std::async(std::launch::async, [this] {
-      LocalWorkers none({}, 0);
-      absl::Status status =
-          RunCampaign({*store_, *dispatcher_, none, interrupted_, [](const Progress&) {}});
-      dispatcher_->Close();
+      Campaign campaign(*store_, {.errand = errand_});
+      absl::Status status = coordinator_->Run(campaign, [this] {
+        return interrupted_ ? absl::CancelledError("interrupted") : absl::OkStatus();
+      });
+      if (status.ok()) coordinator_->Dismiss();
+      coordinator_->Close();
       return status;
     });
     return NewWorker();
@@ -85,7 +87,8 @@ class CampaignTest : public testing::Test {
   proto::Settings settings_;
   proto::Device device_ = FakeDevice();
   std::unique_ptr<Store> store_;
-  std::unique_ptr<Dispatcher> dispatcher_;
+  const Errand* errand_ = nullptr;
+  std::unique_ptr<Coordinator> coordinator_;
   std::unique_ptr<Server> server_;
   std::atomic<bool> interrupted_ = false;
   std::future<absl::Status> campaign_;

@@ -6,6 +6,7 @@
 #include "archive/content_hash.h"
 #include "proto/coordinator.grpc.pb.h"
 #include "tests/archive/made_up_runs.h"
+#include "workers/fleet/dial.h"
 
 namespace landrace {
 
@@ -36,10 +37,7 @@ proto::Result FakeResult(const proto::Request& request) {
 }
 
 FakeWorker::FakeWorker(const std::string& address) : connection_(std::make_unique<Connection>()) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  connection_->stub = proto::Coordinator::NewStub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
+  connection_->stub = proto::Coordinator::NewStub(Dial({address}).value());
 }
 
 FakeWorker::~FakeWorker() = default;
@@ -101,7 +99,9 @@ std::vector<proto::Request> FakeWorker::Serve(
   for (auto reply = Take(4); reply.ok() && !reply->finished(); reply = Take(4)) {
     for (const proto::Lease& lease : reply->leases()) {
       requests.push_back(lease.request());
-      Report(lease.id(), evaluate(lease.request())).IgnoreError();
+      proto::Result result = evaluate(lease.request());
+      result.set_confirmed(lease.request().purpose() == proto::PURPOSE_CONFIRM);
+      Report(lease.id(), result).IgnoreError();
     }
   }
   return requests;

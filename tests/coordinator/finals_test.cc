@@ -61,6 +61,21 @@ TEST_F(CampaignTest, TriesTheNextEliteWhenAConfirmationFails) {
   }
 }
 
+TEST_F(CampaignTest, TimesAModulesWinnerBesidePyTorchOnceAndFinishesWhateverComesOfIt) {
+  settings_.set_evaluations(4);
+  Task traced = ParseTask(kNormTask, "t").value();
+  traced.module = std::make_shared<proto::Module>();
+  CreateFrom(traced);
+  const auto requests = RunToEnd([](const proto::Request& request) {
+    proto::Result no_verdict;
+    no_verdict.set_reason("no Python");
+    return request.purpose() == proto::PURPOSE_PEERS ? no_verdict : FakeResult(request);
+  });
+  ASSERT_EQ(WithPurpose(requests, proto::PURPOSE_PEERS).size(), 1);
+  EXPECT_EQ(requests.back().kernel().source(), SourceOf(task().finish().winner()));
+  EXPECT_EQ(store_->ResultAt(task().peers_event())->reason(), "no Python");
+}
+
 TEST(Finals, ReachASoundKernelSoonWhenHundredsShareAFault) {
   MadeUpRun run;
   for (int k = 0; k < 500; ++k) run.Evaluate(MadeUpResult(1 + 1e-3 * k));

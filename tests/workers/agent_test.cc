@@ -14,6 +14,7 @@
 #include "proto/coordinator.grpc.pb.h"
 #include "task/task_proto.h"
 #include "tests/workers/on_each_target.h"
+#include "workers/fleet/certificates.h"
 #include "workers/lease_queue.h"
 
 namespace landrace {
@@ -49,9 +50,19 @@ class FakeCoordinator : public proto::Coordinator::Service {
     return grpc::Status::OK;
   }
 
-  grpc::Status GetWorkload(grpc::ServerContext*, const proto::GetWorkloadRequest* request,
-                           proto::Workload* reply) override {
-    *reply = workloads.at(request->workload());
+  grpc::Status GetWorkloadChunk(grpc::ServerContext*, const proto::GetWorkloadRequest* request,
+                                proto::WorkloadChunk* reply) override {
+    const std::lock_guard lock(mutex);
+    const std::string& bytes = shelf.at(request->workload());
+    fetches += request->offset() == 0 ? 1 : 0;
+    reply->set_data(bytes.substr(request->offset(), 100));
+    reply->set_total_bytes(bytes.size());
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Leave(grpc::ServerContext*, const proto::LeaveRequest*,
+                     proto::LeaveReply*) override {
+    left = true;
     return grpc::Status::OK;
   }
 
@@ -68,11 +79,14 @@ class FakeCoordinator : public proto::Coordinator::Service {
   bool forget_first_worker = false;
   int failing_reports = 0;
   std::map<std::string, proto::Workload> workloads;
+  std::map<std::string, std::string> shelf;
   std::deque<proto::Lease> leases;
   std::set<uint64_t> unwanted;
   int open = 0;
 
   int joins = 0;
+  int fetches = 0;
+  std::atomic<bool> left = false;
   int most_asked = 0;
   proto::Device device;
   std::map<uint64_t, proto::ReportRequest> reports;
@@ -95,7 +109,7 @@ class AgentTest : public OnEachTarget {
  protected:
   void SetUp() override {
     OnEachTarget::SetUp();
-    options_ = {.address = "unix:" + socket_, .target = GetParam(), .compilers = 2};
+    options_ = {.route = {"unix:" + socket_}, .target = GetParam(), .compilers = 2};
     *coordinator_.workloads["good"].mutable_task() = ToProto(TaskOf("x: 'f32[64]'", "y = relu(x)"));
     coordinator_.workloads["bad"] = coordinator_.workloads["good"];
     *coordinator_.workloads["good"].mutable_anchor() = Relu(0);
@@ -118,7 +132,9 @@ class AgentTest : public OnEachTarget {
   void Offer(uint64_t id, const std::string& workload, int way) {
     proto::Lease& lease = coordinator_.leases.emplace_back();
     lease.set_id(id);
-    lease.set_workload(workload);
+    const std::string bytes = coordinator_.workloads[workload].SerializeAsString();
+    lease.set_workload(Sha256Hex(bytes));
+    coordinator_.shelf[lease.workload()] = bytes;
     lease.mutable_request()->set_purpose(proto::PURPOSE_SEARCH);
     *lease.mutable_request()->mutable_kernel() = Relu(way);
     ++coordinator_.open;
@@ -126,7 +142,7 @@ class AgentTest : public OnEachTarget {
 
   void Serve() {
     server_ = grpc::ServerBuilder()
-                  .AddListeningPort(options_.address, grpc::InsecureServerCredentials())
+                  .AddListeningPort(options_.route.connect, grpc::InsecureServerCredentials())
                   .RegisterService(&coordinator_)
                   .BuildAndStart();
   }
@@ -153,6 +169,7 @@ TEST_P(AgentTest, ReportsEveryLeaseThroughARejoinAndFailedReports) {
   Serve();
   ASSERT_OK(StartAgent().get());
   EXPECT_EQ(coordinator_.joins, 2);
+  EXPECT_EQ(coordinator_.fetches, 2);
   EXPECT_EQ(coordinator_.most_asked, 3);
   EXPECT_GT(coordinator_.device.ceilings().copy_bytes_per_second(), 0);
   EXPECT_GT(coordinator_.device.ceilings().read_bytes_per_second(), 0);
@@ -177,6 +194,7 @@ TEST_P(AgentTest, ACancelledLeaseIsNotReported) {
 TEST_P(AgentTest, StopsInTheMiddleOfAnEndlessKernelAndLeavesNoProcess) {
   options_.deadlines.run_seconds = 3000;
   options_.compilers = 1;
+  options_.drain_seconds = 0.1;
   Offer(1, "good", 0);
   Offer(2, "good", 2);
   Serve();
@@ -187,6 +205,7 @@ TEST_P(AgentTest, StopsInTheMiddleOfAnEndlessKernelAndLeavesNoProcess) {
   }
   ASSERT_OK(agent.get());
   EXPECT_EQ(coordinator_.reports.size(), 1);
+  EXPECT_TRUE(coordinator_.left);
   EXPECT_THAT(ChildProcesses(), testing::IsEmpty());
 }
 

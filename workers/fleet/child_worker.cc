@@ -40,7 +40,7 @@ std::vector<char*> NullEnded(std::vector<std::string>& texts) {
 }
 
 // The driver knows which entries are valid, and which cards a cgroup hides. It is asked in a child,
-// as a process that has loaded it keeps the cards open. Call it before there are other threads.
+// as a process that has loaded it keeps the cards open. Call it before gRPC has started.
 int CountGpus() {
   const pid_t child = fork();
   if (child == 0) {

@@ -43,7 +43,8 @@ bool Mentions(const grpc::Status& status, const char* words) {
 }
 
 bool CertificateWasRefused(const grpc::Status& status) {
-  return Mentions(status, "certificate verify failed") ||
+  // gRPC passes on OpenSSL's first complaint, which differs with what was wrong with it.
+  return (Mentions(status, "SSL_ERROR_SSL") && !Mentions(status, "wrong version number")) ||
          Mentions(status, "is not in peer certificate");
 }
 
