@@ -101,7 +101,8 @@ absl::Status LlmEmitter::Tend(bool opening_over, Rng& rng) {
   LR_ASSIGN_OR_RETURN(const auto replies, link_.Replies(view_.index, CallPurpose::kKernel));
   // A result is seconds away and a call takes a minute, so each question knows all results.
   const bool informed = replies.empty() && !book_.HasAwaited();
-  const bool may_buy = started_ && informed && !pacing_.TooLateToBuy() && HasRoom();
+  const bool may_buy =
+      started_ && informed && !pacing_.TooLateToBuy() && Room() == LlmLink::Room::kNow;
   LR_RETURN_IF_ERROR(breeder_.Evolve(may_buy));
   pacing_.SetCallsInFlight(InFlight());
   if (may_buy) LR_RETURN_IF_ERROR(Buy(rng));

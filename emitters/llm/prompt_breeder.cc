@@ -34,14 +34,16 @@ absl::Status PromptBreeder::Seed() {
   proto::PromptEntry entry;
   const proto::PromptSections& first = *entry.mutable_added()->mutable_sections() =
       FirstSections(texts_);
-  // The user's new texts start the pool afresh, but another version's built-in ones do not.
-  if (root_ != 0 && (AreBuiltIn(first) || pool_.Find(root_)->sections().SerializeAsString() ==
-                                              first.SerializeAsString())) {
-    return absl::OkStatus();
+  const bool built_in = AreBuiltIn(first);
+  if (!built_in) entry.mutable_added()->set_summary("The user's own texts.");
+  // A change of the user's starts the pool afresh, but another version's built-in texts do not.
+  if (const proto::EvolvedPrompt* root = pool_.Find(root_)) {
+    const bool same = root->sections().SerializeAsString() == first.SerializeAsString();
+    if (same || (built_in && root->summary().empty())) return absl::OkStatus();
   }
   LR_RETURN_IF_ERROR(Log(entry));
   root_ = pool_.prompts().back().id();
-  const bool inherits = view_.advisor != nullptr && !settings().no_evolution() && AreBuiltIn(first);
+  const bool inherits = view_.advisor != nullptr && !settings().no_evolution() && built_in;
   return inherits ? SeedFromKnowledge() : absl::OkStatus();
 }
 
@@ -82,6 +84,7 @@ absl::Status PromptBreeder::Score(const proto::PromptEntry::Child& child) {
 }
 
 absl::Status PromptBreeder::Evolve(bool may_ask) {
+  if (settings().no_evolution()) return absl::OkStatus();
   LlmLink& link = *view_.llm;
   LR_RETURN_IF_ERROR(pool_.CatchUp(link.store()));
   const int every = settings().evolve_every() > 0 ? settings().evolve_every() : kChildrenForARound;
@@ -94,7 +97,6 @@ absl::Status PromptBreeder::Evolve(bool may_ask) {
     if (!replies.empty()) return EndRound(replies[0]);
     may_ask &= tasks[task].stopped() || link.InFlight(task, CallPurpose::kEvolution) == 0;
   }
-  may_ask &= !settings().no_evolution();
   if (!may_ask || link.RoomFor(view_.index, CallPurpose::kEvolution) != LlmLink::Room::kNow) {
     return absl::OkStatus();
   }

@@ -46,13 +46,14 @@ absl::StatusOr<ShownKernel> QuestionWriter::Shown(int64_t id) const {
   return AsShown(*candidate, proposal);
 }
 
-// Of the island, fittest first. One that is far behind its best has little to teach.
+// Of the island, fittest first. The plain program, or one far behind the best, has little to teach.
 std::vector<int64_t> QuestionWriter::OtherElites(int64_t parent, int island) const {
   constexpr size_t kMostElites = 4;
   std::vector<proto::Elite> elites;
   const Grid& grid = view_.state.archive().islands()[island];
   for (const auto& [cell, elite] : grid.cells()) {
-    if (elite.id() != parent && elite.fitness() >= 0.3 * grid.Best()->fitness()) {
+    if (elite.id() != parent && elite.fitness() >= 0.3 * grid.Best()->fitness() &&
+        view_.state.Find(elite.id())->arm() != "plain") {
       elites.push_back(elite);
     }
   }
@@ -122,9 +123,11 @@ std::optional<LlmQuestion> QuestionWriter::Worded(const proto::KernelOrder& orde
                      .label = order.arm()};
 }
 
-QuestionWriter::Question QuestionWriter::Fresh(const proto::EvolvedPrompt& prompt, Rng& rng) const {
-  static constexpr std::array<const char*, 4> kApproaches = {"bottleneck", "structure",
-                                                             "arithmetic", "data"};
+QuestionWriter::Question QuestionWriter::Fresh(const proto::EvolvedPrompt& prompt, Rng& rng) {
+  // In turn, so that calls which are made together differ.
+  static constexpr std::array<const char*, 5> kApproaches = {"bottleneck", "structure",
+                                                             "arithmetic", "bottleneck", "data"};
+  const char* approach = kApproaches[turn_++ % kApproaches.size()];
   const Parent parent = ParentForModel(view_.state.archive(), rng).value_or(Parent());
   const std::vector<int64_t> others = OtherElites(parent.id, parent.island);
   const std::string arm = DrawArm(view_.state.Find(parent.id), !others.empty(), rng);
@@ -134,7 +137,7 @@ QuestionWriter::Question QuestionWriter::Fresh(const proto::EvolvedPrompt& promp
   const int fewest_parents = parent.id != 0 && KeepsProtectedText() ? 1 : 0;
   for (int parents = most_parents; parents >= fewest_parents; --parents) {
     PromptOrder words = Blank(prompt);
-    words.approach = kApproaches[DrawWeighted({0.4, 0.2, 0.2, 0.2}, rng)];
+    words.approach = approach;
     proto::KernelOrder order;
     order.set_arm(parents == 2 ? "cross" : parents == 1 ? "edit" : "write");
     order.set_prompt(prompt.id());

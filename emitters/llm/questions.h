@@ -19,7 +19,7 @@ class QuestionWriter {
       : view_(view), texts_(texts), book_(book) {}
 
   // To write, edit or cross. Nothing if only edits are allowed, and the parent does not fit.
-  Question Fresh(const proto::EvolvedPrompt& prompt, Rng& rng) const;
+  Question Fresh(const proto::EvolvedPrompt& prompt, Rng& rng);
   // Nothing if what is to be mended does not fit.
   Question Repair(const proto::AnswerEntry& answer, const proto::EvolvedPrompt& prompt) const;
 
@@ -39,6 +39,7 @@ class QuestionWriter {
   const SearchView& view_;
   const PromptTexts& texts_;
   const AnswerBook& book_;
+  size_t turn_ = 0;
 };
 
 }  // namespace landrace

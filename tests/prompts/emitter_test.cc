@@ -262,6 +262,11 @@ TEST_F(LlmEmitterTest, EvolvesPromptsFromResultsAndKnowledgeAndRestoresThemOnRes
   for (const char* ms : {"3", "4", "5"}) Reply(FakeFileReply(FakeTimedKernel(ms)));
   Search();
   EXPECT_THAT(prompts_.back(), HasSubstr("my own way"));
+  settings_.mutable_llm()->clear_prompts();
+  Resume();
+  for (const char* ms : {"6", "7", "8"}) Reply(FakeFileReply(FakeTimedKernel(ms)));
+  Search();
+  EXPECT_THAT(prompts_.back(), Not(HasSubstr("my own way")));
 }
 
 }  // namespace

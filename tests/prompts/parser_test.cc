@@ -4,11 +4,13 @@
 #include "archive/draw.h"
 #include "archive/files.h"
 #include "emitters/llm/reply_parser.h"
-#include "prompts/edits.h"
+#include "prompts/device_text.h"
+#include "prompts/texts.h"
 #include "task/kernel_file.h"
 #include "task/source_text.h"
 #include "task/task_file.h"
 #include "tests/fake_devices.h"
+#include "tests/task/small_tasks.h"
 
 namespace landrace {
 namespace {
@@ -70,6 +72,18 @@ TEST(ReplyParser, FindsTheFileAndTheIdeaHoweverTheyAreWrapped) {
        }) {
     EXPECT_EQ(SourceOrProblem(reply, ""), kParsedFile) << reply;
     EXPECT_EQ(ParseReply(reply, "").idea, "Sum once.") << reply;
+  }
+}
+
+TEST(ReplyParser, ReadsThePromptsOwnExamplesAsFilesThatResolve) {
+  const Task task =
+      MustParse(TaskText("x: 'f32[8, 300]', w: 'f32[300]'", "y = x * w"), {{"cols", 300}});
+  for (const proto::Device& device : {FakeHopper(), FakeDevice()}) {
+    proto::Kernel kernel;
+    kernel.set_target(device.target());
+    kernel.set_source(
+        SourceOrProblem(PromptTexts().Fill("example_" + FenceLanguage(device.target())), ""));
+    EXPECT_EQ(ResolveKernel(kernel, task, device).status(), absl::OkStatus());
   }
 }
 
