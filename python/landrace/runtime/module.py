@@ -12,10 +12,9 @@ import torch
 from landrace.runtime.operators import is_observed, needs_gradients
 from landrace.runtime.originals import SavedProgram
 from landrace.runtime.plan import run_while_tracing
-from landrace.runtime.traces import Trace, held_at
+from landrace.runtime.traces import MODULE_FIELDS, Trace, held_at
 
 SETTING_TYPES = (bool, int, float, str, type(None), torch.dtype, types.FunctionType, type(len))
-MODULE_FIELDS = {*vars(torch.nn.Module()), "_compiled_call_impl"}
 FALLBACKS_TOLD: set[str] = set()
 
 

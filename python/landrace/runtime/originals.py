@@ -37,9 +37,11 @@ def load_program(program: bytes, device: torch.device, has_weights: bool) -> Any
 
     exported = torch.export.load(io.BytesIO(program))
     for name, stub in {} if has_weights else exported.state_dict.items():
-        blank = torch.full(stub.shape, torch.nan if stub.is_floating_point() else 0, device=device)
+        if stub.numel() < 2 or any(stub.stride()):  # Only those left out repeat one element.
+            continue
+        fill = torch.nan if stub.is_floating_point() else 0
+        blank = torch.full(stub.shape, fill, dtype=stub.dtype, device=device)
         is_parameter = isinstance(stub, torch.nn.Parameter)
-        blank = blank.to(stub.dtype)
         exported.state_dict[name] = torch.nn.Parameter(blank, False) if is_parameter else blank
     return move_to_device_pass(exported, device).module()
 

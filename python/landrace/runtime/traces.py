@@ -18,6 +18,7 @@ from landrace.runtime.plan import (
 )
 from landrace.runtime.trees import matches_tree, tree_value, with_classes
 
+MODULE_FIELDS = {*vars(torch.nn.Module()), "_compiled_call_impl"}
 OTHER_ARGUMENTS = "the arguments are not those that were traced"
 
 
@@ -143,7 +144,7 @@ class Trace:
         for path, text in self.manifest["original"]["attributes"].items():
             *parents, name = path.split(".")
             value = getattr(held_at(module, parents), name, None)
-            if name != "training" and not name.startswith("_") and repr(value) != text:
+            if name not in MODULE_FIELDS and repr(value) != text:
                 return f"{path} is {value!r}, not {text} as traced"
         return ""
 
