@@ -328,8 +328,11 @@ class FoldPlanner {
     const int64_t most =
         folds_ == 0 && !scans() ? depth : std::min(depth / 2, std::max<int64_t>(4, 8 * to_fill));
     const int64_t least = folds_ > 0 || scans() ? CeilDiv(depth, kLongestRun) : 1;
-    plan_.split = genes_.Number("split", PowersOfTwo(least, most),
-                                Starved() ? std::min(depth / 8, to_fill) : 1, Trait::kCoordination);
+    int64_t preferred = Starved() ? std::min(depth / 8, to_fill) : 1;
+    // Blocks that run this long leave most of the device idle while the last of them finish.
+    if (machine_.cuda && !genes_.plain && Starved() && depth > 256 * to_fill)
+      preferred = depth / 64;
+    plan_.split = genes_.Number("split", PowersOfTwo(least, most), preferred, Trait::kCoordination);
   }
 
   void ChooseSplitAndSteps() {

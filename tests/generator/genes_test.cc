@@ -103,6 +103,11 @@ TEST(Defaults, ColumnsOfOddWidthAreReadInVectors) {
   EXPECT_THAT(summary({{"y.join", "1"}}), Not(HasSubstr("4 elements")));
 }
 
+TEST(Defaults, HugeRowsAreSplitIntoShortBlocks) {
+  const Task task = Case{"huge", "x: 'f32[64, 16777216]'", "y = x - mean(x, 1)"}.Parse();
+  EXPECT_THAT(Generate(task, FakeCudaDevice(90), {}).value().summary, HasSubstr("split in 256"));
+}
+
 TEST(Fusion, OutputsCanHaveLaunchesOfTheirOwn) {
   EXPECT_EQ(PlanOf(CaseNamed("layernorm_stats").Parse(),
                    {{"m.launch", "own"}, {"s.launch", "own"}, {"y.launch", "own"}})
