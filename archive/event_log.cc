@@ -16,6 +16,13 @@ namespace {
 
 constexpr const char* kEventPrefix = "event/";
 
+// RocksDB's own logger aborts the process on a full disk.
+class NoStoreDiary final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 // Of fixed width, so that keys sort by number.
 std::string EventKey(uint64_t number) { return fmt::format("{}{:016x}", kEventPrefix, number); }
 
@@ -48,11 +55,12 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
                                                          Access access) {
   auto log = std::make_unique<EventLog>();
   log->folder_ = folder;
+  log->reads_only_ = access == Access::kRead;
   rocksdb::Options options;
   options.create_if_missing = access == Access::kCreate;
   options.allow_fallocate = false;       // Or the smallest run would hold 70 MB of disk.
   options.write_buffer_size = 32 << 20;  // A restart reads this much again.
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<NoStoreDiary>();
   options.max_file_opening_threads = 1;
   options.max_open_files = -1;  // A reader must hold files that the writer may delete.
   // A crash may tear the last record. Damage before it is an error, and not a shorter log.
@@ -60,8 +68,7 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
   rocksdb::DB* db = nullptr;
   rocksdb::Status status;
   if (access == Access::kRead) {
-    LR_ASSIGN_OR_RETURN(log->reader_folder_, PrivateFolder::Create());
-    status = rocksdb::DB::OpenAsSecondary(options, folder, log->reader_folder_->path(), &db);
+    status = rocksdb::DB::OpenAsSecondary(options, folder, /*secondary_path=*/"", &db);
   } else {
     status = rocksdb::DB::Open(options, folder, &db);
   }
@@ -79,9 +86,9 @@ absl::Status EventLog::Extend(LogTail tail) {
   tail.erase(tail.begin(), tail.upper_bound(last));
   for (const auto& [number, event] : tail) {
     if (number != ++last) return Unreadable(folder_, last);
-    if (reader_folder_ == nullptr) LR_RETURN_IF_ERROR(Put(number, event));
+    if (!reads_only_) LR_RETURN_IF_ERROR(Put(number, event));
   }
-  if (reader_folder_ != nullptr) tail_ = std::move(tail);
+  if (reads_only_) tail_ = std::move(tail);
   return absl::OkStatus();
 }
 

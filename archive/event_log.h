@@ -73,7 +73,7 @@ class EventLog {
                     const KeyVisitor& visit) const;
 
   std::filesystem::path folder_;
-  std::unique_ptr<PrivateFolder> reader_folder_;
+  bool reads_only_ = false;
   std::unique_ptr<rocksdb::DB> db_;
   LogTail tail_;
 };

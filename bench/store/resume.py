@@ -22,6 +22,7 @@ FURTHER_RESULTS = 2000
 
 
 def start_stand_ins(bin_folder: Path, run: Path, *flags: str | Path) -> subprocess.Popen[bytes]:
+    run.mkdir(exist_ok=True)
     words = ["--connect", str(run), "--workers", "8", "--seconds-each", "0.001", *map(str, flags)]
     return subprocess.Popen([bin_folder / "stand_in_workers", *words], stdout=subprocess.DEVNULL)
 
