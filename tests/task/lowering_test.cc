@@ -124,5 +124,15 @@ TEST(Lowering, ProductsMayUseTf32OnlyWhenAsked) {
   }
 }
 
+TEST(Lowering, AProductsOwnSettingOverridesThePrecision) {
+  for (bool asked : {false, true}) {
+    const Task task = MustParse(TaskText(
+        "x: f32[4]", fmt::format("y = matmul(x, x, allow_tf32={})", asked ? "True" : "False"),
+        asked ? "outputs: y" : "outputs: y\nprecision: tf32"));
+    const NodeId product = task.graph[task.outputs[0].node].operands[0];
+    EXPECT_EQ(std::get<Contract>(task.graph[product].kind).allow_tf32, asked);
+  }
+}
+
 }  // namespace
 }  // namespace landrace
