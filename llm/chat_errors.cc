@@ -191,8 +191,9 @@ ChatResult ReadFailure(const ModelAccess& access, const nlohmann::json& request,
   } else if (reply.status == 400 || reply.status == 422) {
     ReadBadRequest(request, error, result);
   }
-  result.detail = fmt::format("{} answered {}{}: {}", origin, reply.status,
-                              advice.empty() ? "" : " (" + advice + ")", error.message);
+  result.detail = fmt::format("{} answered {}{}{}{}", origin, reply.status,
+                              advice.empty() ? "" : " (" + advice + ")",
+                              error.message.empty() ? "" : ": ", error.message);
   return result;
 }
 

@@ -97,6 +97,10 @@ class FolderAttempt final : public ChatAttempt {
     std::ifstream file(answer_, std::ios::binary);
     ChatResult result{.text = std::string(std::istreambuf_iterator<char>(file), {})};
     if (result.text.starts_with("\xef\xbb\xbf")) result.text.erase(0, 3);
+    if (result.text.starts_with("\xff\xfe") || result.text.starts_with("\xfe\xff")) {
+      return ChatResult{.kind = ChatResult::Kind::kDeclined,
+                        .detail = answer_.string() + " is in UTF-16; write answers in UTF-8"};
+    }
     const auto written = std::filesystem::last_write_time(answer_, error);
     if (std::exchange(written_, written) != written) seen_ = now;
     if (!TakeOffAnswerEnd(result.text)) {

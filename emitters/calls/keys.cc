@@ -5,6 +5,7 @@
 #include <fstream>
 #include <mutex>
 #include <set>
+#include <sstream>
 
 #include "emitters/calls/llm_link.h"
 #include "knowledge/folder.h"
@@ -72,15 +73,18 @@ absl::Status CheckModels(const proto::LlmSettings& settings) {
 }
 
 std::vector<std::string> KeyVariables(const proto::LlmSettings& settings) {
-  std::vector<std::string> names = CustomaryKeyVariables();
-  names.emplace_back("LANDRACE_EMBEDDER_KEY");
-  for (const proto::ModelSettings& model : settings.models()) {
-    const std::string& name = model.key_variable();
-    if (!name.empty() && name != "none" && std::count(names.begin(), names.end(), name) == 0) {
-      names.push_back(name);
-    }
-  }
-  return names;
+  const std::vector<std::string> customary = CustomaryKeyVariables();
+  std::set<std::string> names(customary.begin(), customary.end());
+  names.insert("LANDRACE_EMBEDDER_KEY");
+  for (const proto::ModelSettings& model : settings.models()) names.insert(model.key_variable());
+  std::string allowed = FileContents(AllowedKeysFile()).value_or("") + "\n";
+  const std::lock_guard lock(KeysAllowedNow::Get().mutex);
+  for (const std::string& line : KeysAllowedNow::Get().lines) allowed += line;
+  std::istringstream lines(allowed);
+  for (std::string line; std::getline(lines, line);) names.insert(line.substr(0, line.find(' ')));
+  names.erase("");
+  names.erase("none");
+  return {names.begin(), names.end()};
 }
 
 }  // namespace landrace

@@ -323,6 +323,7 @@ TEST(FolderModel, ARequestSaysWhereItsAnswerGoesAndNoHalfAnswerIsTaken) {
       {"<<<<<<< SEARCH\na\n=======\n", 100, "waits"},
       {"```c\na\n```\n", -100, "waits"},
       {"```c\na\n```\n", 5, "```c\na\n```"},
+      {"\xef\xbb\xbfz\nEND OF ANSWER", -100, "z\n"},
       {"only words\n", 100, "only words"},
       {"a\r\n`END OF ANSWER`\r\n\r\n", -100, "a\r\n"},
   };
@@ -332,6 +333,8 @@ TEST(FolderModel, ARequestSaysWhereItsAnswerGoesAndNoHalfAnswerIsTaken) {
         answer, std::filesystem::file_time_type::clock::now() - std::chrono::seconds(age));
     EXPECT_EQ(look().value_or(ChatResult{.text = "waits"}).text, expected) << text;
   }
+  std::ofstream(answer) << "\xff\xfez";
+  EXPECT_THAT(look().value_or(ChatResult()).detail, HasSubstr("UTF-16"));
 }
 
 }  // namespace
