@@ -49,7 +49,10 @@ def run(landrace: Path, problems: dict[str, Path], work: Path) -> list[dict[str,
     print(f"{imported} of {len(full)} import at full size, in {time.monotonic() - start:.0f} s")
     small = {name: work / f"{name.replace('/', '_')}.py" for name in problems}
     for name, file in small.items():
-        file.write_text(shrunk(problems[name].read_text()))
+        try:
+            file.write_text(shrunk(problems[name].read_text()))
+        except ValueError as error:
+            file.write_text(f"raise ValueError({str(error)!r})")
     rows = []
     for name, entry in trace_all(landrace, small, work / "small").items():
         row = {"problem": name, "verdict": full[name].get("error") or entry.get("error")}

@@ -1,23 +1,23 @@
 """Reduces a problem's sizes until the interpreter can run it, by one rule for all problems.
 
-The largest whole number that the file assigns at its top level is divided, alone or with its
-equals, and stays so if the module still runs and has less to do.
+The largest whole number in the file is divided: alone, with its equals, or with all that are at
+least half its size. It stays so if the module still runs and has less to do.
 """
 
 import ast
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+from torch.utils._pytree import tree_leaves
 
 from landrace.original import init_arguments, run_source
-from landrace.tracing.sources import with_sizes
 
-SMALLEST_DIVIDED = 6
+SMALLEST_DIVIDED = 4
 MOST_WORK = 60_000
 
 
@@ -33,7 +33,7 @@ class _Work(TorchDispatchMode):  # type: ignore[misc]
             counts[0] *= args[1].numel() // made.shape[1]
         elif op._opname in ("mm", "bmm", "addmm"):
             counts[0] *= args[op._opname == "addmm"].shape[-1]
-        self.total += sum(counts) if all(counts[:1]) else math.inf
+        self.total += sum(counts)
         return made
 
 
@@ -42,43 +42,41 @@ def _work(source: str) -> float:
         namespace = run_source(source, "shrunk.py")
         module, inputs = namespace.Model(*init_arguments(namespace)), namespace.get_inputs()
         with _Work() as work:
-            module(*inputs)
-        return float(work.total + sum(x.numel() for x in inputs if torch.is_tensor(x)))
+            counts = [x.numel() for x in (module(*inputs), *inputs) if torch.is_tensor(x)]
+        return float(work.total + sum(counts)) if all(counts) else math.inf
     return math.inf
 
 
-def _literal_assignments(source: str) -> dict[str, Any]:
-    names: dict[str, Any] = {}
-    for statement in ast.parse(source).body:
-        if isinstance(statement, ast.Assign):
-            with contextlib.suppress(NameError):  # It follows other names.
-                own: dict[str, Any] = {}
-                exec(ast.unparse(statement), {"__builtins__": {}}, own)
-                names |= own
-    return names
-
-
-def _divisions(numbers: list[Any], at: int) -> Iterator[list[Any]]:
+def _divisions(numbers: list[int], at: int) -> Iterator[list[int]]:
     n = numbers[at]
-    for smaller in dict.fromkeys([n // 2 ** max(n.bit_length() - 5, 1), n // 2]):
-        yield [smaller if place == at else x for place, x in enumerate(numbers)]
-        if numbers.count(n) > 1:
-            yield [smaller if type(x) is int and x == n else x for x in numbers]
+    for divisor in dict.fromkeys([2 ** max(n.bit_length() - 5, 1), 2]):
+        yield [x // divisor if place == at else x for place, x in enumerate(numbers)]
+        yield [x // divisor if x == n else x for x in numbers]
+    yield [x // 2 if x >= max(n // 2, SMALLEST_DIVIDED) else x for x in numbers]
 
 
 def shrunk(source: str) -> str:
-    numbers, structure = tree_flatten(_literal_assignments(source))
-    work, stuck, best = _work(source), set[int](), source
+    tree = ast.parse(source)
+    literals = [x for x in ast.walk(tree) if isinstance(x, ast.Constant) and type(x.value) is int]
+    numbers: list[Any] = [literal.value for literal in literals]
+
+    def text(values: list[int]) -> str:
+        for literal, value in zip(literals, values, strict=True):
+            literal.value = value
+        return ast.unparse(tree)
+
+    work_of = functools.cache(_work)
+    work, stuck = work_of(source), set[int]()
     while work > MOST_WORK:
-        free = [at for at, n in enumerate(numbers) if type(n) is int and at not in stuck]
-        at = max(free, key=lambda place: numbers[place], default=None)
-        if at is None or numbers[at] < SMALLEST_DIVIDED:
+        free = [at for at, n in enumerate(numbers) if n >= SMALLEST_DIVIDED and at not in stuck]
+        if not free:
             break
-        stuck.add(at)
-        for fewer in _divisions(numbers, at):
-            text = with_sizes(source, tree_unflatten(fewer, structure))
-            if (less := _work(text)) < work:
-                numbers, work, best = fewer, less, text
-                stuck.remove(at)
-                break
-    return best
+        at = max(free, key=numbers.__getitem__)
+        fewer = next((x for x in _divisions(numbers, at) if work_of(text(x)) < work), None)
+        if fewer is None:
+            stuck.add(at)
+        else:
+            numbers, work = fewer, work_of(text(fewer))
+    if work > 100 * MOST_WORK:
+        raise ValueError(f"its sizes cannot be reduced below {work:.0f} operations")
+    return text(numbers)

@@ -9,8 +9,10 @@
 #include "archive/files.h"
 #include "cli/flag_values.h"
 #include "cli/signals.h"
+#include "emitters/calls/llm_link.h"
 #include "task/source_text.h"
 #include "workers/python/embedded_python.h"
+#include "workers/sandbox/environment.h"
 
 namespace landrace {
 namespace {
@@ -114,6 +116,12 @@ absl::Status AskBridge(const std::vector<TorchRequest>& requests, std::vector<si
   LR_ASSIGN_OR_RETURN(const EmbeddedPython python, EmbeddedPython::Unpack());
   const auto answer = [&](size_t k) { return python.folder() / fmt::format("{}.traced", k); };
   const std::filesystem::path orders = python.folder() / "requests.json";
+  PythonCall call{.module = "landrace.tracing",
+                  .arguments = {orders.string()},
+                  .environment = WholeEnvironment(),
+                  .inherits_environment = false,
+                  .cancelled = [] { return Interrupted().load(); }};
+  for (const std::string& key : KeyVariables({})) call.environment.erase(key);
   while (!waiting.empty()) {
     nlohmann::json list = nlohmann::json::array();
     for (const size_t k : waiting) {
@@ -121,10 +129,7 @@ absl::Status AskBridge(const std::vector<TorchRequest>& requests, std::vector<si
     }
     LR_RETURN_IF_ERROR(WriteAtomically(
         orders, list.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
-    absl::Status ended =
-        python.Run({.module = "landrace.tracing", .arguments = {orders.string()}, .cancelled = [] {
-                      return Interrupted().load();
-                    }});
+    absl::Status ended = python.Run(call);
     if (!ended.ok() && !absl::IsAborted(ended)) return ended;
     // The bridge takes its orders away once it has started.
     if (std::filesystem::exists(orders)) {

@@ -41,6 +41,7 @@ FILES = {
     "f_loose": ("torch.backends.cuda.matmul.allow_tf32 = True", "return x @ x.T", None),
     "g_prints": ("import os; os.write(1, b'{\\xff')", "print('}'); return x @ x.T", None),
     "h_neighbour": ("from _layers import scale", "return x * scale", None),
+    "h_sees_no_key": ("import os; assert not os.getenv('OPENAI_API_KEY')", "return -x", None),
     "i_raises": ("", "return x.view(7, 13)", "py:6: RuntimeError: shape"),
     "j_sorts": ("", "return x.sort()[0]", "py:6: aten.sort.default: this operator is not"),
     "k_too_deep": ("", "return x.view(*[1] * 20, -1) * 2", "py:6: aten.view.default: reshape()"),
@@ -49,7 +50,7 @@ FILES = {
 
 def landrace(*arguments, python=sys.executable):
     command = [PROGRAMS / "landrace", *arguments, "--json"]
-    environment = {**os.environ, "LANDRACE_PYTHON": str(python)}
+    environment = {**os.environ, "LANDRACE_PYTHON": str(python), "OPENAI_API_KEY": "made up"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     return done.returncode, json.loads(done.stdout), done.stderr
 

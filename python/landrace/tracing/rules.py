@@ -166,6 +166,8 @@ def _infix(step: Step, spell: Spelling) -> Expressions:
         a, b = b, a
     if step["rounding_mode"] is not None:
         return spell.call("div", a, b, rounding_mode=step["rounding_mode"])
+    if step.name == "div" and not step.out.dtype.is_floating_point:  # As prims.div does.
+        return spell.call("div", a, b, rounding_mode="trunc")
     scale = "" if step["alpha"] in (None, 1) else f" * {spell(step['alpha'])}"
     return f"{spell(a)} {_SYMBOLS[step.name]} {spell(b)}{scale}"
 
