@@ -11,8 +11,7 @@
 namespace landrace {
 namespace {
 
-// Under the second within which a worker calls again.
-constexpr double kLongestPollSeconds = 0.8;
+constexpr double kLongestPollSeconds = 1.5;
 constexpr int kMostLeasesPerCall = 256;
 
 absl::Status UnknownWorker() { return absl::NotFoundError("unknown worker; join again"); }
@@ -98,10 +97,11 @@ void Dispatcher::TakeLeases(const proto::TakeLeasesRequest& request,
   roster_.Charge(*worker);
   worker->heard = roster_.now();
   EndPoll(*worker);  // One that its caller has given up.
-  const Poll& poll = worker->poll.emplace(Poll{std::clamp(request.count(), 0, kMostLeasesPerCall),
-                                               {request.held().begin(), request.held().end()},
-                                               roster_.now() + kLongestPollSeconds,
-                                               std::move(respond)});
+  const Poll& poll = worker->poll.emplace(
+      Poll{std::clamp(request.count(), 0, kMostLeasesPerCall),
+           {request.held().begin(), request.held().end()},
+           roster_.now() + std::min(kLongestPollSeconds, rules_.lease_seconds / 4),
+           std::move(respond)});
   roster_.Renew(*worker, poll.held);
   const auto cancelled = [&](uint64_t id) { return roster_.FindLease(id) == nullptr; };
   // It still gets what there is, but hears of those without waiting.
@@ -162,7 +162,6 @@ void Dispatcher::Sweep() {
     if (!worker->poll) {
       if (roster_.HasExpired(*worker)) lost.push_back(worker);
     } else if (roster_.now() >= worker->poll->deadline) {
-      worker->heard = roster_.now();
       EndPoll(*worker);
     } else if (worker->held.size() < 2) {
       hungry_.insert(worker);  // The others are seen to when they next call.

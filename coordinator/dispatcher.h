@@ -13,6 +13,7 @@
 #include "coordinator/known_good.h"
 #include "coordinator/roster.h"
 #include "coordinator/sharing.h"
+#include "coordinator/thread_team.h"
 #include "coordinator/workload_shelf.h"
 #include "proto/campaigns.pb.h"
 
@@ -81,6 +82,7 @@ class Dispatcher {
   void Wake(const WorkerSet& workers);
 
   // In dispatcher_feeding.cc.
+  void DraftSideBySide();
   void FeedOne(Worker& worker);
   bool StaysPut(const Worker& worker) const;
   bool Relocate(Worker& worker);
@@ -106,6 +108,7 @@ class Dispatcher {
   WorkloadShelf& shelf_;
   Roster roster_;
   KnownGoodKernels known_good_;
+  ThreadTeam drafters_;
   std::vector<Campaign*> campaigns_;
   std::deque<proto::WorkerStatus> quarantined_;  // The latest.
   uint64_t reports_ = 0;

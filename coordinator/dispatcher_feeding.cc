@@ -1,4 +1,5 @@
 // How a worker that waits gets its leases.
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -18,8 +19,29 @@ constexpr std::chrono::milliseconds kLongestFill(5);
 
 void Dispatcher::Feed() {
   idle_models_.clear();
+  DraftSideBySide();
   for (Worker* worker : std::exchange(hungry_, {})) {
     if (worker->poll) FeedOne(*worker);
+  }
+}
+
+// Generating candidates is most of a coordinator's work.
+void Dispatcher::DraftSideBySide() {
+  std::map<Site*, int> wanted;
+  for (const Worker* worker : hungry_) {
+    if (!worker->poll || worker->site == nullptr || worker->alone_with != 0) continue;
+    const int room = worker->site->search.Depth() - static_cast<int>(worker->held.size());
+    if (room > 0) wanted[worker->site] += std::min(room, worker->poll->count);
+  }
+  while (true) {
+    std::vector<Site*> sites;
+    for (const auto& [site, count] : wanted) {
+      const int missing = count - static_cast<int>(site->unheld.size() + site->suspects.size());
+      if (site->campaign.status().ok() && site->search.MayDraft(missing)) sites.push_back(site);
+    }
+    if (sites.size() < 2) return;
+    drafters_.ForEach(sites.size(), [&](size_t k) { sites[k]->search.Draft(); });
+    for (Site* site : sites) site->campaign.Stop(site->search.LogDraft());
   }
 }
 

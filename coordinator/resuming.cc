@@ -20,9 +20,10 @@ bool HasFreshEmitters(const proto::Settings& before, const proto::Settings& now,
   for (const std::string& name : now.emitters()) {
     if (!among(before.emitters(), name)) return true;
   }
-  if (task.evaluations() == 0) return false;
-  const proto::Candidate& last = *task.Find(task.candidates().size());
-  return !last.opening() && !among(before.emitters(), last.emitter());
+  for (const proto::Candidate& candidate : task.candidates()) {
+    if (candidate.emitter() == "agent") return true;
+  }
+  return false;
 }
 
 absl::StatusOr<bool> HasMoreToDo(const proto::Settings& before, const proto::Settings& now,

@@ -232,9 +232,10 @@ absl::Status TaskSearch::Reopen() {
   return absl::OkStatus();
 }
 
-bool TaskSearch::HasRoom() const {
-  return !state_.stopped() && (errand_ != nullptr || settings().evaluations() == 0 ||
-                               state_.evaluations() + searching_ < settings().evaluations());
+bool TaskSearch::HasRoom(int64_t beyond) const {
+  return !state_.stopped() &&
+         (errand_ != nullptr || settings().evaluations() == 0 ||
+          state_.evaluations() + searching_ + beyond < settings().evaluations());
 }
 
 bool TaskSearch::WantsWorker(int crew) const {
@@ -266,15 +267,38 @@ int TaskSearch::Depth() {
   return depth_;
 }
 
-absl::Status TaskSearch::Propose(bool opening_only) {
-  LR_ASSIGN_OR_RETURN(auto proposal,
-                      opening_only ? portfolio_->NextOpening(rng_) : portfolio_->Next(rng_));
-  if (proposal || !opening_only) asked_in_vain_ = dry_ = !proposal;
+// A link to models belongs to the whole run, and writes to its store.
+bool TaskSearch::MayDraft(int wanted) const {
+  return view_.llm == nullptr && errand_ == nullptr && portfolio_ && !asked_in_vain_ &&
+         std::ssize(proposed_) < wanted && HasRoom(std::ssize(proposed_));
+}
+
+void TaskSearch::Draft() {
+  try {
+    draft_ = portfolio_->Next(rng_);
+  } catch (const std::exception& error) {
+    draft_ = absl::InternalError(error.what());
+  }
+}
+
+absl::Status TaskSearch::LogDraft() {
+  LR_ASSIGN_OR_RETURN(auto proposal, std::move(draft_));
+  asked_in_vain_ = dry_ = !proposal;
   if (!proposal) return absl::OkStatus();
   proposed_.push_back(proposal->id());
   proto::Event event;
   *event.mutable_proposal() = *std::move(proposal);
   return Log(std::move(event));
+}
+
+absl::Status TaskSearch::Propose(bool opening_only) {
+  if (opening_only) {
+    draft_ = portfolio_->NextOpening(rng_);
+    if (draft_.ok() && !draft_->has_value()) return absl::OkStatus();
+  } else {
+    Draft();
+  }
+  return LogDraft();
 }
 
 // Proposes only what a worker is waiting for, so that each choice knows all results so far.
@@ -286,6 +310,10 @@ absl::StatusOr<std::optional<Job>> TaskSearch::NextJob(int held) {
     return job;
   }
   if (!HasRoom()) return std::nullopt;
+  // What is ready may have been drafted for another of the crew.
+  if (!proposed_.empty() && held >= Depth() && !state_.Find(proposed_.front())->opening()) {
+    return std::nullopt;
+  }
   // The opening depends on no result, so nothing is gained by holding it back.
   if (proposed_.empty() && portfolio_ && !asked_in_vain_) {
     LR_RETURN_IF_ERROR(Propose(held >= Depth()));

@@ -54,6 +54,14 @@ class TaskSearch {
   // It changes only with the round.
   proto::Workload MakeWorkload() const;
 
+  // How many candidates a worker should hold.
+  int Depth();
+  // Several searches can each Draft on a thread of its own, while nothing else uses their stores.
+  // That is worth it while fewer than `wanted` are ready, and LogDraft must follow.
+  bool MayDraft(int wanted) const;
+  void Draft();
+  absl::Status LogDraft();
+
   // A job of an earlier round is ignored.
   absl::Status Record(const Job& job, const std::string& card, proto::Result result);
   // The workload cannot run: another baseline is tried, or the task fails.
@@ -79,8 +87,7 @@ class TaskSearch {
   absl::Status ProposeGivenKernels();
   absl::Status MakePortfolio();
   void BeginRound();
-  bool HasRoom() const;
-  int Depth();
+  bool HasRoom(int64_t beyond = 0) const;
   absl::Status Propose(bool opening_only);
   proto::StopReason ReasonToStop() const;
   absl::Status Stop(proto::StopReason reason);
@@ -112,6 +119,7 @@ class TaskSearch {
   int searching_ = 0;             // Outstanding jobs of each of those two kinds.
   int following_up_ = 0;
   int failed_finalists_ = 0;
+  Emission draft_;
   bool dry_ = false;            // The emitters had nothing when they were last asked.
   bool asked_in_vain_ = false;  // And that was since the last Advance.
   int depth_ = 0;

@@ -17,13 +17,15 @@ from search import ROOT, Landrace, argument_parser, device_tag, environment, wri
 TARGET_SHARE = 0.9
 
 
-def search_over_tls(program: Path, task: Path, work: Path, flags: list[str]) -> None:
+def search_over_tls(
+    program: Path, task: Path, work: Path, flags: list[str], own: list[str]
+) -> None:
     token = ["--token-file", str(work / "token")]
     serve = ["serve", "--out", str(work / "served"), "--listen", "127.0.0.1:0"]
     with running(program, *serve, "--knowledge", "none", *token) as coordinator:
         await_address(work / "served", coordinator)
         address = (work / "served/.coordinator/address").read_text().split()[0]
-        with running(program, "worker", "--connect", address, *token):
+        with running(program, "worker", "--connect", address, *token, *own):
             submit = ["submit", str(task), "--connect", address, *token, "--wait", "--json"]
             Landrace(program).call(*submit, "--no-counters", *flags)
 
@@ -50,6 +52,7 @@ def main() -> int:
     parser = argument_parser(__doc__, budget="8s")
     parser.add_argument("--task", type=Path, default=ROOT / "configs/examples/rmsnorm.yaml")
     parser.add_argument("--pairs", type=int, default=2, help="each has a seed of its own")
+    parser.add_argument("worker_flags", nargs="*", help="after --, for the worker over TLS")
     options = parser.parse_args()
     program = options.landrace.absolute()
     trials: dict[str, list[dict[str, float]]] = {"local": [], "tls": []}
@@ -62,7 +65,7 @@ def main() -> int:
                 if manner == "local":
                     Landrace(program).search(options.task, work / "run", *flags)
                 else:
-                    search_over_tls(program, options.task, work, flags)
+                    search_over_tls(program, options.task, work, flags, options.worker_flags)
                 run = work / "run" if manner == "local" else next(work.glob("served/1-*"))
                 shown = Landrace(program).call("show", run, "--candidates", "--json")
             task = json.loads(shown)["tasks"][0]

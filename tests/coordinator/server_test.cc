@@ -60,7 +60,7 @@ TEST(Server, SendsAWorkloadLargerThanAnyMessageInChunks) {
   EXPECT_TRUE(absl::IsNotFound(link.FetchWorkload(key).status()));
 }
 
-TEST(TokenFile, HoldsOneWordAndAnyCertificatesAndIsNeverQuoted) {
+TEST(TokenFile, HoldsOneLineAndAnyCertificatesAndIsNeverQuoted) {
   const auto folder = PrivateFolder::Create().value();
   const std::filesystem::path file = folder->path() / "token";
   const auto read = [&](const std::string& text) {
@@ -71,7 +71,7 @@ TEST(TokenFile, HoldsOneWordAndAnyCertificatesAndIsNeverQuoted) {
     EXPECT_EQ(read(text).value(), Credentials{"sesame"});
   }
   EXPECT_EQ(read("sesame\n-----BEGIN X\n").value(), (Credentials{"sesame", "-----BEGIN X\n"}));
-  for (const char* text : {"", "\n", "sesame seed", "sesam\xc3\xa9", "-----BEGIN sesame"}) {
+  for (const char* text : {"", "\n", "sesame\nseed", "sesam\xc3\xa9", "-----BEGIN sesame"}) {
     EXPECT_TRUE(absl::IsInvalidArgument(read(text).status())) << text;
     EXPECT_THAT(TextOf(read(text).status()), testing::Not(testing::HasSubstr("sesam")));
   }

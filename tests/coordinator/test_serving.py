@@ -57,11 +57,13 @@ def place(tmp_path):
         yield Place(tmp_path, stack)
 
 
-def grpc_call(address, method, message=b"", *options):
-    """The status and the reply, as a client of another make gets them."""
+def grpc_call(address, method, message, *options):
+    """The status and the reply, as a client of another make gets them. A call to be refused has no
+    message, as curl loses a reply that comes while it sends."""
     curl = ["curl", "-sSi", "--noproxy", "*", "-H", "content-type: application/grpc"]
-    curl += ["-H", "te: trailers", "--data-binary", "@-", *map(str, options), f"{address}/{method}"]
-    framed = b"\0" + len(message).to_bytes(4, "big") + message
+    curl += ["-H", "te: trailers", *map(str, options), f"{address}/{method}"]
+    curl += ["-X", "POST"] if message is None else ["--data-binary", "@-"]
+    framed = b"" if message is None else b"\0" + len(message).to_bytes(4, "big") + message
     reply = subprocess.run(curl, input=framed, capture_output=True, timeout=120).stdout
     return int(reply.split(b"grpc-status: ")[1].split()[0]), reply
 
@@ -137,9 +139,10 @@ def test_every_service_asks_for_the_token_and_health_and_reflection_answer(place
         "landrace.proto.Knowledge/Stats": (b"", b""),
     }
     for method, (message, expected) in calls.items():
-        call = (f"https://landrace:{port}", method, message, *tls)
-        assert grpc_call(*call)[0] == grpc_call(*call, "-H", "authorization: Bearer x")[0] == 16
-        status, reply = grpc_call(*call, "-H", f"@{header}")
+        call = (f"https://landrace:{port}", method)
+        for wrong in ([], ["-H", "authorization: Bearer x"]):
+            assert grpc_call(*call, None, *tls, *wrong)[0] == 16, method
+        status, reply = grpc_call(*call, message, *tls, "-H", f"@{header}")
         assert status == 0 and expected in reply, method
 
 
@@ -161,3 +164,18 @@ def test_a_certificate_of_the_users_travels_in_the_token_file(place):
     _, plain = place.serve("--listen", "127.0.0.1:0", "--out", "plain")
     unwanted = ["--connect", plain, "--token-file", published]
     assert "has no token" in place.call("status", *unwanted, status=1)
+
+
+@pytest.mark.skipif(shutil.which("cc") is None, reason="needs a C compiler")
+def test_one_worker_command_starts_a_process_for_each_gpu_that_the_driver_counts(place):
+    fake_driver = (
+        "int cuInit(int f) { return 0; } int cuDeviceGetCount(int* n) { *n = 2; return 0; }"
+    )
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", place.folder / "libcuda.so.1"]
+    subprocess.run(compiler, input=fake_driver, text=True, check=True)
+    gpus = {"LD_LIBRARY_PATH": str(place.folder), "CUDA_VISIBLE_DEVICES": "GPU-a,MIG-b,-1"}
+    worker = place.start("worker", "--connect", place.folder, env=os.environ | gpus)
+    said = worker.stderr.read()
+    assert worker.wait() == 1
+    assert said.count("no usable device") == 2
+    assert "GPU GPU-a ended" in said or "GPU MIG-b ended" in said

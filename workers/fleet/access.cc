@@ -79,13 +79,13 @@ absl::StatusOr<Credentials> ReadTokenFile(const std::filesystem::path& file) {
   if (!text) return absl::InvalidArgumentError("cannot read the token file " + file.string());
   const size_t pem = std::min(text->find("-----BEGIN "), text->size());
   Credentials credentials{.roots = text->substr(pem)};
-  std::string more;
-  std::istringstream(text->substr(0, pem)) >> credentials.token >> more;
-  const std::string& token = credentials.token;
-  if (token.empty() || token.size() > kLongestToken || !more.empty() ||
-      !std::all_of(token.begin(), token.end(), [](char c) { return c > ' ' && c <= '~'; })) {
+  std::string& token = credentials.token = text->substr(0, pem);
+  token.erase(0, token.find_first_not_of(" \t\r\n"));
+  token.erase(token.find_last_not_of(" \t\r\n") + 1);
+  if (token.empty() || token.size() > kLongestToken ||
+      !std::all_of(token.begin(), token.end(), [](char c) { return c >= ' ' && c <= '~'; })) {
     return absl::InvalidArgumentError(
-        fmt::format("{} holds no token, which is one word of 1 to {} ASCII characters",
+        fmt::format("{} holds no token, which is one line of 1 to {} ASCII characters",
                     file.string(), kLongestToken));
   }
   return credentials;
