@@ -21,7 +21,7 @@ from landrace.program import program_path
 
 # Memory-bound problems of level 1. None has parameters: KernelBench times with gradients on, and
 # an export then falls back to its original.
-PROBLEMS = [19, 22, 23, 26, 38, 39, 42, 45, 47, 51, 89, 94]
+PROBLEMS = [88, 98, 99, 100, 44, 43, 41, 47, 49, 89, 94, 19]
 TOLERANCE = 0.05
 # KernelBench draws gigabytes on the CPU for each trial, which takes most of its time.
 INPUTS_ON_GPU = """
@@ -64,14 +64,18 @@ def evaluate(evaluation: Any, original: str, exported: Path, trials: int) -> tup
 def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, Any]]:
     level = options.kernelbench / "KernelBench/level1"
     files = [next(level.glob(f"{number}_*.py")) for number in options.problems]
-    run = options.run or scratch / "run"
-    if not options.run:
+    runs = options.runs or [scratch / "run"]
+    if not options.runs:
         flags = ["--knowledge", "none", "--no-peers", "--no-counters", "--no-sanitizer"]
-        landrace("run", *files, "--out", run, "--budget", options.budget, *flags)
-    tasks = {task["name"]: task for task in landrace("show", run)["tasks"]}
+        landrace("run", *files, "--out", runs[0], "--budget", options.budget, *flags)
+    tasks = {task["name"]: (run, task) for run in runs for task in landrace("show", run)["tasks"]}
     evaluation, rows = import_evaluation(options.kernelbench), []
     for file in files:
-        exported, ours = scratch / file.name, tasks[file.stem]["best"]["ms"]
+        if file.stem not in tasks or not tasks[file.stem][1]["best"]:
+            print(f"{file.stem} has no kernel", flush=True)
+            continue
+        run, task = tasks[file.stem]
+        exported, ours = scratch / file.name, task["best"]["ms"]
         landrace("export", run, "--format", "torch", "--task", file.stem, "--out", exported)
         original = file.read_text() + INPUTS_ON_GPU * (not options.inputs_on_cpu)
         accepted, theirs = evaluate(evaluation, original, exported, options.trials)
@@ -87,7 +91,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernelbench", type=Path, help="its checkout")
     parser.add_argument("--problems", type=int, nargs="+", default=PROBLEMS, help="of level 1")
-    parser.add_argument("--run", type=Path, help="a run that has them, in place of a new search")
+    parser.add_argument("--runs", type=Path, nargs="+", help="that have them, in place of a search")
     parser.add_argument("--budget", default="2s")
     parser.add_argument("--trials", type=int, default=100, help="KernelBench's timed calls")
     parser.add_argument("--inputs-on-cpu", action="store_true", help="draw them there, as it does")
@@ -95,14 +99,14 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         rows = compare(options, Path(scratch))
-    if options.out:
+    if options.out and rows:
         with options.out.open("w", newline="") as file:
             writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
             writer.writeheader()
             writer.writerows(rows)
     good = sum(row["accepted"] and abs(row["ratio"] - 1) <= TOLERANCE for row in rows)
-    print(f"{good} of {len(rows)} are accepted, with a time within {TOLERANCE:.0%} of ours")
-    return 0 if good == len(rows) else 1
+    print(f"{good} of {len(options.problems)} are accepted, within {TOLERANCE:.0%} of our time")
+    return 0 if good == len(options.problems) else 1
 
 
 if __name__ == "__main__":

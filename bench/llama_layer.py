@@ -152,7 +152,7 @@ def main() -> None:
         budget=options.budget,
         tune_at=options.tune_at,
         against_compile=not options.no_compile,
-        flags=["--knowledge", "none", "--no-counters"],
+        flags=["--knowledge", "none", "--no-counters", "--no-sanitizer"],
     )
     report: dict[str, Any] = {
         "device": torch.cuda.get_device_name() if device == "cuda" else "CPU",

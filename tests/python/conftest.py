@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from python_runs import DATA, DEVICE, WITH_INDUCTOR, search
+from python_runs import DATA, DEVICE, PEERS, search
 
 
 @pytest.fixture(scope="session")
@@ -10,8 +10,7 @@ def run(tmp_path_factory):
     """Its folder and its tasks. The second task fails."""
     folder = tmp_path_factory.mktemp("run")
     files = [DATA / name for name in ("block.py", "two_faced.py", "ranged.yaml")]
-    peers = "all" if WITH_INDUCTOR else "eager"
-    return folder, search(folder, *files, status=1, LANDRACE_PEERS=peers)
+    return folder, search(folder, *files, status=1, LANDRACE_PEERS=PEERS)
 
 
 @pytest.fixture(autouse=True)

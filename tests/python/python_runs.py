@@ -14,6 +14,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # These cost a C++ compiler and half a minute on a CPU.
 WITH_INDUCTOR = DEVICE == "cuda" or "LANDRACE_LONG_TESTS" in os.environ
 BACKEND = "inductor" if WITH_INDUCTOR else "aot_eager"
+PEERS = os.environ.get("LANDRACE_PEERS", "all" if WITH_INDUCTOR else "eager")
 QUICK = ["--knowledge", "none", "--no-sanitizer", "--no-counters"]
 
 os.environ.setdefault("LANDRACE_BIN", "build/bin")

@@ -1,4 +1,5 @@
 import copy
+import sys
 import warnings
 
 import pytest
@@ -7,13 +8,14 @@ from python_runs import (
     BACKEND,
     DATA,
     DEVICE,
-    WITH_INDUCTOR,
+    PEERS,
     assert_close,
     export,
     landrace,
     load,
     misaligned,
     randn,
+    search,
 )
 
 pytestmark = pytest.mark.filterwarnings("error:landrace")
@@ -46,10 +48,19 @@ def test_the_baseline_is_the_faster_peer(run):
     folder, (task, *_) = run
     peers = {peer["name"]: peer["ms"] for peer in task["pytorch"]["peers"]}
     assert task["pytorch"]["agrees"], task["pytorch"]
-    assert list(peers) == ["PyTorch eager", "torch.compile"][: 1 + WITH_INDUCTOR], task["notes"]
+    assert list(peers) == ["PyTorch eager", "torch.compile"][: 1 + (PEERS == "all")], task["notes"]
     assert task["baseline"]["name"] == min(peers, key=peers.get)
     assert task["best"]["speedup"] == pytest.approx(min(peers.values()) / task["best"]["ms"])
     assert "agrees with the exported module; PyTorch eager" in landrace("show", folder)
+
+
+def test_a_worker_without_pytorch_keeps_the_plain_baseline_and_says_why(tmp_path):
+    python = tmp_path / "python"  # It traces, and is then gone.
+    python.write_text(f'#!/bin/sh\nrm "$0"\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    (task,) = search(tmp_path / "run", DATA / "two_faced.py", LANDRACE_PYTHON=str(python))
+    assert task["baseline"]["name"] == "plain program" and task["pytorch"]["agrees"] is None
+    assert "neither timed nor compared: cannot start" in task["notes"][0]
 
 
 def test_a_disagreement_fails_the_task_and_stops_its_export(run):

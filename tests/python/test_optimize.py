@@ -35,6 +35,12 @@ def test_the_result_shares_the_parameters_and_serves_a_range(tmp_path):
     (measured,) = faster.landrace_measurements
     assert measured.speedup == pytest.approx(measured.peers["PyTorch eager"] / measured.ms)
 
+    other, x = Gate().to(DEVICE), randn(1, 3, 16)
+    other.weight.normal_()
+    assert_close(landrace.reuse(faster, other)(x, shift=0.5), other(x, shift=0.5))
+    with pytest.raises(landrace.OptimizeError, match="classes"):
+        landrace.reuse(faster, torch.nn.PReLU(16))
+
     module.weight.normal_()
     saved = load(tmp_path / "run/kernels.py").ModelNew().to(DEVICE)
     saved.load_state_dict(module.state_dict())

@@ -7,6 +7,7 @@ import linecache
 import os
 import sys
 import types
+import warnings
 from typing import Any
 
 import torch
@@ -35,7 +36,9 @@ def load_program(program: bytes, device: torch.device, has_weights: bool) -> Any
     """The module in a .pt2 file. Weights that were left out are NaN, until they are loaded."""
     from torch.export.passes import move_to_device_pass
 
-    exported = torch.export.load(io.BytesIO(program))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given buffer is not writable")
+        exported = torch.export.load(io.BytesIO(program))
     for name, stub in {} if has_weights else exported.state_dict.items():
         if stub.numel() < 2 or any(stub.stride()):  # Only those left out repeat one element.
             continue
