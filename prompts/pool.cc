@@ -125,10 +125,12 @@ const proto::EvolvedPrompt* PromptPool::Choose(Rng& rng) const {
   });
 }
 
-// The bounds keep one lucky child from deciding, and any correct child above a failure.
-double PromptGain(double fitness, double parent_fitness) {
+// The bounds keep one lucky child from deciding, and any correct child above a failure. Large
+// gains over a baseline are easy, and would all go to whichever prompt came first.
+double PromptGain(double fitness, double parent_fitness, bool parent_is_baseline) {
   if (!(fitness > 0)) return -0.35;
-  return parent_fitness > 0 ? std::clamp(std::log(fitness / parent_fitness), -0.25, 0.7) : 0;
+  const double most = parent_is_baseline ? 0.05 : 0.7;
+  return parent_fitness > 0 ? std::clamp(std::log(fitness / parent_fitness), -0.25, most) : 0;
 }
 
 }  // namespace landrace

@@ -64,6 +64,6 @@ class PromptPool {
 };
 
 // What a child is worth to its prompt. `fitness` is 0 for a failure.
-double PromptGain(double fitness, double parent_fitness);
+double PromptGain(double fitness, double parent_fitness, bool parent_is_baseline = false);
 
 }  // namespace landrace

@@ -158,7 +158,8 @@ absl::Status LlmEmitter::Score(const proto::AnswerEntry& answer) {
   child.set_call(answer.call());
   child.set_task(view_.index);
   child.set_candidate(answer.candidate());
-  child.set_gain(PromptGain(fitness, fitness_of(answer.order().rival())));
+  const int64_t rival = answer.order().rival();
+  child.set_gain(PromptGain(fitness, fitness_of(rival), rival == kAnchorId));
   child.set_failed(fitness == 0);
   child.set_account(
       fmt::format("Task {}: {}", OneLine(view_.task.name, 60), book_.Account(answer)));

@@ -86,6 +86,8 @@ TEST_F(LlmEmitterTest, RepairsFromTheErrorKeepsTheIdeaAndGivesUpAtTheBoundAcross
   EXPECT_NE(Proposed(7).arm(), "repair");
   EXPECT_EQ(Pool().Find(1)->score().children(), 7);
   EXPECT_EQ(Pool().Find(1)->score().failures(), 6);
+  // The one success, at twice the baseline's speed, counts for little.
+  EXPECT_NEAR(Pool().Find(1)->score().gain(), 0.05 - 6 * 0.35, 1e-9);
 }
 
 TEST_F(LlmEmitterTest, DoesNotEvaluateAnEditOfNothingOrOfCommentsOrARepeatEvenAfterAResume) {
