@@ -44,7 +44,7 @@ Site* Campaign::Open(int index, const proto::Device& device) {
   queued_.erase(index);
   const SearchSupplies supplies{store_, options_.knowledge, options_.llm, options_.errand};
   Site& site = sites_.try_emplace(index, *this, index, supplies, *std::move(task)).first->second;
-  site.model = ModelOf(device);
+  site.model = ModelKey(device);
   site.on_file = BestId(state);
   Stop(site.search.Start(device));
   return status_.ok() ? &site : nullptr;

@@ -71,7 +71,7 @@ absl::StatusOr<proto::JoinReply> Dispatcher::Join(const proto::JoinRequest& requ
     if (!why.empty()) return absl::FailedPreconditionError(why);
   }
   Worker& worker = roster_.Enrol(request);
-  worker.model = ModelOf(device);
+  worker.model = ModelKey(device);
   proto::JoinReply reply;
   reply.set_worker_id(worker.id);
   return reply;

@@ -23,7 +23,7 @@ bool NameSuits(const TaskState& task, const proto::Device& device) {
 
 }  // namespace
 
-std::string ModelOf(const proto::Device& device) {
+std::string ModelKey(const proto::Device& device) {
   return fmt::format("{} {}", TargetLabel(device.target()), device.name());
 }
 

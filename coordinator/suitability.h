@@ -9,7 +9,7 @@
 namespace landrace {
 
 // Equal for two devices exactly if their times may be compared, through an anchor.
-std::string ModelOf(const proto::Device& device);
+std::string ModelKey(const proto::Device& device);
 
 // The target and the name, or a part of it, that the task's device must have. Either may be empty.
 proto::Device WantedDevice(const proto::Settings& settings, const TaskState& task);

@@ -70,7 +70,7 @@ absl::StatusOr<proto::CampaignStatus> AwaitEnd(const Invocation& invocation, Cam
 }
 
 // With no --connect, the operand may be a folder in place of a campaign's name.
-bool NamesFolder(const Invocation& invocation) {
+bool OperandIsFolder(const Invocation& invocation) {
   return !invocation.connect && LeadsToFolder({invocation.service.campaign});
 }
 
@@ -117,7 +117,7 @@ Exit StatusCommand(const Invocation& invocation) {
   const std::string& operand = invocation.service.campaign;
   std::vector<SlurmJob> jobs;
   proto::CoordinatorStatus status;
-  if (NamesFolder(invocation)) {
+  if (OperandIsFolder(invocation)) {
     LR_ASSIGN_OR_RETURN(jobs, LiveSlurmJobs(operand));
     LR_ASSIGN_OR_RETURN(status, StatusOfFolder(invocation, /*cancel=*/false));
   } else {
@@ -131,7 +131,7 @@ Exit StatusCommand(const Invocation& invocation) {
 Exit CancelCommand(const Invocation& invocation) {
   const std::string& operand = invocation.service.campaign;
   proto::CampaignStatus campaign;
-  if (NamesFolder(invocation) && !Store::CheckVacant(operand).ok()) {
+  if (OperandIsFolder(invocation) && !Store::CheckVacant(operand).ok()) {
     // First, or Slurm would start the coordinator again.
     LR_ASSIGN_OR_RETURN(const int jobs, CancelSlurmJobs(operand));
     LR_ASSIGN_OR_RETURN(const auto status, StatusOfFolder(invocation, /*cancel=*/true));

@@ -146,7 +146,7 @@ void PrintStatus(const proto::CoordinatorStatus& status, const std::vector<Slurm
   std::string text = status.campaigns().empty() ? "no campaigns\n" : "";
   for (const proto::CampaignStatus& campaign : status.campaigns()) {
     text += fmt::format("{}: {}\n", campaign.name(), CampaignText(campaign));
-    if (tasks) text += TaskStatusTable(campaign);
+    if (tasks) text += TaskStatusTable(campaign) + "\n";
   }
   text += WorkersText(status);
   for (const SlurmJob& job : jobs) {
