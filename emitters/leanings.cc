@@ -57,11 +57,11 @@ Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<G
   return leanings;
 }
 
-void PostponeLosingSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
-                         std::vector<Genome>& seeds) {
+void DropLosingSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
+                     std::vector<Genome>& seeds) {
   constexpr double kSureLoss = -0.1;
   if (leanings.empty()) return;
-  std::stable_partition(seeds.begin() + 1, seeds.end(), [&](const Genome& seed) {
+  const auto loses = [&](const Genome& seed) {
     double promise = 0;
     for (size_t g = 0; g < genes.size(); ++g) {
       for (size_t value = 0; value < genes[g].values.size(); ++value) {
@@ -70,8 +70,9 @@ void PostponeLosingSeeds(const std::vector<Gene>& genes, const Leanings& leaning
         promise += leanings[g][value].confidence * leanings[g][value].gain;
       }
     }
-    return promise > kSureLoss;
-  });
+    return promise <= kSureLoss;
+  };
+  seeds.erase(std::remove_if(seeds.begin() + 1, seeds.end(), loses), seeds.end());
 }
 
 Leaning LeaningAt(const Leanings* leanings, int gene, int value) {

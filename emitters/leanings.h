@@ -26,9 +26,10 @@ Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<G
                      proto::Bottleneck bottleneck);
 
 // The seeds after the first are changes to it, whose genes these are. Those that lost much or
-// failed go last. The rest keep the generator's order, which is a hedge against wrong advice.
-void PostponeLosingSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
-                         std::vector<Genome>& seeds);
+// failed are left to mutations. The rest keep the generator's order, which is a hedge against wrong
+// advice.
+void DropLosingSeeds(const std::vector<Gene>& genes, const Leanings& leanings,
+                     std::vector<Genome>& seeds);
 
 // No leaning if there are none.
 Leaning LeaningAt(const Leanings* leanings, int gene, int value);

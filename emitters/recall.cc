@@ -13,13 +13,14 @@
 #include "knowledge/designs.h"
 #include "knowledge/lessons.h"
 #include "knowledge/recipes.h"
+#include "knowledge/workload.h"
 #include "task/user_kernels.h"
 
 namespace landrace {
 namespace {
 
 // Its turns in the opening: by the forecast, a recipe as it stands, or another design.
-constexpr std::string_view kOpeningTurns = "frfdfdddddd";
+constexpr std::string_view kOpeningTurns = "frfdfddfdfd";
 constexpr int kRecalledFirst = kOpeningTurns.size();
 constexpr double kTurnsForOneSeed = 1;
 constexpr size_t kDesignsScouted = 14;
@@ -109,6 +110,21 @@ class RecallEmitter final : public Emitter {
     }
   }
 
+  void ScoutDesigns(const Advice& advice) {
+    // Scalar loads that won on ragged rows say little of rows that vectors fit.
+    constexpr double kOtherAlignmentWeight = 0.1;
+    const bool aligned = DescribeWorkload(view_.task).alignment() == 16;
+    std::vector<RecalledDesign> designs = DesignsIn(advice);
+    designs.resize(std::min(designs.size(), kDesignsScouted));
+    for (const RecalledDesign& design : designs) {
+      const proto::Recipe& recipe = design.recalled->recipe;
+      if (auto genome = FitSchedule(recipe, Fit::kScaled, view_.task, device_))
+        scout_->Consider(*genome, design.weight);
+      if (auto genome = FitSchedule(recipe, Fit::kLiteral, view_.task, device_))
+        scout_->Consider(*genome, design.weight * (aligned ? kOtherAlignmentWeight : 1));
+    }
+  }
+
   void TakeAdvice() {
     const Advice& advice = view_.advisor->Advise(view_.task, device_);
     ListOptions(advice);
@@ -116,14 +132,7 @@ class RecallEmitter final : public Emitter {
             (advice.recipes[0].same_workload || advice.recipes[0].weight >= kSureWeight);
     if (advice.past.empty() || !view_.task.has_graph()) return;
     scout_.emplace(view_, advice.past);
-    std::vector<RecalledDesign> designs = DesignsIn(advice);
-    designs.resize(std::min(designs.size(), kDesignsScouted));
-    for (const RecalledDesign& design : designs) {
-      for (const Fit fit : {Fit::kScaled, Fit::kLiteral}) {
-        if (auto genome = FitSchedule(design.recalled->recipe, fit, view_.task, device_))
-          scout_->Consider(*genome, design.weight);
-      }
-    }
+    ScoutDesigns(advice);
     const std::vector<Option> all = options_;
     for (int k = 0; k < kRecipesScouted && !options_.empty(); ++k) {
       const Option option = TakeBestOption();

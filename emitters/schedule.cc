@@ -120,9 +120,9 @@ Emission ScheduleEmitter::Seed(Rng& /*rng*/) {
   if (!std::exchange(seeds_ordered_, true) && view_.advisor != nullptr && !space_.seeds.empty()) {
     Genes first_guess;
     space_.generate(space_.seeds[0], &first_guess).IgnoreError();
-    PostponeLosingSeeds(
-        first_guess, LeaningsFor(advice(), view_.task, first_guess, proto::BOTTLENECK_UNSPECIFIED),
-        space_.seeds);
+    DropLosingSeeds(first_guess,
+                    LeaningsFor(advice(), view_.task, first_guess, proto::BOTTLENECK_UNSPECIFIED),
+                    space_.seeds);
   }
   while (next_seed_ < space_.seeds.size()) {
     if (auto proposal = Try(space_.seeds[next_seed_++], NoParent())) return proposal;

@@ -116,11 +116,15 @@ absl::Status Scout::CatchUp() {
 }
 
 Scout::Prospects::iterator Scout::MostPromising(const std::string* design, bool settled_only) {
+  // A design is a novelty in itself, and is judged fairly only by its likeliest schedule.
+  const auto badness = [&](const Prospect& prospect) {
+    return design != nullptr ? prospect.probe.expected : prospect.badness;
+  };
   auto best = prospects_.end();
   for (auto next = prospects_.begin(); next != prospects_.end(); ++next) {
     if (next->second.closed || (settled_only && !next->second.settled)) continue;
     if (design != nullptr && next->second.design != *design) continue;
-    if (best == prospects_.end() || next->second.badness < best->second.badness) best = next;
+    if (best == prospects_.end() || badness(next->second) < badness(best->second)) best = next;
   }
   return best;
 }

@@ -150,8 +150,9 @@ double Forecast::Predict(Probe& probe) const {
   const auto own = probe.likeness.begin() + static_cast<ptrdiff_t>(past_values_.size());
   const double nearest =
       own == probe.likeness.end() ? 0 : *std::max_element(own, probe.likeness.end());
-  return std::transform_reduce(weights_.begin(), weights_.end(), probe.likeness.begin(), 0.0F) -
-         kCuriosity * std::sqrt(std::max(1 - nearest * nearest, 0.0));
+  probe.expected =
+      std::transform_reduce(weights_.begin(), weights_.end(), probe.likeness.begin(), 0.0F);
+  return probe.expected - kCuriosity * std::sqrt(std::max(1 - nearest * nearest, 0.0));
 }
 
 }  // namespace landrace

@@ -23,6 +23,7 @@ class Forecast {
   struct Probe {
     std::vector<float> vector;
     std::vector<float> likeness;
+    double expected = 0;  // The last prediction, without what its novelty adds.
   };
 
   Forecast(const proto::WorkloadFacts& workload, const std::vector<PastSearch>& past);

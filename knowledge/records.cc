@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <rocksdb/db.h>
+#include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/sst_file_reader.h>
 #include <rocksdb/table.h>
@@ -31,10 +32,17 @@ absl::Status RecordsStatus(const rocksdb::Status& status, const std::filesystem:
       fmt::format("the knowledge base {}: {}", folder.string(), status.ToString()));
 }
 
+// Debian's RocksDB aborts when a full disk fails a write to its own log.
+class SilentRecordsLog final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 rocksdb::Options RecordsOptions() {
   rocksdb::Options options;
+  options.info_log = std::make_shared<SilentRecordsLog>();
   options.allow_fallocate = false;
-  options.keep_log_file_num = 2;
   options.max_file_opening_threads = 1;
   options.max_open_files = -1;  // A reader must hold files that a writer may delete.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;

@@ -8,6 +8,7 @@
 #include <deque>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <thread>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
@@ -23,6 +24,9 @@ ABSL_FLAG(std::string, training, "bench/knowledge/training.yaml", "Tasks to lear
 ABSL_FLAG(std::string, unseen, "bench/knowledge/unseen.yaml", "Tasks to measure on");
 ABSL_FLAG(std::string, recordings, "warm-start.recordings", "Measurements to reuse and add to");
 ABSL_FLAG(std::string, keep, "", "A new folder for the trained knowledge base");
+ABSL_FLAG(std::string, knowledge, "", "One that --keep made, in place of training");
+ABSL_FLAG(std::string, only, "", "Measure only these tasks, with commas between them");
+ABSL_FLAG(bool, quick, false, "Run only the warm arm, and only until it gets there");
 ABSL_FLAG(int, training_evals, 160, "For each training task");
 ABSL_FLAG(int, evals, 200, "The most for each measured search");
 ABSL_FLAG(int, seeds, 5, "For each task and arm");
@@ -62,18 +66,19 @@ absl::StatusOr<std::deque<Workload>> ReadWorkloads(const std::string& files,
 // Does `job` for each workload, several at a time.
 template <typename Result, typename Job>
 absl::StatusOr<std::vector<Result>> InLanes(RecordedDevice& device,
-                                            const std::deque<Workload>& workloads, Job job) {
+                                            const std::deque<Workload>& workloads, Job job,
+                                            int count = kBenchLanes) {
   std::vector<Result> results(workloads.size());
   std::atomic<size_t> next = 0;
   const auto serve = [&](int lane) -> absl::Status {
     for (size_t k = next++; k < workloads.size(); k = next++) {
-      device.Assign(workloads[k], lane);
+      device.Assign(workloads[k], lane % kBenchLanes);
       LR_ASSIGN_OR_RETURN(results[k], job(workloads[k]));
     }
     return absl::OkStatus();
   };
   std::vector<std::future<absl::Status>> lanes;
-  for (int lane = 0; lane < kBenchLanes; ++lane)
+  for (int lane = 0; lane < count; ++lane)
     lanes.push_back(std::async(std::launch::async, serve, lane));
   for (std::future<absl::Status>& lane : lanes) LR_RETURN_IF_ERROR(lane.get());
   return results;
@@ -131,11 +136,13 @@ struct Arms {
 // The first seed of each arm spends all of its evaluations, to find the best time.
 absl::StatusOr<Arms> RunArms(RecordedDevice& device, const Workload& workload,
                              const Advice& advice) {
+  const bool quick = absl::GetFlag(FLAGS_quick);
   std::vector<std::future<absl::StatusOr<BenchedSearch>>> running;
   for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed) {
     for (const Advice* given : {static_cast<const Advice*>(nullptr), &advice}) {
-      const SearchPlan plan{given, static_cast<uint64_t>(seed), absl::GetFlag(FLAGS_evals),
-                            seed == 0 ? 0 : kWithin};
+      const SearchPlan plan{given, static_cast<uint64_t>(seed),
+                            quick && given == nullptr ? 1 : absl::GetFlag(FLAGS_evals),
+                            seed == 0 && !quick ? 0 : kWithin};
       running.push_back(std::async(std::launch::async, RunBenchedSearch, std::ref(device),
                                    std::cref(workload), plan));
     }
@@ -200,13 +207,25 @@ absl::Status RunWarmStart() {
   std::deque<Workload> unseen;
   LR_ASSIGN_OR_RETURN(const auto device, RecordedDevice::Open(absl::GetFlag(FLAGS_recordings),
                                                               absl::GetFlag(FLAGS_replay_only)));
-  LR_ASSIGN_OR_RETURN(training, ReadWorkloads(absl::GetFlag(FLAGS_training), device->device()));
+  const std::string trained = absl::GetFlag(FLAGS_knowledge);
+  if (trained.empty()) {
+    LR_ASSIGN_OR_RETURN(training, ReadWorkloads(absl::GetFlag(FLAGS_training), device->device()));
+  }
   LR_ASSIGN_OR_RETURN(unseen, ReadWorkloads(absl::GetFlag(FLAGS_unseen), device->device()));
+  if (const std::string only = absl::GetFlag(FLAGS_only); !only.empty()) {
+    std::erase_if(unseen, [&](const Workload& workload) {
+      return ("," + only + ",").find("," + workload.task.name + ",") == std::string::npos;
+    });
+  }
   const auto train = [&](const Workload& workload) { return TrainOn(*device, workload); };
-  LR_ASSIGN_OR_RETURN(const auto lessons, InLanes<Lessons>(*device, training, train));
+  LR_ASSIGN_OR_RETURN(
+      const auto lessons,
+      InLanes<Lessons>(*device, training, train,
+                       std::max<int>(kBenchLanes, std::thread::hardware_concurrency())));
   LR_ASSIGN_OR_RETURN(const auto scratch, PrivateFolder::Create());
-  const std::filesystem::path knowledge = scratch->path() / "all";
-  LR_RETURN_IF_ERROR(StoreLessons(lessons, "", knowledge));
+  const std::filesystem::path knowledge =
+      trained.empty() ? scratch->path() / "all" : std::filesystem::path(trained);
+  if (trained.empty()) LR_RETURN_IF_ERROR(StoreLessons(lessons, "", knowledge));
   if (const std::string keep = absl::GetFlag(FLAGS_keep); !keep.empty()) {
     LR_RETURN_IF_ERROR(StoreLessons(lessons, "", keep));
   }
