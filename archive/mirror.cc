@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,6 +22,12 @@ namespace fs = std::filesystem;
 
 constexpr const char* kWriterFile = "WRITER";
 constexpr uint64_t kLongestTailBytes = 64 << 20;  // Readers hold it in memory.
+
+// A state folder such as /tmp is everyone's.
+bool IsOwnFolder(const fs::path& folder) {
+  struct stat facts = {};
+  return lstat(folder.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid();
+}
 
 // Tables never change, and are renamed into place, so one that is there is whole.
 absl::Status ShipTable(const fs::path& from, const fs::path& to) {
@@ -62,7 +69,8 @@ absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Open(const fs::path& store,
   const uint64_t committed = Watermark::Read(store);
   const LogTail tail = ReadTail(store);
 
-  const bool current = previous && FileContents(mirror->local_ / kWriterFile) == previous;
+  const bool current = previous && IsOwnFolder(mirror->local_) &&
+                       FileContents(mirror->local_ / kWriterFile) == previous;
   if (!current || !mirror->OpenCopy(committed, tail).ok()) {
     LR_RETURN_IF_ERROR(mirror->CopyFromShared());
     LR_RETURN_IF_ERROR(mirror->OpenCopy(committed, tail));
@@ -118,7 +126,7 @@ absl::Status Mirror::OpenCopy(uint64_t committed, const LogTail& tail) {
 absl::Status Mirror::CopyFromShared() const {
   std::error_code error;
   fs::remove_all(local_, error);
-  fs::create_directories(local_, error);
+  if (!error) fs::create_directories(local_, error);
   if (!error) fs::permissions(local_, fs::perms::owner_all, error);
   for (const std::string& name : DatabaseFiles(shared_)) {
     if (!error) fs::copy_file(shared_ / name, local_ / name, error);

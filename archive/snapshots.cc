@@ -154,7 +154,6 @@ absl::Status Snapshots::WriteIfDue(RunState& state, EventLog& log) {
   root_events_ = state.events();
   root_archive_ = state.settings().archive().SerializeAsString();
   reconfigured_ = false;
-  state.Economize();
   return log.PutKeys(values);
 }
 

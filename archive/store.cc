@@ -251,6 +251,7 @@ absl::Status Store::Commit() {
   if (lock_ == nullptr) return absl::OkStatus();
   if (!write_status_.ok() || committed_ == state_.events()) return write_status_;
   committed_ = state_.events();
+  state_.Economize();
   write_status_ = snapshots_->WriteIfDue(state_, *log_);
   if (write_status_.ok()) write_status_ = mirror_ != nullptr ? mirror_->Commit() : log_->Sync();
   if (write_status_.ok()) write_status_ = watermark_->Raise(committed_);

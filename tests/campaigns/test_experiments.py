@@ -1,5 +1,6 @@
 """`run --from`, `compare`, `backup` and a full disk, with stand-in workers."""
 
+import json
 import resource
 import shutil
 import subprocess
@@ -151,3 +152,29 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(old, tmp_path, limit):
         tmp_path / "roomy", "resume", tmp_path / "roomy", "--evals", len(stored) + 2
     )
     assert resumed["tasks"][0]["evaluations"] == len(stored) + 2
+
+
+def test_compare_gives_what_a_task_has_paid_to_models(old, tmp_path):
+    run, folder = tmp_path / "run", tmp_path / "model"
+    words = ["run", old[0].parent / "scale.yaml", "--out", run, "--local-workers", 0, *FLAGS]
+    words += ["--llm", f"dir:{folder}", "--llm-price", "3,15", "--max-calls", 1]
+    words += ["--emitters", "llm", "--no-reflection", "--json"]
+    with started(*stand_ins(run)), started(LANDRACE, *words) as coordinator:
+        [prompt] = wait_for(lambda: list(folder.glob("*.prompt.md")), "a prompt")
+        answer = prompt.with_name(prompt.name.replace(".prompt.", ".answer."))
+        answer.write_text("I have no kernel.\nEND OF ANSWER\n")
+        report = json.loads(coordinator.communicate(timeout=240)[0])
+    paid, free = landrace("compare", run, old[0])["tasks"][0]["runs"]
+    assert paid["usd"] == pytest.approx(report["llm"]["usd"]) and paid["usd"] > 0
+    assert paid["tokens"] > 0 and (free["usd"], free["tokens"]) == (0, 0)
+
+
+def test_a_run_of_format_1_takes_new_settings_and_keeps_its_results(tmp_path):
+    run = shutil.copytree(ROOT / "tests/cli/stored_runs/format-1/run", tmp_path / "run")
+    before = audit(run)
+    assert (run / "store/FORMAT").read_text() == "landrace 1\n"
+    flags = ["--axes", "work", "--knowledge", "none", "--state-dir", tmp_path / "local"]
+    [task] = landrace("resume", run, *flags)["tasks"]
+    assert task["axes"] == ["work"] and task["evaluations"] == len(before)
+    assert (run / "store/FORMAT").read_text() == "landrace 2\n"
+    assert audit(run) == before
