@@ -101,13 +101,14 @@ std::string ExportRemark(const TaskState& state, const TaskSummary& summary, boo
   return remark;
 }
 
-absl::Status CheckExportable(const Store& store, const TaskState& state, const TaskSummary& summary,
+absl::Status CheckExportable(const TaskState& state, const TaskSummary& summary,
                              const Invocation& invocation) {
   if (invocation.format != "torch" && state.binding().device().target() == proto::TARGET_OPENCL) {
+    const bool on_file = summary.best && summary.best->file;
     return absl::InvalidArgumentError(
-        fmt::format("this run searched on OpenCL, so it has no CUDA kernel to export; its kernel "
-                    "is {}. Run again with --target cuda, or export with --format torch",
-                    store.BestFile(state).string()));
+        fmt::format("this run searched on OpenCL, so it has no CUDA kernel to export{}. Run again "
+                    "with --target cuda, or export with --format torch",
+                    on_file ? "; its kernel is " + summary.best->file->string() : ""));
   }
   if (summary.disagreement.empty() || invocation.force) return absl::OkStatus();
   return absl::FailedPreconditionError(fmt::format("{}: {}. --force exports it all the same",
@@ -119,7 +120,7 @@ absl::StatusOr<std::string> GroupSource(const Store& store, const ExportGroup& g
   std::vector<ExportedTask> winners;
   for (const TaskState* state : group) {
     LR_ASSIGN_OR_RETURN(const TaskSummary summary, Summarize(store, *state));
-    LR_RETURN_IF_ERROR(CheckExportable(store, *state, summary, invocation));
+    LR_RETURN_IF_ERROR(CheckExportable(*state, summary, invocation));
     if (!summary.best) {
       if (group.size() > 1) Tell(summary.task.name + " has no correct kernel, and is left out");
       continue;

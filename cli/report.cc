@@ -51,8 +51,10 @@ std::string PeersField(const TaskSummary& summary) {
 
 std::string BestFields(const TaskSummary& summary, const BestKernel& best) {
   const proto::Timing& timing = best.speedup.measurement.timing();
-  std::string text =
-      Field("kernel", best.file ? best.file->string() : "not on file; `landrace resume` writes it");
+  std::string text = Field(
+      "kernel",
+      best.file ? best.file->string()
+                : "not on file here; `landrace export` gives it, and `landrace resume` writes it");
   text += Field("schedule", best.proposal.schedule());
   text += Field("time", TimingText(timing) + (best.confirmed ? "" : ", not yet measured again"));
   text += Field("speed-up", SpeedupText(best.speedup)) + PeersField(summary);

@@ -53,9 +53,10 @@ absl::StatusOr<BestKernel> DescribeBest(const Store& store, const TaskState& sta
 // Says which baseline a task from PyTorch has, unless that is the better of its two peers.
 absl::Status AddPeers(const Store& store, const TaskState& state, TaskSummary& summary) {
   if (!summary.task.module || state.Best() == nullptr) return absl::OkStatus();
-  std::string why_not = !state.finished()                     ? "the search is not finished"
-                        : store.state().settings().no_peers() ? "--no-peers was given"
-                                                              : "no worker answered for it";
+  std::string why_not = !state.finished() ? "the search is not finished"
+                        : store.state().settings().no_peers()
+                            ? "the run has --no-peers, or `serve` lacks --peers"
+                            : "no worker answered for it";
   if (state.peers_event() != 0) {
     LR_ASSIGN_OR_RETURN(summary.peers, store.ResultAt(state.peers_event()));
     const proto::Result& result = *summary.peers;
