@@ -17,7 +17,8 @@ RESHAPES = words(
     "unsqueeze ravel view_copy squeeze_copy unsqueeze_copy"
 )
 COPIES = words(
-    "alias alias_copy clone contiguous detach detach_ detach_copy lift_fresh lift_fresh_copy"
+    "alias alias_copy clone contiguous copy_strided detach detach_ detach_copy lift_fresh "
+    "lift_fresh_copy"
 )
 CASTS = words("to _to_copy type_as convert_element_type")
 EXPANSIONS = words("expand expand_as expand_copy broadcast_to")

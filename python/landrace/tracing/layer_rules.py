@@ -23,7 +23,7 @@ def _dropout(step: Step, spell: Spelling) -> Expressions:
     return spell(step.first)
 
 
-@rule("rrelu")
+@rule("rrelu rrelu_with_noise_functional")
 def _rrelu(step: Step, spell: Spelling) -> Expressions:
     slope = (step["lower"] + step["upper"]) / 2
     return None if step["training"] else spell.call("leaky_relu", step.first, slope)

@@ -114,7 +114,9 @@ def _refusal(step: Step) -> TraceError:
 
 
 def _check_result(step: Step, result: Value) -> None:
-    if result.dtype not in TYPE_NAMES:
+    # Decompositions count positions in the narrowest type, and only compare them.
+    counts = result.dtype in (torch.uint8, torch.int16) and step.name in ("arange", "unsqueeze")
+    if result.dtype not in TYPE_NAMES and not counts:
         raise step.origin.error(f"{step.label}: the type {result.dtype} is not supported")
     if 0 in result.shape:
         raise step.origin.error(f"{step.label}: an empty tensor is not supported")

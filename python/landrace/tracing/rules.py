@@ -14,7 +14,7 @@ import torch
 from landrace.tracing import families
 from landrace.tracing.families import words
 from landrace.tracing.spelling import Spelling
-from landrace.tracing.steps import Step, Value, exact
+from landrace.tracing.steps import TYPE_NAMES, Step, Value, exact
 
 Expressions = str | Sequence[str | None] | None
 Rule = Callable[[Step, Spelling], Expressions]
@@ -217,7 +217,9 @@ def _fill(step: Step, spell: Spelling) -> Expressions:
 @rule("arange")
 def _arange(step: Step, spell: Spelling) -> Expressions:
     bounds = [step[name] for name in ("start", "end", "step") if step[name] is not None]
-    return spell.call("arange", *bounds, dtype=step.out.dtype)
+    return spell.call(
+        "arange", *bounds, dtype=step.out.dtype if step.out.dtype in TYPE_NAMES else None
+    )
 
 
 @rule("eye")
