@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "knowledge/folder.h"
+#include "task/task_file.h"
 #include "tests/cli/program.h"
 #include "tests/coordinator/fake_worker.h"
 #include "tests/knowledge/made_up_searches.h"
@@ -118,6 +119,8 @@ TEST_F(KnowledgeCommands, ARunThatNeverGetsTheLockLeavesItsLessonsToTheNextHolde
 
 TEST_F(KnowledgeCommands, AFinishedRunCanBeHandedToAKnowledgeBaseLater) {
   Search("a", "none");
+  EXPECT_THAT(Landrace({"kb", "stats", "--knowledge", "a"}).err,
+              testing::HasSubstr("a run's folder"));
   for (int k = 0; k < 2; ++k) {
     EXPECT_EQ(Landrace({"resume", "a", "--knowledge", "knowledge"}).status, 0);
     EXPECT_EQ(Attempts(), 8);
@@ -125,13 +128,17 @@ TEST_F(KnowledgeCommands, AFinishedRunCanBeHandedToAKnowledgeBaseLater) {
 }
 
 TEST_F(KnowledgeCommands, AreAnsweredTheSameOverGrpcAndSeeWhatArrivesLater) {
-  Program server(root_, {"kb", "serve", "--listen", "127.0.0.1:0", "--knowledge", "knowledge"});
+  Program server(root_, {"kb", "serve", "--listen", "127.0.0.1:0", "--knowledge", "knowledge",
+                         "--token-file", "token"});
   const std::string address = server.AwaitLine("listening on ");
-  EXPECT_TRUE(Kb({"query", "softmax", "--connect", address})["insights"].empty());
+  EXPECT_NE(Landrace({"kb", "stats", "--connect", address}).status, 0);
+  EXPECT_TRUE(
+      Kb({"query", "softmax", "--connect", address, "--token-file", "token"})["insights"].empty());
   MadeUpSearch(LongSoftmax()).Run(20).Teach(root_ / "theirs");
   Kb({"export", "theirs.jsonl", "--knowledge", "theirs"});
   EXPECT_EQ(Kb({"import", "theirs.jsonl", "--knowledge", "knowledge"})["new_attempts"], 20);
-  const nlohmann::json remote = Kb({"query", "--task", "30000.yaml", "--connect", address});
+  const nlohmann::json remote =
+      Kb({"query", "--task", "30000.yaml", "--connect", address, "--token-file", "token"});
   EXPECT_FALSE(remote["insights"].empty());
   EXPECT_EQ(remote, Kb({"query", "--task", "30000.yaml", "--knowledge", "theirs"}));
 }
@@ -163,6 +170,77 @@ TEST_F(KnowledgeCommands, RefuseANewerFormatAndLeaveItUntouched) {
   EXPECT_TRUE(listing() == before);
 }
 
+TEST_F(KnowledgeCommands, OpenQueryExtendAndImportWhatTheFirstReleaseWrote) {
+  const std::filesystem::path released = std::filesystem::absolute("tests/knowledge/released");
+  const std::string task = released / "cross_entropy.yaml";
+  const std::string file = released / "knowledge.jsonl";
+  std::filesystem::copy(released / "knowledge", folder_, std::filesystem::copy_options::recursive);
+  EXPECT_EQ(Attempts(), 18);
+  EXPECT_EQ(Stats().insights(), 25);
+  const nlohmann::json pitfalls =
+      Kb({"query", "softmax", "--pitfalls", "--knowledge", "knowledge"});
+  EXPECT_LT(pitfalls["insights"].at(0)["example_speedup"], 1);
+  Search("a");
+  EXPECT_EQ(Attempts(), 18 + 8);
+  EXPECT_EQ(Stats().searches(), 3);
+  EXPECT_EQ(Kb({"import", file, "--knowledge", "knowledge"})["new_attempts"], 0);
+  EXPECT_EQ(Stats().searches(), 3);
+  EXPECT_EQ(Kb({"import", file, "--knowledge", "fresh"})["new_attempts"], 18);
+  // Its cross entropy was filed under the final mean, as one row of 48.
+  for (const char* folder : {"knowledge", "fresh"}) {
+    const nlohmann::json found =
+        Kb({"query", "cross entropy", "--task", task, "--knowledge", folder});
+    EXPECT_THAT(found["insights"].at(0)["when"], testing::HasSubstr("1,024 to 4,095"));
+    proto::Device cpu = FakeDevice();
+    cpu.set_is_cpu(true);
+    EXPECT_THAT(ReadAdvice(root_ / folder, LoadTask(task).value(), cpu)->recipes,
+                testing::Contains(testing::Field(&RecalledRecipe::same_workload, true)));
+  }
+}
+
+TEST_F(KnowledgeCommands, FindADamagedTableAndSaveWhatIsLeft) {
+  MadeUpSearch(LongSoftmax()).Run(40).Teach(folder_);
+  for (const auto& entry : std::filesystem::directory_iterator(folder_ / "db")) {
+    if (entry.path().extension() != ".sst") continue;
+    std::string bytes = FileContents(entry.path()).value_or("");
+    bytes[100] ^= 1;
+    ASSERT_TRUE(WriteAtomically(entry.path(), bytes).ok());
+  }
+  const Ending stats = Landrace({"kb", "stats", "--knowledge", "knowledge"});
+  EXPECT_EQ(stats.status, 1);
+  EXPECT_THAT(stats.err, testing::HasSubstr("kb repair"));
+  const int saved = Kb({"repair", "--knowledge", "knowledge"})["attempts"];
+  EXPECT_THAT(saved, testing::AllOf(testing::Gt(20), testing::Lt(40)));
+  EXPECT_EQ(Attempts(), saved);
+}
+
+TEST_F(KnowledgeCommands, ListRevertAndRestoreAModelsEdits) {
+  MadeUpSearch(LongSoftmax()).Run(5).Teach(DefaultKnowledgeFolder().value());
+  const auto first = [&] { return Kb({"query", "fusion"})["insights"].at(0); };
+  const nlohmann::json before = first();
+  const nlohmann::json edit = {
+      {"id", "171"},
+      {"action", "ACTION_REWORD"},
+      {"text", "fuse it all into one kernel"},
+      {"insight", std::to_string(std::stoull(std::string(before["id"]), nullptr, 16))},
+      {"reason", "clearer"},
+      {"model", "openai:fake"},
+      {"run", "r"},
+      {"call", "7"}};
+  ASSERT_TRUE(
+      WriteAtomically(root_ / "edit.jsonl", nlohmann::json({{"format", 1}, {"edit", edit}}).dump())
+          .ok());
+  EXPECT_EQ(Kb({"import", "edit.jsonl"})["new_edits"], 1);
+  EXPECT_THAT(Landrace({"kb", "query", "fusion"}).out,
+              testing::ContainsRegex("fuse it all.*by openai:fake, in call 7 of run r"));
+  EXPECT_EQ(first()["gain"], before["gain"]);
+  Kb({"revert", Kb({"edits"})["edits"].at(0)["id"]});
+  EXPECT_EQ(Kb({"import", "edit.jsonl"})["new_edits"], 0);
+  EXPECT_EQ(first(), before);
+  EXPECT_EQ(Kb({"revert", "--run", "r", "--restore"})["edits"].at(0)["reverted"], false);
+  EXPECT_EQ(first()["technique"], edit["text"]);
+}
+
 TEST_F(KnowledgeCommands, ADefaultFolderThatCannotBeMadeOnlyWarns) {
   ASSERT_TRUE(WriteAtomically(DefaultKnowledgeFolder()->parent_path(), "in the way").ok());
   EXPECT_THAT(Search({"run", "20000.yaml", "--out", "a", "--evals", "2"}).err,
@@ -176,6 +254,10 @@ TEST_F(KnowledgeCommands, NameWhatIsWrongWithTheirInput) {
       {{"kb"}, "give a command"},
       {{"kb", "quer"}, "did you mean 'query'"},
       {{"kb", "stats", "--knowledge", "none"}, "takes a folder"},
+      {{"kb", "stats", "--knowledge", "."}, "holds other things"},
+      {{"kb", "revert"}, "give the ids"},
+      {{"kb", "revert", "abc"}, "names no edit"},
+      {{"kb", "repair"}, "no records"},
       {{"kb", "query", "--bottleneck", "latncy"}, "did you mean 'latency'"},
       {{"kb", "query", "--dtype", "f33"}, "unknown type"},
       {{"kb", "query", "--top", "0"}, "--top"},

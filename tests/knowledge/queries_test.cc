@@ -1,5 +1,8 @@
 #include "knowledge/ranking.h"
+#include "knowledge/techniques.h"
+#include "knowledge/words.h"
 #include "knowledge/workload.h"
+#include "task/task_file.h"
 #include "tests/knowledge/made_up_searches.h"
 
 namespace landrace {
@@ -39,6 +42,57 @@ TEST(Workloads, AreDescribedByTheirStructureWhateverTheyAreCalled) {
   }
 }
 
+TEST(Workloads, AreNotDescribedByAStageThatOnlyPicksFromALargeTensor) {
+  const proto::WorkloadFacts loss =
+      DescribeWorkload(LoadTask("configs/tasks/cross_entropy.yaml").value());
+  EXPECT_EQ(loss.operation(), "cross entropy");
+  EXPECT_EQ(loss.rows(), 8192);
+  EXPECT_EQ(loss.row_length(), 50257);
+  EXPECT_EQ(DescribeWorkload(OneLineTask("f32[4096, 9000]", "y = sum(amax(x, -1) * x[:, :1], 0)"))
+                .row_length(),
+            9000);
+}
+
+TEST(QueryTexts, GiveTheirSizes) {
+  const std::vector<std::pair<std::string, std::array<int64_t, 3>>> cases = {
+      {"softmax over 400000 columns", {0, 400000, 0}},
+      {"vocabulary of 50,257", {0, 0, 50257}},
+      {"64 rows of 128k elements", {64, 0, 131072}},
+      {"layer norm on f16[128,768]", {128, 768, 0}},
+      {"a 4096x1024 transpose", {4096, 1024, 0}},
+      {"batch size 32, 2^20 classes", {32, 1 << 20, 0}},
+      {"cumsum of 1.5 million", {0, 0, 1500000}},
+      {"128-bit loads, 256 threads, 3x3 conv2d on an H100, 20% over axis 0", {0, 0, 0}}};
+  for (const auto& [text, expected] : cases) {
+    const QuerySizes sizes = ReadQuerySizes(text);
+    EXPECT_THAT(expected, testing::ElementsAre(sizes.rows, sizes.columns, sizes.length)) << text;
+  }
+}
+
+TEST(QueryTexts, NameAReductionByReduceOnlyWhereThatIsTheOperator) {
+  for (const char* text : {"reduce over rows", "warp reduce", "reduce long rows", "reduce"}) {
+    EXPECT_THAT(TermsOf(text), testing::Contains("reduction")) << text;
+  }
+  for (const char* text : {"reduce register spills", "reducing the number of launches",
+                           "how to reduce softmax latency", "reduce memory traffic"}) {
+    EXPECT_THAT(TermsOf(text), testing::Not(testing::Contains("reduction"))) << text;
+  }
+}
+
+TEST(Techniques, ReadAsAKernelEngineerWouldSayThem) {
+  proto::StageSchedule halves;
+  halves.set_element_bytes(2);
+  EXPECT_THAT(GeneTechnique(halves, "vector", "8", "1").words(), testing::StartsWith("use scalar"));
+  EXPECT_THAT(GeneTechnique(halves, "vector", "8", "4").words(), testing::StartsWith("narrow"));
+  EXPECT_THAT(GeneTechnique(halves, "vector", "1", "8").words(), testing::StartsWith("vectorise"));
+  proto::Technique stored = GeneTechnique({}, "boundary", "store", "fuse");
+  stored.set_words("as an earlier version put it");
+  EXPECT_THAT(WordsOf(stored, {}), testing::StartsWith("kernel fusion"));
+  EXPECT_THAT(WordsOf(GeneTechnique({}, "residency", "memory", "shared"),
+                      DescribeWorkload(OneLineTask("f32[4096, 4096]", "y = softmax(x, 0)"))),
+              testing::StartsWith("keep the column in shared memory"));
+}
+
 TEST(Workloads, AreNearestToThoseThatWantTheSameKindOfKernel) {
   double last = 1;
   for (const Task& other :
@@ -56,6 +110,9 @@ class Queries : public KnowledgeTest {
     proto::Device other = FakeHopper();
     other.set_name("Other V9");
     MadeUpSearch(LongSoftmax()).Run(60).Teach(folder_, "long");
+    MadeUpSearch(OneLineTask("f32[8, 64, 112, 112]", "y = max_pool2d(x, 3, 2, 1)"))
+        .Run(3)
+        .Teach(folder_, "pool");
     MadeUpSearch(LongSoftmax(256)).Run(15).Teach(folder_, "short");
     MadeUpSearch(OneLineTask("bf16[8192, 4096]", "y = layer_norm(x, [4096])"), {}, other)
         .Run(15)
@@ -71,6 +128,10 @@ TEST_F(Queries, ByTextUnderstandTheFieldsWords) {
       {"softmax over long rows", "softmax over long rows"},
       {"How do I speed up Softmax on a huge vocabulary?", "softmax over long rows"},
       {"softmax, short rows", "softmax over short rows"},
+      {"softmax over 400000 columns", "softmax over long rows"},
+      {"softmax over 300 columns", "softmax over short rows"},
+      {"softmax of a [8192, 200] matrix", "softmax over short rows"},
+      {"reduce latency", "bound by latency"},
       {"LayerNorm", "layer norm"},
       {"bfloat16 normalization", "layer norm"},
       {"rmsnorm in bf16", "layer norm"},
@@ -85,7 +146,8 @@ TEST_F(Queries, ByTextUnderstandTheFieldsWords) {
     EXPECT_THAT(finding.when(), testing::Not(HasSubstr("transpose")));
   }
   for (const char* text : {"banana bread recipe", "how to bake a long baguette",
-                           "matmul over long rows", "'; drop table insights"}) {
+                           "matmul over long rows", "'; drop table insights", "swimming pool",
+                           "mean girls", "register to vote", "a long walk"}) {
     EXPECT_EQ(Ask(text).insights_size(), 0) << text;
   }
 }
@@ -119,7 +181,8 @@ TEST_F(Queries, ByTaskKeepToEachFilter) {
       EXPECT_TRUE(holds(finding)) << finding.DebugString();
   };
   each([](auto&) {}, [](auto& one) { return one.gain() > 1; });
-  each([](auto& q) { q.set_pitfalls(true); }, [](auto& one) { return one.gain() < 1; });
+  each([](auto& q) { q.set_pitfalls(true); },
+       [](auto& one) { return one.gain() < 1 && one.example().speedup() < one.gain() + 1e-3; });
   each([](auto& q) { q.set_device("v9"); }, [](auto& one) { return one.devices(0) == "Other V9"; });
   each([](auto& q) { q.set_dtype("bf16"); }, [](auto& one) { return one.dtype() == "bf16"; });
   each([](auto& q) { q.set_bottleneck(proto::BOTTLENECK_LATENCY); },

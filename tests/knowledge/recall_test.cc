@@ -1,4 +1,5 @@
 #include "emitters/mutations.h"
+#include "emitters/schedule.h"
 #include "generator/generator.h"
 #include "knowledge/recipes.h"
 #include "knowledge/workload.h"
@@ -41,6 +42,33 @@ TEST_F(Recall, BeginsATaskThatItHasSeenWithThatTasksWinner) {
   MadeUpSearch again(LongSoftmax(), folder_);
   EXPECT_EQ(again.Run(2).proposals[1].kernel().source(), first.Best().kernel().source());
   EXPECT_THAT(again.proposals[1].advice(), testing::ElementsAre(testing::StartsWith("recipe:")));
+}
+
+TEST_F(Recall, SoonTriesADesignThatWasOnlyARunnerUpElsewhere) {
+  const auto scalar_takes = [](double ms) {
+    return [ms](const proto::Proposal& proposal) {
+      const auto& genes = proposal.genome();
+      const bool scalar = genes.contains("y.vector") && genes.at("y.vector") == "1" &&
+                          genes.at("y.residency") == "registers";
+      return MadeUpResult(proposal.arm() == "plain" ? 10 : scalar ? ms : 1);
+    };
+  };
+  MadeUpSearch earlier(LongSoftmax(1000));
+  earlier.Run(20, scalar_takes(1.05));
+  proto::Event event;
+  proto::Proposal& scalar = *event.mutable_proposal() = ProposalFrom(
+      Generate(earlier.task, FakeHopper(), {{"y.vector", "1"}, {"y.lanes", "64"}, {"y.rows", "4"}})
+          .value(),
+      proto::TARGET_CUDA);
+  scalar.set_id(21);
+  earlier.proposals.push_back(scalar);
+  earlier.run.Apply(event);
+  earlier.run.Apply(ResultEvent(21, MadeUpResult(1.05)));
+  earlier.Teach(folder_);
+  MadeUpSearch warm(LongSoftmax(1201), folder_);
+  const int64_t found = warm.Run(24, scalar_takes(0.5)).FirstWithin(0.6);
+  ASSERT_GT(found, 0);
+  EXPECT_EQ(warm.proposals[found - 1].emitter(), "recall");
 }
 
 TEST(Forecasts, FollowThePastUntilTheTasksOwnResultsContradictIt) {

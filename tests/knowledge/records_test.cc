@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "knowledge/exchange.h"
+#include "knowledge/repair.h"
 #include "tests/knowledge/made_up_searches.h"
 
 namespace landrace {
@@ -59,6 +60,44 @@ TEST_F(KnowledgeRecords, HoldEveryAttemptWithItsParentsStateAndItsEffect) {
   EXPECT_NE(hint->bottleneck(), proto::BOTTLENECK_UNSPECIFIED);
   EXPECT_EQ(hint->workload().operation(), "softmax");
   EXPECT_THAT(hint->after(), testing::HasSubstr("streaming stores"));
+}
+
+TEST_F(KnowledgeRecords, CreditAGeneAloneOnlyWhereNoOtherMovedWithIt) {
+  MadeUpSearch search(LongSoftmax());
+  int mixed = 0;
+  const Lessons lessons = LessonsOf(search.Run(60).Log("run")).value();
+  for (const proto::Attempt& attempt : lessons.attempts) {
+    const std::string& key = attempt.technique().key();
+    mixed += key.ends_with("+") ? 1 : 0;
+    if (key.ends_with("+") || attempt.technique().subject() == "style" || key.empty()) continue;
+    const proto::Proposal& child = search.proposals[attempt.origin().candidate() - 1];
+    const auto& before = search.proposals[child.parent() != 0 ? child.parent() - 1 : 1].genome();
+    const auto differs = [&](const auto& gene) {
+      return before.contains(gene.first) && before.at(gene.first) != gene.second;
+    };
+    EXPECT_EQ(std::count_if(child.genome().begin(), child.genome().end(), differs), 1) << key;
+  }
+  EXPECT_GT(mixed, 0);
+}
+
+TEST_F(KnowledgeRecords, AreNeverLostToAManifestThatIsCutShort) {
+  MadeUpSearch search(LongSoftmax());
+  for (const char* run : {"a", "b", "c"}) search.Run(3).Teach(folder_, run);
+  const std::string name = FileContents(folder_ / "db/CURRENT").value_or("");
+  const std::filesystem::path manifest = folder_ / "db" / name.substr(0, name.size() - 1);
+  const std::string whole = FileContents(manifest).value_or("");
+  int refused = 0;
+  for (size_t cut = 1; cut < whole.size(); cut += 37) {
+    ASSERT_TRUE(WriteAtomically(manifest, whole.substr(0, whole.size() - cut)).ok());
+    if (const auto records = Records::OpenToRead(folder_); records.ok()) {
+      EXPECT_EQ((*records)->Stats()->attempts(), 9) << cut;
+    } else if (++refused == 1) {
+      EXPECT_TRUE(absl::IsDataLoss(Records::OpenToWrite(folder_, {}).status()));
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_EQ(RepairKnowledge(folder_).value().saved.attempts, 9);
+  EXPECT_EQ(Stats().searches(), 3);
 }
 
 TEST_F(KnowledgeRecords, AreTheSameWhetherASearchIsTakenInOnceOrPieceByPiece) {
@@ -188,6 +227,10 @@ TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
       {with(R"("speedup":)", R"("speed":)"), "speed"},
       {with("VERDICT_CORRECT", "VERDICT_WRONG"), "no speedup"},
       {with(R"("rows":")", R"("rows":"-)"), "out of range"},
+      {with(FakeHopper().name(), " "), "no device name"},
+      {absl::StrReplaceAll(lines[0], {{FakeHopper().name(), ""}}), "no device name"},
+      {R"({"format":1,"prompt":{"id":"1","sections":{"rules":"x"}}})", "unknown"},
+      {R"({"format":1,"edit":{"id":"1","insight":"2","action":"ACTION_RETIRE"}})", "who made it"},
       {absl::StrReplaceAll(lines[0], {{R"("element_bytes":4)", R"("element_bytes":0)"}}),
        "out of range"}};
   for (const auto& [line, cause] : damaged) {
