@@ -7,7 +7,8 @@ landrace_library(exporters
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 file(CONFIGURE OUTPUT ${embedded}/runtime/open CONTENT "R\"embedded(")
 file(CONFIGURE OUTPUT ${embedded}/runtime/close CONTENT ")embedded\"")
-foreach(name calls cuda function module nvrtc opencl operators originals plan traces trees)
+foreach(name assumptions calls cuda function module nvrtc opencl operators originals plan traces
+             trees)
   set(source ${PROJECT_SOURCE_DIR}/python/landrace/runtime/${name}.py)
   add_custom_command(OUTPUT ${embedded}/runtime/${name}.py.inc DEPENDS ${source}
     COMMAND ${CMAKE_COMMAND} -E cat open ${source} close > ${name}.py.inc

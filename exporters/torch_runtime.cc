@@ -13,50 +13,46 @@ namespace {
 enum class NeededBy { kAll, kCuda, kOpenCl, kFunction, kModule };
 
 // Each comes after those that it imports.
-constexpr std::pair<NeededBy, std::string_view> kRuntimeModules[] = {{
-                                                                         NeededBy::kAll,
+// clang-format off
+constexpr std::pair<NeededBy, std::string_view> kRuntimeModules[] = {
+    {NeededBy::kAll,
 #include "runtime/plan.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kCuda,
+    },
+    {NeededBy::kCuda,
 #include "runtime/nvrtc.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kCuda,
+    },
+    {NeededBy::kCuda,
 #include "runtime/cuda.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kOpenCl,
+    },
+    {NeededBy::kOpenCl,
 #include "runtime/opencl.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kAll,
+    },
+    {NeededBy::kAll,
 #include "runtime/calls.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kAll,
+    },
+    {NeededBy::kAll,
 #include "runtime/operators.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kFunction,
+    },
+    {NeededBy::kFunction,
 #include "runtime/function.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kModule,
+    },
+    {NeededBy::kModule,
 #include "runtime/originals.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kModule,
+    },
+    {NeededBy::kModule,
 #include "runtime/trees.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kModule,
+    },
+    {NeededBy::kModule,
+#include "runtime/assumptions.py.inc"
+    },
+    {NeededBy::kModule,
 #include "runtime/traces.py.inc"
-                                                                     },
-                                                                     {
-                                                                         NeededBy::kModule,
+    },
+    {NeededBy::kModule,
 #include "runtime/module.py.inc"
-                                                                     }};
+    },
+};
+// clang-format on
 
 constexpr std::string_view kPythonBuiltIns =
     "all any bool bytes dict enumerate filter float getattr hasattr int isinstance iter len list "

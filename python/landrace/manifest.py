@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from landrace.runtime.assumptions import plain_attributes as plain_attributes
+
 FORMAT = 1
 
 # A number, or a product of a number and symbols: "s0", "4096*s0*s1".
@@ -159,25 +161,6 @@ def evaluate(size: Size, symbols: Mapping[str, int]) -> int:
     if isinstance(size, int):
         return size
     return math.prod(int(part) if part.isdigit() else symbols[part] for part in size.split("*"))
-
-
-def plain_attributes(module: Any) -> dict[str, str]:
-    """The repr of each number, string, None or sequence of them on a module or a submodule.
-
-    Kernels assume these, as in {"training": "True", "norm.eps": "1e-05"}.
-    """
-
-    def is_plain(value: Any) -> bool:
-        if type(value) in (tuple, list):
-            return all(map(is_plain, value))
-        return value is None or type(value) in (bool, int, float, str)
-
-    return {
-        f"{path}.{name}".lstrip("."): repr(value)
-        for path, part in module.named_modules()
-        for name, value in vars(part).items()
-        if is_plain(value) and name not in ("_is_full_backward_hook", "_compiled_call_impl")
-    }
 
 
 def class_names(module: Any) -> dict[str, str]:

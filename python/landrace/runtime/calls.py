@@ -54,7 +54,10 @@ class BoundCall:
         """Those that the kernels take, or else why they rule the kernels out."""
         words = []
         for place in self.passed:
-            address = arguments[place].data_ptr()
+            tensor = arguments[place]
+            if tensor.is_neg():
+                return "a tensor is a negated view"
+            address = tensor.data_ptr()
             if address & self.mask:
                 return MISALIGNED
             words.append(address)

@@ -1,20 +1,18 @@
 """A module whose forward runs the kernels where they apply, and otherwise the original's."""
 
 import copy
-import operator
-import types
 import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
 
+from landrace.runtime.assumptions import Fingerprint
 from landrace.runtime.operators import is_observed, needs_gradients
 from landrace.runtime.originals import SavedProgram
 from landrace.runtime.plan import run_while_tracing
-from landrace.runtime.traces import MODULE_FIELDS, Trace, held_at
+from landrace.runtime.traces import Trace
 
-SETTING_TYPES = (bool, int, float, str, type(None), torch.dtype, types.FunctionType, type(len))
 FALLBACKS_TOLD: set[str] = set()
 
 
@@ -28,44 +26,6 @@ def tell_fallback(name: str, reason: str, unless_told: bool) -> None:
         FALLBACKS_TOLD.add(name)
         message = f"landrace: {name} falls back to the original module, as {reason}"
         warnings.warn(message, FallbackWarning, stacklevel=2)
-
-
-def is_setting(value: Any) -> bool:
-    return (
-        all(map(is_setting, value))
-        if type(value) in (tuple, list)
-        else type(value) in SETTING_TYPES
-    )
-
-
-class Fingerprint:
-    """A submodule's class and plain attributes, which the kernels have built in."""
-
-    def __init__(self, path: str, part: Any) -> None:
-        self.path = path.split(".") if path else []
-        self.kind, self.children = type(part), len(part._modules)
-        self.settings = {
-            name: copy.copy(value)
-            for name, value in vars(part).items()
-            if name not in MODULE_FIELDS and not name.startswith("landrace_") and is_setting(value)
-        }
-        self.read = operator.itemgetter(*self.settings) if self.settings else None
-        self.values = self.read(self.settings) if self.read else None
-
-    def fits(self, module: Any, compiling: bool) -> bool:
-        part = held_at(module, self.path) if self.path else module
-        if self.path and (
-            type(part) is not self.kind or part._forward_hooks or part._forward_pre_hooks
-        ):
-            return False
-        if len(part._modules) != self.children:
-            return False
-        if compiling:
-            return all(getattr(part, name) == value for name, value in self.settings.items())
-        try:
-            return self.read is None or bool(self.read(part.__dict__) == self.values)
-        except (KeyError, RuntimeError):  # It is gone, or has become a tensor.
-            return False
 
 
 class KernelModule(torch.nn.Module):
@@ -97,6 +57,9 @@ class KernelModule(torch.nn.Module):
         for fingerprint in self.landrace_prints:
             if not fingerprint.fits(self, compiling):
                 return "an attribute, a submodule or a hook has changed"
+        hooks = torch.nn.modules.module
+        if hooks._global_forward_hooks or hooks._global_forward_pre_hooks:
+            return "there is a hook on all modules"
         if torch.is_autocast_enabled(self.landrace_traces[0].operator.device_type):
             return "autocast is on"
         return ""

@@ -87,6 +87,15 @@ def usable_copy(tensor: torch.Tensor, strides: Sequence[int], alignment: int) ->
     return memory.clone().as_strided(tensor.shape, strides)
 
 
+def constant_memory(slot: Slot, values: Sequence[float]) -> torch.Tensor:
+    """`values` are in row-major order, and the kernels read them through the slot's strides."""
+    layout = size_values(slot.shape, {}), size_values(slot.strides, {})
+    offsets = torch.arange(spanned_elements(*layout), device="cpu")
+    memory = torch.zeros_like(offsets, dtype=slot.dtype)
+    memory[offsets.as_strided(*layout).flatten()] = memory.new_tensor(values)
+    return memory
+
+
 class KernelOperator:
     """`slots` has the arguments, then the results. `dim` is the run-time dim in their symbols."""
 
@@ -144,7 +153,7 @@ class KernelOperator:
     def constants_on(self, device: torch.device) -> dict[str, torch.Tensor]:
         with torch.utils._python_dispatch._disable_current_modes():
             return {
-                slot.name: torch.tensor(values, dtype=slot.dtype, device=device)
+                slot.name: constant_memory(slot, values).to(device)
                 for slot, values in self.constants
             }
 

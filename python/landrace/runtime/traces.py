@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from landrace.runtime.assumptions import held_at, plain_attributes
 from landrace.runtime.operators import KernelOperator
 from landrace.runtime.plan import (
     Kernel,
@@ -18,7 +19,6 @@ from landrace.runtime.plan import (
 )
 from landrace.runtime.trees import matches_tree, tree_value, with_classes
 
-MODULE_FIELDS = {*vars(torch.nn.Module()), "_compiled_call_impl"}
 OTHER_ARGUMENTS = "the arguments are not those that were traced"
 
 
@@ -35,27 +35,6 @@ def tf32_settings() -> tuple[bool, bool]:
 
     convolutions = is_tf32(backends.cudnn.conv, backends.cudnn, backends)
     return is_tf32(backends.cuda.matmul, backends), convolutions
-
-
-def held_at(holder: Any, path: Sequence[str]) -> Any:
-    """A submodule or a tensor, or None. Module.__getattr__ takes several times as long."""
-    for name in path:
-        if isinstance(holder, torch.nn.Module):
-            if name in holder._parameters:
-                holder = holder._parameters[name]
-            elif name in holder._modules:
-                holder = holder._modules[name]
-            else:
-                holder = (
-                    holder._buffers[name]
-                    if name in holder._buffers
-                    else getattr(holder, name, None)
-                )
-        elif isinstance(holder, (list, tuple)) and int(name) < len(holder):
-            holder = holder[int(name)]
-        else:
-            return None
-    return holder
 
 
 def slot_of(tensor: dict[str, Any], name: str, role: str) -> Slot:
@@ -119,8 +98,10 @@ class Trace:
         positional = manifest["args"]["tuple"]
         self.keywords = manifest["kwargs"]["dict"]
         self.positions = manifest["parameters"][: len(positional)]
-        plain = [{"tensor": place} for place in range(len(positional))]
-        self.plain_count = len(plain) if positional == plain and not self.keywords else -1
+        places = [tree.get("tensor") for tree in positional]
+        self.plain_start = places[0] or 0 if places else 0
+        is_plain = places == list(range(self.plain_start, self.plain_start + len(places)))
+        self.plain_count = len(places) if is_plain and not self.keywords else -1
         self.returns_one = manifest["returns"] == {"tensor": 0} and manifest["results"][0]["output"]
         self.returns: dict[str, Any] = {}
         self.modes = traced_modes(manifest["original"])
@@ -141,11 +122,10 @@ class Trace:
         # ModelNew has a name of its own, and is known by its constructor.
         if not constructor and parts != (self.manifest["original"].get("classes") or parts):
             return "its classes are not those that were traced"
+        found = plain_attributes(module)
         for path, text in self.manifest["original"]["attributes"].items():
-            *parents, name = path.split(".")
-            value = getattr(held_at(module, parents), name, None)
-            if name not in MODULE_FIELDS and repr(value) != text:
-                return f"{path} is {value!r}, not {text} as traced"
+            if path.split(".")[-1] != "training" and found.get(path) != text:
+                return f"{path} is {found.get(path, 'something else')}, not {text} as traced"
         return ""
 
     def has_init_arguments(self, constructor: Any, args: Any, kwargs: Any) -> bool:
@@ -179,7 +159,7 @@ class Trace:
         """The operator's arguments, or why this call is not the traced one."""
         tensors: list[Any] = list(self.blanks)
         if len(args) == self.plain_count and not kwargs:
-            tensors[: len(args)] = args
+            tensors[self.plain_start : self.plain_start + len(args)] = args
         elif not self.matches_call(args, kwargs, tensors):
             return OTHER_ARGUMENTS
         for place, path in self.held:
