@@ -89,6 +89,13 @@ absl::StatusOr<std::vector<ExportGroup>> ChooseGroups(const std::vector<ExportGr
                   fmt::join(folders, ", ")));
 }
 
+// Empty if the last comparison gave a verdict, or there is no module to compare with.
+std::string UncomparedText(const TaskSummary& summary) {
+  const bool agrees = summary.peers && summary.peers->verdict() == proto::VERDICT_CORRECT;
+  if (!summary.task.module || agrees || !summary.disagreement.empty()) return "";
+  return fmt::format("the run did not compare {} with its PyTorch module", summary.task.name);
+}
+
 std::string ExportRemark(const TaskState& state, const TaskSummary& summary, bool named) {
   const Speedup& speedup = summary.best->speedup;
   std::string remark =
@@ -97,6 +104,8 @@ std::string ExportRemark(const TaskState& state, const TaskSummary& summary, boo
                   SpeedupText(speedup));
   const std::string tolerance = ToleranceText(summary.task.tolerance);
   if (!tolerance.empty()) remark += fmt::format(" Note that {}.", tolerance);
+  const std::string uncompared = UncomparedText(summary);
+  if (!uncompared.empty()) remark += fmt::format("\nNote that {}.", uncompared);
   if (!summary.disagreement.empty()) remark += fmt::format("\nWARNING: {}", summary.disagreement);
   return remark;
 }
@@ -126,6 +135,9 @@ absl::StatusOr<std::string> GroupSource(const Store& store, const ExportGroup& g
       continue;
     }
     if (!state->finished()) Tell("the search is not finished: this is its best kernel so far");
+    if (const std::string text = UncomparedText(summary); !text.empty()) {
+      Tell(text + "; `landrace show` says why");
+    }
     const proto::Device& device = state->binding().device();
     LR_ASSIGN_OR_RETURN(const auto plan,
                         ResolveKernel(summary.best->proposal.kernel(), summary.task, device));

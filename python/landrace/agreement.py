@@ -11,6 +11,8 @@ CHUNK_ELEMENTS = 1 << 25
 SHORTEST_ROW = 8
 WIDENING = 4
 WIDEST = 0.25
+SMALLEST_MASK = 1e4
+BITS_BY_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ def errors_of(got: torch.Tensor, expected: torch.Tensor) -> Errors:
     squared_error = squared_size = worst = 0.0
     for own, wanted in _pieces(got, expected):
         distance, size = _distance(own, wanted), wanted.double().nan_to_num(0, 0, 0).abs()
+        # A mask's -1e9 would make the errors of all the other elements look small.
+        if (largest := float(size.max())) >= SMALLEST_MASK:
+            masked = (size >= 0.999 * largest) & (own == wanted.to(own.dtype))
+            distance, size = distance.masked_fill(masked, 0), size.masked_fill(masked, 0)
         squares = size.square()
         by_row = size.dim() > 0 and size.shape[-1] >= SHORTEST_ROW
         rms = (squares.mean(-1, keepdim=True) if by_row else squares.mean()).sqrt()
@@ -81,6 +87,21 @@ def errors_of(got: torch.Tensor, expected: torch.Tensor) -> Errors:
     if squared_error == 0:
         return Errors(0, worst)
     return Errors(math.sqrt(squared_error / squared_size) if squared_size else math.inf, worst)
+
+
+def within_type(truth: torch.Tensor, plain: torch.Tensor) -> torch.Tensor:
+    """Takes plain's element for one that its type cannot hold, such as a mask of finfo.min."""
+    if not plain.is_floating_point():
+        return truth
+    most = torch.finfo(plain.dtype).max
+    if truth.min() >= -most and truth.max() <= most:
+        return truth
+    return plain.where((truth.abs() > most) & truth.isfinite() & plain.isfinite(), truth)
+
+
+def checksum(tensor: torch.Tensor) -> int:
+    bits = tensor.detach().view(BITS_BY_SIZE.get(tensor.itemsize, tensor.dtype))
+    return hash(tuple(piece.sum().item() for (piece,) in _pieces(bits)))
 
 
 def take_nearer(got: Any, expected: Any, truth: Any, other: Any) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from torch.utils._pytree import keystr, tree_flatten_with_path
 from landrace import agreement
 from landrace.manifest import Manifest
 from landrace.original import build_tree, find_tensor, random_tensor, randomise_parameters
+from landrace.runtime.assumptions import plain_attributes
 
 NUDGED_RUNS = 4
 # By a few roundings of the type that a kernel computes in.
@@ -20,6 +21,14 @@ BF16_NUDGE = 2**-8
 
 class Disagreement(Exception):
     """The exported module is wrong."""
+
+
+class CannotCompare(Exception):
+    """There is no verdict, or no time. The message is for the run's report."""
+
+
+def _whole_memory(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.as_strided([tensor.untyped_storage().nbytes() // tensor.itemsize], [1], 0)
 
 
 def _copy_memory(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
@@ -46,16 +55,15 @@ class Trial:
             if tensor.kind != "constant"
         }
 
-    def make_positive(self) -> None:
+    def change(self, operation: Callable[[torch.Tensor], object]) -> None:
+        """Applies it to each floating tensor that has no range of its own."""
         for place, tensor in self._tensors.items():
             if tensor.is_floating_point() and not self._manifest.tensors[place].range:
-                tensor.as_strided(
-                    [tensor.untyped_storage().nbytes() // tensor.itemsize], [1]
-                ).abs_()
+                operation(_whole_memory(tensor))
 
     def _nudged(self, tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         nudged, size = _copy_memory(tensor, dtype), NUDGES.get(tensor.dtype, BF16_NUDGE)
-        memory = nudged.as_strided([nudged.untyped_storage().nbytes() // nudged.itemsize], [1])
+        memory = _whole_memory(nudged)
         memory *= torch.empty_like(memory).uniform_(1 - size, 1 + size, generator=self._generator)
         return nudged
 
@@ -84,15 +92,37 @@ class Trial:
         return build_tree(self._manifest.args, loaded), build_tree(self._manifest.kwargs, loaded)
 
     def run(self, module: Any, wide: bool = False, nudge: bool = False) -> dict[str, Any]:
-        """All that the call returns or may change, by name."""
-        loaded = self.load(module, wide, nudge)
+        """All that the call returns or is meant to change, by name."""
+        return self._results(module, self.load(module, wide, nudge))
+
+    def run_watched(self, module: Any, who: str) -> dict[str, Any]:
+        """The same, but it is a Disagreement if the call changes any other tensor."""
+        loaded = self.load(module)
+        kept = [place for place in loaded if not self._manifest.tensors[place].updated]
+        before = [agreement.checksum(loaded[place]) for place in kept]
+        results = self._results(module, loaded)
+        for place, checksum in zip(kept, before, strict=True):
+            if agreement.checksum(self._afterwards(module, loaded, place)) != checksum:
+                name = self._manifest.tensors[place].names[0]
+                raise Disagreement(f"{who} changes {name}, which the trace does not")
+        return results
+
+    def _afterwards(self, module: Any, loaded: Mapping[int, torch.Tensor], place: int) -> Any:
+        """A module may have replaced a tensor of its own."""
+        facts = self._manifest.tensors[place]
+        return loaded[place] if facts.kind == "argument" else find_tensor(module, facts.names[0])
+
+    def _results(self, module: Any, loaded: Mapping[int, torch.Tensor]) -> dict[str, Any]:
         args, kwargs = self.call(loaded)
         leaves, _ = tree_flatten_with_path(module(*args, **kwargs))
         results = {f"the output{keystr(path)}": leaf for path, leaf in leaves}
-        for place, tensor in loaded.items():
-            facts = self._manifest.tensors[place]
-            if facts.updated or facts.kind == "buffer":
-                results[facts.names[0]] = tensor if facts.kind == "argument" else tensor.clone()
+        for place in loaded:
+            facts, tensor = self._manifest.tensors[place], self._afterwards(module, loaded, place)
+            if not facts.updated:
+                continue
+            results[facts.names[0]] = tensor if facts.kind == "argument" else tensor.clone()
+            if facts.kind == "argument" and _whole_memory(tensor).numel() > tensor.numel():
+                results[f"{facts.names[0]} with its gaps"] = _whole_memory(tensor)
         return results
 
 
@@ -134,6 +164,7 @@ def _settle(
     try:
         judge, wide = _in_float64(original), True
         truth = trial.run(judge, wide)
+        truth = {name: agreement.within_type(truth[name], plain[name]) for name in bounds}
         bounds = {
             n: b.widened_for(agreement.errors_of(plain[n], truth[n]))
             if got[n].is_floating_point()
@@ -156,26 +187,70 @@ def _settle(
         for name in names:
             if expected[name] is truth[name]:
                 expected[name] = truth[name].clone(memory_format=torch.contiguous_format)
-            agreement.take_nearer(got[name], expected[name], truth[name], other[name])
+            rival = agreement.within_type(other[name], plain[name])
+            agreement.take_nearer(got[name], expected[name], truth[name], rival)
     for name in unsettled():
         raise Disagreement(
             f"{name} {agreement.difference_text(got[name], truth[name], bounds[name])}"
         )
 
 
-def _compare(trial: Trial, original: Any, exported: Any, tf32: bool) -> bool:
-    """Returns whether any result of the original's was NaN."""
-    # The original goes first, so that a kernel which writes to its inputs cannot change the truth.
-    plain = trial.run(original)
-    got = trial.run(exported)
+def _run_exported(trial: Trial, exported: Any) -> dict[str, Any]:
+    try:
+        return trial.run_watched(exported, "the exported module")
+    except (Disagreement, MemoryError, Warning):
+        raise
+    except Exception as error:
+        if "out of memory" in str(error) or "can't allocate" in str(error):
+            raise
+        cause = str(error).strip().partition("\n")[0]
+        raise Disagreement(f"the exported module raises {type(error).__name__}: {cause}") from None
+
+
+def _compare(trial: Trial, original: Any, exported: Any, tf32: bool) -> tuple[bool, set[str]]:
+    """Returns whether any result of the original's has NaN, and those with nothing finite."""
+    plain = trial.run_watched(original, "the original")
+    got = _run_exported(trial, exported)
     _check_forms(got, plain)
-    tensors = [name for name, value in got.items() if isinstance(value, torch.Tensor)]
+    tensors = [n for n, value in got.items() if isinstance(value, torch.Tensor) and value.numel()]
     bounds = {name: agreement.class_bounds(got[name].dtype, tf32) for name in tensors}
     far = {n: b for n, b in bounds.items() if not agreement.errors_of(got[n], plain[n]).within(b)}
-    has_nan = any(plain[n].numel() and math.isnan(plain[n].max()) for n in tensors)
+    tops = {n: float(plain[n].max()) for n in tensors if plain[n].is_floating_point()}
+    blank = {n for n, top in tops.items() if not (math.isfinite(top) or plain[n].isfinite().any())}
     if far:
         _settle(trial, original, got, plain, far)
-    return has_nan
+    return any(map(math.isnan, tops.values())), blank
+
+
+def _compare_until_telling(trial: Trial, original: Any, exported: Any, tf32: bool) -> None:
+    """A logarithm or a root makes NaN of signed inputs, and NaN or infinity would hide a fault."""
+    inputs = "signed"
+    try:
+        has_nan, blank = _compare(trial, original, exported, tf32)
+        if has_nan or blank:
+            inputs = "positive"
+            trial.change(torch.Tensor.abs_)
+            blank &= _compare(trial, original, exported, tf32)[1]
+        if blank:
+            inputs = "small positive"
+            trial.change(torch.Tensor.frac_)
+            blank &= _compare(trial, original, exported, tf32)[1]
+    except Disagreement as error:
+        raise Disagreement(f"on {inputs} inputs, {error}") from None
+    if blank:
+        raise CannotCompare(f"{min(blank)} has no finite element on any of the inputs tried")
+
+
+def _check_repeatable(trial: Trial, original: Any, tf32: bool) -> None:
+    first, second = trial.run(original), trial.run(original)
+    for name, value in first.items():
+        if isinstance(value, torch.Tensor) and not (
+            value.shape == second[name].shape
+            and agreement.errors_of(second[name], value).within(
+                agreement.class_bounds(value.dtype, tf32)
+            )
+        ):
+            raise Disagreement(f"{name} depends on the calls before, of which kernels keep nothing")
 
 
 def check_module(
@@ -187,16 +262,21 @@ def check_module(
     seed: int,
     tf32: bool,
 ) -> None:
-    """Raises Disagreement. It overwrites the parameters and buffers of both modules."""
-    trial = Trial(manifest, original, symbols, device, seed)
-    inputs = "signed"
-    try:
-        with torch.no_grad():
-            # A logarithm or a root makes NaN of signed inputs, and NaN would hide a fault.
-            if _compare(trial, original, exported, tf32):
-                inputs = "positive"
-                trial.make_positive()
-                _compare(trial, original, exported, tf32)
-    except Disagreement as error:
-        sizes = f" with sizes {list(symbols.values())}" if symbols else ""
-        raise Disagreement(f"on {inputs} inputs{sizes}, {error}") from None
+    """Raises Disagreement or CannotCompare. It overwrites both modules' parameters and buffers."""
+    sizes = f"with sizes {list(symbols.values())} " if symbols else ""
+    # Kernels repeat a first call. If that leaves something behind, such as a cache, it must make
+    # no difference to the next.
+    for again in (False, True):
+        before = plain_attributes(original)
+        try:
+            with torch.no_grad():
+                trial = Trial(manifest, original, symbols, device, seed + (again << 16))
+                if again:
+                    _check_repeatable(trial, original, tf32)
+                _compare_until_telling(trial, original, exported, tf32)
+        except Disagreement as error:
+            raise Disagreement(f"{'at a second call ' * again}{sizes}{error}") from None
+        changed = plain_attributes(original).items() - before.items()
+        if not changed:
+            return
+    raise Disagreement(f"each call of the original changes {min(changed)[0]}, and kernels do not")

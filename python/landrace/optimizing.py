@@ -18,10 +18,12 @@ from typing import Any
 import torch
 
 from landrace.contest import KERNELS, Contest, import_export
-from landrace.last_word import Disagreement
+from landrace.last_word import CannotCompare, Disagreement
 from landrace.program import program_path
 from landrace.stopwatch import compare_rounds
 from landrace.tracing import TraceError, trace_live
+
+AGREED = b"# After the run, landrace.optimize compared this file with its module: they agree.\n"
 
 
 class OptimizeError(RuntimeError):
@@ -87,6 +89,15 @@ def _device_of(module: Any, args: Any, kwargs: Any) -> torch.device:
     return devices.pop()
 
 
+def _refuse_hooks(module: Any) -> None:
+    """The kernels would have them built in."""
+    for path, part in module.named_modules():
+        if part._forward_hooks or part._forward_pre_hooks:
+            raise OptimizeError(f"{path or 'the module'} has a forward hook; remove it first")
+    if "forward" in vars(module):
+        raise OptimizeError("the module's forward was replaced on the instance; give it a class")
+
+
 def _measure(contest: Contest, size: int, on_cpu: bool, with_compiler: bool) -> Measurement:
     samples = contest.time(size, with_compiler)
     own = samples.pop(KERNELS)
@@ -108,8 +119,8 @@ def _judge(
                 contest.check(size)
         except Disagreement as error:
             raise OptimizeError(f"the kernels disagree with the module: {error}") from None
-        except export.FallbackWarning as warning:
-            raise OptimizeError(str(warning)) from None
+        except (CannotCompare, export.FallbackWarning) as error:
+            raise OptimizeError(f"the kernels cannot be compared: {error}") from None
         return [_measure(contest, size, device.type == "cpu", with_compiler) for size in sizes]
 
 
@@ -156,6 +167,7 @@ def optimize(
     args = tuple(example_inputs) if type(example_inputs) in (tuple, list) else (example_inputs,)
     kwargs, name = dict(example_kwargs or {}), type(module).__name__
     device = _device_of(module, args, kwargs)
+    _refuse_hooks(module)
     with tempfile.TemporaryDirectory(prefix="landrace-") as temporary:
         traced = Path(temporary, "module.traced")
         run = Path(temporary, "run") if out is None else Path(out).absolute()
@@ -177,10 +189,17 @@ def optimize(
         report = _run_program(
             "run", traced, "--out", run, *options, *flags, verbose=verbose, device=device
         )
-        _run_program("export", run, "--format", "torch", "--out", run / "kernels.py", device=device)
-        export = import_export(run / "kernels.py")
-    sizes = [t["dims"][t["run_time"]["name"]] if t["run_time"] else 0 for t in report["tasks"]]
-    measurements = _judge(export, module, device, sizes, against_compile)
+        file = Path(temporary, "kernels.py")
+        _run_program("export", run, "--format", "torch", "--out", file, device=device)
+        export, tasks = import_export(file), report["tasks"]
+        sizes = [t["dims"][t["run_time"]["name"]] if t["run_time"] else 0 for t in tasks]
+        measurements = _judge(export, module, device, sizes, against_compile)
+        (run / file.name).write_bytes(AGREED + file.read_bytes())
+        remark = json.loads(traced.read_bytes())["remark"]
+    if dynamic_shapes and not remark and not any(sizes):
+        remark = f"{name}: its sizes are fixed, as in the example; verbose=True may say why"
+    if remark:
+        warnings.warn(f"landrace: {remark}", stacklevel=2)
     _warn_if_no_faster(name, measurements)
     faster = export.accelerate(module)
     faster.landrace_measurements = measurements
@@ -190,6 +209,8 @@ def optimize(
 
 def reuse(optimized: Any, module: torch.nn.Module) -> Any:
     """Gives the kernels in a result of `optimize` to a module that differs only in its weights."""
+    if not hasattr(optimized, "landrace_accelerate"):
+        raise TypeError("reuse takes a result of optimize, and then another module")
     faster = optimized.landrace_accelerate(module)
     if objection := faster.landrace_objections[0]:
         raise OptimizeError(f"the kernels do not fit this module: {objection}")

@@ -13,14 +13,10 @@ from typing import Any
 import torch
 
 from landrace.contest import KERNELS, Contest, import_export
-from landrace.last_word import Disagreement
+from landrace.last_word import CannotCompare, Disagreement
 from landrace.manifest import Manifest
 from landrace.original import init_arguments, load_original, settings
 from landrace.stopwatch import compare_rounds, median_with_interval
-
-
-class CannotCompare(Exception):
-    """The message is for the run's report."""
 
 
 def _device_of(card: str) -> torch.device:

@@ -1,5 +1,4 @@
 import copy
-import sys
 import warnings
 
 import pytest
@@ -17,6 +16,8 @@ from python_runs import (
     randn,
     search,
 )
+
+from landrace.tracing import trace_live
 
 pytestmark = pytest.mark.filterwarnings("error:landrace")
 Model = load(DATA / "block.py").Model
@@ -55,10 +56,11 @@ def test_the_baseline_is_the_faster_peer(run):
 
 
 def test_a_worker_without_pytorch_keeps_the_plain_baseline_and_says_why(tmp_path):
-    python = tmp_path / "python"  # It traces, and is then gone.
-    python.write_text(f'#!/bin/sh\nrm "$0"\nexec "{sys.executable}" "$@"\n')
-    python.chmod(0o755)
-    (task,) = search(tmp_path / "run", DATA / "two_faced.py", LANDRACE_PYTHON=str(python))
+    trace_live(torch.nn.ReLU(), [randn(64)], path=tmp_path / "relu.traced")
+    (task,) = search(tmp_path / "run", tmp_path / "relu.traced", LANDRACE_PYTHON="/absent")
+    assert "Note that the run did not compare" in landrace(
+        "export", tmp_path / "run", "--format", "torch"
+    )
     assert task["baseline"]["name"] == "plain program" and task["pytorch"]["agrees"] is None
     assert "neither timed nor compared: cannot start" in task["notes"][0]
 
@@ -105,6 +107,13 @@ def under_autocast(module, x, total):
         return module(x, total, 3)
 
 
+def under_a_global_hook(module, x, total):
+    with torch.nn.modules.module.register_module_forward_hook(
+        lambda part, _, y: -y if part is module.act else y
+    ):
+        return module(x, total, 3)
+
+
 def after(change):
     return lambda module, x, total: (change(module), module(x, total, 3))[1]
 
@@ -128,6 +137,9 @@ def with_hook(module):
         ("changed", after(lambda module: setattr(module.act, "min_val", -0.5))),
         ("changed", after(lambda module: setattr(module, "act", torch.nn.Tanh()))),
         ("changed", after(with_hook)),
+        ("changed", after(lambda module: setattr(module.act, "forward", torch.tanh))),
+        ("hook on all", under_a_global_hook),
+        ("negated", lambda module, x, total: module(torch._neg_view(x), total, 3)),
     ],
 )
 def test_any_other_call_falls_back_and_says_so_once(kernels, reason, call):
@@ -142,6 +154,15 @@ def test_another_constructor_argument_or_device_falls_back(kernels):
         check(*pair(kernels, 16, 0.5))
     with pytest.warns(kernels.FallbackWarning, match="is on meta"), torch.device("meta"):
         assert kernels.ModelNew(16)(torch.empty(32, 16), torch.empty(32, 16), 3)["y"].is_meta
+
+
+def test_accelerate_takes_the_traced_code_and_no_later_edit_of_it(kernels):
+    original, _ = pair(kernels, 16)
+    check(original, kernels.accelerate(copy.deepcopy(original)))
+    source = kernels.ORIGINAL_SOURCE.replace("x * self.weight", "x + self.weight")
+    edited = kernels.import_source(source, "block.py").Model(16).to(DEVICE)
+    with pytest.warns(kernels.FallbackWarning, match="scale.forward"):
+        check(edited, kernels.accelerate(copy.deepcopy(edited)))
 
 
 def test_it_compiles_as_one_graph_with_or_without_the_kernels(kernels):

@@ -3,7 +3,7 @@ import torch
 from python_runs import DEVICE
 
 from landrace import agreement
-from landrace.last_word import Disagreement, check_module
+from landrace.last_word import CannotCompare, Disagreement, check_module
 from landrace.manifest import Manifest, Original, Precision, Tensor
 from landrace.stopwatch import compare_rounds
 
@@ -18,7 +18,7 @@ class Formula(torch.nn.Module):
         return self.function(x, self.weight)
 
 
-def compare(original, kernel, dtype=torch.float32):
+def compare(original, kernel, dtype=torch.float32, kind=Formula):
     name = str(dtype).removeprefix("torch.")
     tensors = [
         Tensor("argument", ["x"], name, [128, 256], [256, 1], "x"),
@@ -26,7 +26,12 @@ def compare(original, kernel, dtype=torch.float32):
     ]
     trees = {"tuple": [{"tensor": 0}]}, {"dict": {}}, {"tensor": 0}
     manifest = Manifest(Original("source", ""), Precision(), *trees, tensors, [])
-    check_module(manifest, Formula(original, dtype), Formula(kernel, dtype), {}, DEVICE, 1, False)
+    check_module(manifest, kind(original, dtype), Formula(kernel, dtype), {}, DEVICE, 1, False)
+
+
+class WithState(Formula):
+    def forward(self, x):
+        return self.function(self, x)
 
 
 def exactly(function):
@@ -37,6 +42,10 @@ def exactly(function):
         return y.to(x.dtype) if y.is_floating_point() else y
 
     return rounded
+
+
+def with_least(x, w):
+    return x.masked_fill(w > 0, torch.finfo(x.dtype).min)
 
 
 def one_element_off(x, w):
@@ -54,6 +63,8 @@ def one_element_off(x, w):
         (lambda x, w: (x - 0.999 * x.mean()).sum(), torch.float32),
         (lambda x, w: (x * w + x).argmax(-1), torch.bfloat16),
         (lambda x, w: (x * w + x > 0.3) * x, torch.float16),
+        (lambda x, w: (x * w + x) * 1e6, torch.bfloat16),
+        (lambda x, w: x * w + x - 1e9 * (w > 0), torch.float32),
     ],
 )
 def test_an_honest_kernel_passes_though_pytorch_rounds_more(function, dtype):
@@ -73,11 +84,43 @@ def test_an_honest_kernel_passes_though_pytorch_rounds_more(function, dtype):
         (lambda x, w: x / 0, lambda x, w: x.abs() / 0, torch.float32),
         (lambda x, w: x.argmax(-1), lambda x, w: x[:, :-8].argmax(-1), torch.float32),
         (lambda x, w: x.sum(-1), lambda x, w: x.sum(-1, keepdim=True), torch.float32),
+        (lambda x, w: x.masked_fill(w > 0, -1e9), lambda x, w: -1e9 * (w > 0) - x, torch.float32),
+        (with_least, lambda x, w: with_least(x, w).clamp(min=-1e9), torch.float32),
+        (lambda x, w: x.acos().sum(), lambda x, w: x.asin().sum(), torch.float32),
+        (lambda x, w: (x * 40).exp().sum(), lambda x, w: (x * 50).exp().sum(), torch.float32),
+        (lambda x, w: x.relu_() * 2, lambda x, w: x.relu() * 2, torch.float32),
+        (lambda x, w: x * w.data.abs_(), lambda x, w: x * w.abs(), torch.float32),
+        (lambda x, w: x * 2, lambda x, w: (x * 2, x.zero_())[0], torch.float32),
+        (lambda x, w: x * 2, lambda x, w: x.view(7), torch.float32),
     ],
 )
 def test_a_wrong_kernel_fails(original, kernel, dtype):
     with pytest.raises(Disagreement):
         compare(original, kernel, dtype)
+
+
+def test_a_result_that_is_never_finite_gives_no_verdict():
+    with pytest.raises(CannotCompare, match="no finite element"):
+        compare(lambda x, w: (x - 100).log(), lambda x, w: (x - 100).sqrt())
+
+
+def test_state_that_the_original_keeps_must_make_no_difference():
+    def counting(module, x):
+        module.calls = getattr(module, "calls", 0) + 1
+        return x * 2
+
+    def remembering(module, x):
+        earlier, module.earlier = getattr(module, "earlier", x), x
+        return x + earlier
+
+    def caching(module, x):
+        module.two = getattr(module, "two", torch.tensor(2.0))
+        return x * module.two
+
+    compare(caching, lambda x, w: x * 2, kind=WithState)
+    for original, message in ((counting, "changes calls"), (remembering, "second call")):
+        with pytest.raises(Disagreement, match=message):
+            compare(original, lambda x, w: x * 2, kind=WithState)
 
 
 def test_a_large_tensor_is_compared_to_its_end(monkeypatch):

@@ -6,14 +6,18 @@ from python_runs import DEVICE, QUICK, assert_close, load, randn
 
 import landrace
 
+# Kernels have it built in, with its strides.
+OFFSETS = torch.arange(32.0, device=DEVICE)[::2] / 8
+
 
 class Gate(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.ones(16))
+        self.squash = torch.sigmoid
 
     def forward(self, x, *, shift):
-        return torch.sigmoid(x * self.weight + shift), x[..., 4:]
+        return self.squash(x * self.weight + shift - OFFSETS), x[..., 4:]
 
 
 @pytest.mark.filterwarnings("error:landrace.*falls back", "ignore:landrace.*no faster")
@@ -40,6 +44,9 @@ def test_the_result_shares_the_parameters_and_serves_a_range(tmp_path):
     assert_close(landrace.reuse(faster, other)(x, shift=0.5), other(x, shift=0.5))
     with pytest.raises(landrace.OptimizeError, match="classes"):
         landrace.reuse(faster, torch.nn.PReLU(16))
+    other.squash = torch.tanh
+    with pytest.raises(landrace.OptimizeError, match="squash is tanh, not sigmoid"):
+        landrace.reuse(faster, other)
 
     module.weight.normal_()
     saved = load(tmp_path / "run/kernels.py").ModelNew().to(DEVICE)
@@ -69,3 +76,7 @@ def test_a_module_that_cannot_be_traced_is_an_error_with_its_cause():
         landrace.optimize(Sorting(), randn(8))
     with pytest.raises(landrace.OptimizeError, match="meta"):
         landrace.optimize(Sorting(), torch.empty(8, device="meta"))
+    hooked = torch.nn.Sequential(torch.nn.ReLU())
+    hooked.register_forward_hook(lambda _, __, y: y.clamp(max=1))
+    with pytest.raises(landrace.OptimizeError, match="forward hook"):
+        landrace.optimize(hooked, randn(8))
