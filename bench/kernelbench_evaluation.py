@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -32,8 +33,13 @@ def get_inputs(on_any_device=get_inputs):
 
 
 def landrace(*arguments: object) -> Any:
+    """A run in which some of the tasks failed still has the others."""
     command = [str(program_path()), *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    done = subprocess.run(command, check=False, stdout=subprocess.PIPE)
+    report = json.loads(done.stdout)
+    if done.returncode and "tasks" not in report:
+        raise RuntimeError(f"landrace {arguments[0]}: {report.get('error')}")
+    return report
 
 
 def import_evaluation(checkout: Path) -> Any:
@@ -45,7 +51,7 @@ def import_evaluation(checkout: Path) -> Any:
     return importlib.import_module("kernelbench.eval")
 
 
-def evaluate(evaluation: Any, original: str, exported: Path, trials: int) -> tuple[bool, float]:
+def evaluate(evaluation: Any, original: str, exported: Path, trials: int) -> dict[str, Any]:
     with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
         warnings.filterwarnings("error", "landrace.*falls back")
         result = evaluation.eval_kernel_against_ref(
@@ -58,10 +64,16 @@ def evaluate(evaluation: Any, original: str, exported: Path, trials: int) -> tup
         )
     if not result.correctness or result.runtime < 0:
         print(result.metadata, file=sys.stderr)
-    return bool(result.compiled and result.correctness), float(result.runtime)
+    return {
+        "accepted": bool(result.compiled and result.correctness),
+        "kernelbench_ms": result.runtime,  # The mean, to three digits.
+        "kernelbench_least_ms": result.runtime_stats.get("min"),
+    }
 
 
-def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, Any]]:
+def compare(options: argparse.Namespace, scratch: Path) -> Iterator[dict[str, Any]]:
+    """A row for each problem, but for those that fail before they are evaluated."""
+    evaluation = import_evaluation(options.kernelbench)
     level = options.kernelbench / "KernelBench/level1"
     files = [next(level.glob(f"{number}_*.py")) for number in options.problems]
     runs = options.runs or [scratch / "run"]
@@ -69,22 +81,28 @@ def compare(options: argparse.Namespace, scratch: Path) -> list[dict[str, Any]]:
         flags = ["--knowledge", "none", "--no-peers", "--no-counters", "--no-sanitizer"]
         landrace("run", *files, "--out", runs[0], "--budget", options.budget, *flags)
     tasks = {task["name"]: (run, task) for run in runs for task in landrace("show", run)["tasks"]}
-    evaluation, rows = import_evaluation(options.kernelbench), []
     for file in files:
         if file.stem not in tasks or not tasks[file.stem][1]["best"]:
             print(f"{file.stem} has no kernel", flush=True)
             continue
         run, task = tasks[file.stem]
         exported, ours = scratch / file.name, task["best"]["ms"]
-        landrace("export", run, "--format", "torch", "--task", file.stem, "--out", exported)
         original = file.read_text() + INPUTS_ON_GPU * (not options.inputs_on_cpu)
-        accepted, theirs = evaluate(evaluation, original, exported, options.trials)
-        times = {"landrace_ms": round(ours, 4), "kernelbench_ms": theirs}
-        rows.append(
-            {"problem": file.stem, "accepted": accepted, **times, "ratio": round(theirs / ours, 4)}
-        )
-        print(rows[-1], flush=True)
-    return rows
+        try:
+            landrace("export", run, "--format", "torch", "--task", file.stem, "--out", exported)
+            row = evaluate(evaluation, original, exported, options.trials)
+        except Exception as error:
+            print(f"{file.stem} failed: {error!r}", flush=True)
+            continue
+        ratio = round(row["kernelbench_ms"] / ours, 4)
+        yield {"problem": file.stem, **row, "landrace_ms": round(ours, 4), "ratio": ratio}
+
+
+def write_rows(rows: list[dict[str, Any]], out: Path) -> None:
+    with out.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def main() -> int:
@@ -97,13 +115,13 @@ def main() -> int:
     parser.add_argument("--inputs-on-cpu", action="store_true", help="draw them there, as it does")
     parser.add_argument("--out", type=Path, help="a CSV file")
     options = parser.parse_args()
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        rows = compare(options, Path(scratch))
-    if options.out and rows:
-        with options.out.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(rows)
+        for row in compare(options, Path(scratch)):
+            rows.append(row)
+            print(row, flush=True)
+            if options.out:
+                write_rows(rows, options.out)
     good = sum(row["accepted"] and abs(row["ratio"] - 1) <= TOLERANCE for row in rows)
     print(f"{good} of {len(options.problems)} are accepted, within {TOLERANCE:.0%} of our time")
     return 0 if good == len(options.problems) else 1

@@ -163,7 +163,13 @@ def main() -> None:
             for name, part in parts.items()
         },
     }
-    print(json.dumps(report), flush=True)
+
+    def record(news: Any) -> None:
+        print(json.dumps(news), flush=True)
+        if options.out:
+            options.out.write_text(json.dumps(report, indent=1) + "\n")
+
+    record(report)
     layers = {
         "eager": (layer, APPLY_ROTARY),
         "landrace": (with_parts(layer, parts), parts["rotary"]),
@@ -172,9 +178,7 @@ def main() -> None:
         layers["torch.compile"] = torch.compile(layer, dynamic=True), APPLY_ROTARY
     for tokens in options.tokens:
         report.setdefault("layer", []).append(measure_layer(layers, config, tokens, device))
-        print(json.dumps(report["layer"][-1]), flush=True)
-    if options.out:
-        options.out.write_text(json.dumps(report, indent=1) + "\n")
+        record(report["layer"][-1])
 
 
 if __name__ == "__main__":
