@@ -158,9 +158,12 @@ Exit HostRun(Venue& venue, const Invocation& invocation, Store& store,
              const std::function<void()>& refused) {
   if (!invocation.campaign.slurm) return venue.Hold(store, invocation.report);
   WorkerArray workers(store, WorkerJobWords(invocation, store));
-  if (const absl::Status status = workers.Start().status(); !status.ok()) {
+  // A job has its workers already, and must not fail because Slurm's controller is busy.
+  const absl::Status started =
+      invocation.campaign.job ? absl::OkStatus() : workers.Start().status();
+  if (!started.ok()) {
     refused();
-    return status;
+    return started;
   }
   venue.Attend([&workers] { return workers.Tend(); });
   Exit exit = venue.Hold(store, invocation.report);
