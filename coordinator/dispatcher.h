@@ -57,6 +57,7 @@ class Dispatcher {
   // Whether the next turn has something to do without any call.
   bool busy() const { return !hungry_.empty() || !stirred_.empty(); }
   int workers() const { return static_cast<int>(roster_.workers().size()); }
+  // Those that were believed, and passed tests. A worker that only gets quarantined adds none.
   uint64_t reports() const { return reports_; }
   std::vector<proto::WorkerStatus> WorkerStatuses() const;
 

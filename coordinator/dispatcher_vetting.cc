@@ -41,7 +41,11 @@ void Dispatcher::Report(const proto::ReportRequest& request,
   if (!roster_.Issued(request.lease())) {
     return respond(absl::NotFoundError("the lease is from another coordinator; join again"));
   }
-  if (lease == nullptr) return receipts_.push_back({nullptr, false, std::move(respond)});
+  // A failure that is held back came first too, so a second run that passes cannot replace it.
+  if (lease == nullptr ||
+      (lease->doubted != nullptr && lease->doubted->id != request.worker_id())) {
+    return receipts_.push_back({nullptr, false, std::move(respond)});
+  }
   Worker* worker = roster_.FindWorker(request.worker_id());
   // Nothing is known of a stranger's device, nor whether it is sound.
   if (worker == nullptr || worker->model != lease->site->model ||
@@ -50,7 +54,6 @@ void Dispatcher::Report(const proto::ReportRequest& request,
   }
   Site& site = *lease->site;
   if (!site.campaign.status().ok()) return respond(absl::AbortedError("the campaign has stopped"));
-  ++reports_;
   roster_.Charge(*worker);
   worker->heard = roster_.now();
   hungry_.insert(worker);
@@ -64,7 +67,7 @@ void Dispatcher::Report(const proto::ReportRequest& request,
     if (ReportsCorrect(request) && worker->doubts.empty()) worker->warm = &site;
     roster_.Close(*lease);
     JudgeTest(*worker, request);
-  } else if (Doubts(*worker, *lease, request)) {
+  } else if (lease->doubted != nullptr || Doubts(*worker, *lease, request)) {
     if (lease->doubted == nullptr) roster_.Doubt(*lease, *worker, request);
     proto::ReportReply reply;
     reply.set_held_back(true);
@@ -92,6 +95,7 @@ void Dispatcher::Believe(OpenLease& lease, Worker& worker, proto::ReportRequest 
   Site& site = *lease.site;
   stirred_.insert(&site);
   uncommitted_.insert(&site.campaign);
+  ++reports_;
   if (report.has_workload_error() && GivesVerdict(lease)) {
     roster_.Free(lease);
     if (site.round != site.search.round()) return;
@@ -154,7 +158,10 @@ void Dispatcher::Test(Worker& worker, Site& site, proto::TakeLeasesReply& reply)
 }
 
 void Dispatcher::JudgeTest(Worker& worker, const proto::ReportRequest& report) {
-  if (ReportsCorrect(report)) return Vindicate(worker);
+  if (ReportsCorrect(report)) {
+    ++reports_;
+    return Vindicate(worker);
+  }
   if (++worker.failed_tests < kMostFailedTests) return;
   const std::string& cause =
       report.has_workload_error() ? report.workload_error() : report.result().reason();

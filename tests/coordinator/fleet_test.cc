@@ -203,6 +203,7 @@ TEST_F(FleetTest, AWorkerThatFailsAKnownGoodKernelIsQuarantinedAndNoVerdictOfIts
   MadeUpWorker& unloading = Hire();
   unloading.answer = LoadFailure;
   StepUntil([&] { return !wrong.refusal.ok() && !unloading.refusal.ok(); });
+  EXPECT_EQ(dispatcher_.reports(), 0) << "or a run would restart such workers for ever";
   MadeUpWorker& ailing = Hire();
   StepUntil([&] { return ailing.stored == 3; });
   ailing.answer = WrongReport;
@@ -227,6 +228,25 @@ TEST_F(FleetTest, ASoundWorkersFailuresCountAlsoInARowAndAtTheEnd) {
   Finish();
   EXPECT_EQ(Failures(), 10);
   EXPECT_NE(task().finish().winner(), 0);
+}
+
+TEST_F(FleetTest, AFailureThatIsHeldBackIsNotReplacedByALaterPass) {
+  settings_.set_evaluations(6);
+  Submit(1);
+  MadeUpWorker& first = Hire();
+  StepUntil([&] { return first.stored == 1; });
+  const proto::Lease lease = first.held.front();
+  const auto sound = std::exchange(first.answer, WrongReport);
+  Step();
+  first.answer = sound;
+  MadeUpWorker& second = Hire();
+  for (MadeUpWorker* worker : {&second, &first}) {
+    worker->held.push_front(lease);
+    Work(*worker);
+  }
+  Finish();
+  EXPECT_EQ(Failures(), 1);
+  EXPECT_EQ(task().Find(2)->verdict(), proto::VERDICT_WRONG);
 }
 
 TEST_F(FleetTest, ATaskThatOneSoundCardCannotLoadGoesToAnotherAndFailsOnlyIfThatCannot) {
