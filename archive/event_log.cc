@@ -195,7 +195,12 @@ absl::Status EventLog::CheckForgottenTables(const std::vector<std::string>& name
 absl::Status EventLog::CopyTo(EventLog& other) const {
   rocksdb::WriteOptions unlogged;
   unlogged.disableWAL = true;
+  uint64_t events = 0;
   LR_RETURN_IF_ERROR(Walk("", "", [&](std::string_view key, std::string_view value) {
+    // Opening a store reads only the events since its snapshot, so an earlier gap shows here first.
+    if (key.starts_with(kEventPrefix) && key != EventKey(++events)) {
+      return Unreadable(folder_, events);
+    }
     return FromRocksDb(other.db_->Put(unlogged, key, value), other.folder_);
   }));
   LR_RETURN_IF_ERROR(other.Extend(tail_));

@@ -30,26 +30,26 @@ absl::StatusOr<std::vector<proto::Event>> FirstEvents(const proto::Settings& set
   *events[0].mutable_settings() = settings;
   events[0].mutable_settings()->clear_task_files();
   std::set<std::string> taken = {kStoreFolder, "slurm"};
-  const auto add = [&](const proto::Task& task, const std::string& label) {
+  const auto add = [&](int index, const std::string& label) {
     const std::string stem = SafeFolderName(label);
     std::string name = stem;
     for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}-{}", stem, copy);
     proto::TaskAdded* added = events.emplace_back().mutable_task_added();
-    *added->mutable_task() = task;
+    *added->mutable_task() = tasks[index];
     added->set_folder(name);
-    const auto index = static_cast<int>(&task - tasks.data());
     if (index < settings.task_files_size()) added->set_origin(settings.task_files(index));
     return added;
   };
-  for (const proto::Task& task : tasks) {
+  for (int index = 0; index < std::ssize(tasks); ++index) {
+    const proto::Task& task = tasks[index];
     if (!proto::Task().ParseFromString(task.SerializeAsString())) {
       return absl::InvalidArgumentError("a task's name or notes are not valid UTF-8");
     }
-    if (settings.targets().empty()) add(task, task.name());
+    if (settings.targets().empty()) add(index, task.name());
     for (const proto::Device& wanted : settings.targets()) {
       const std::string name =
           settings.targets().size() == 1 ? task.name() : task.name() + "-" + WantedWord(wanted);
-      *add(task, name)->mutable_wanted() = wanted;
+      *add(index, name)->mutable_wanted() = wanted;
     }
   }
   events.insert(events.end(), more.begin(), more.end());
@@ -72,7 +72,7 @@ absl::StatusOr<std::unique_ptr<FolderLock>> BuildStore(
   LR_RETURN_IF_ERROR(Store::CheckVacant(folder));  // Another run may have come before the lock.
   const std::filesystem::path draft = folder / ".store-draft";
   std::filesystem::remove_all(draft, error);
-  const absl::Status built = [&]() -> absl::Status {
+  absl::Status built = [&]() -> absl::Status {
     LR_RETURN_IF_ERROR(WriteStoreFormat(draft));
     LR_ASSIGN_OR_RETURN(const auto log, EventLog::Open(draft, EventLog::Access::kCreate));
     LR_RETURN_IF_ERROR(fill(*log));

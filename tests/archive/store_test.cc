@@ -256,6 +256,15 @@ TEST_F(StoreTest, IsBackedUpAsItWasWhenTheReaderOpenedIt) {
   }
 }
 
+TEST_F(StoreTest, GivesNoBackupOfALogWithAGapBeforeItsSnapshot) {
+  Grow(*NewStore(), 700);
+  ASSERT_TRUE(RawLog()->PutKeys({{"event/0000000000000010", ""}}).ok());
+  const fs::path copy = root_->path() / "copy";
+  EXPECT_THAT(MessageOf(Store::OpenToRead(folder_).value()->BackUp(copy)),
+              HasSubstr("event 16 is missing"));
+  EXPECT_TRUE(Store::CheckVacant(copy).ok());
+}
+
 TEST_F(StoreTest, KeepsWhatWasCommittedWhenTheDiskLosesHalfOfALaterWrite) {
   std::unique_ptr<Store> store = NewStore();
   Grow(*store, 60);
