@@ -6,7 +6,6 @@
 #include <set>
 #include <utility>
 
-#include "cli/campaigns/campaign_file.h"
 #include "cli/campaigns/task_finder.h"
 #include "cli/flag_values.h"
 #include "cli/signals.h"
@@ -237,6 +236,11 @@ absl::StatusOr<CampaignFile> ReadOperands(const Invocation& invocation) {
 
 absl::StatusOr<LoadedCampaign> LoadCampaign(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(const CampaignFile campaign, ReadOperands(invocation));
+  return LoadCampaign(campaign, invocation);
+}
+
+absl::StatusOr<LoadedCampaign> LoadCampaign(const CampaignFile& campaign,
+                                            const Invocation& invocation) {
   proto::Settings settings = DefaultSettings();
   settings.MergeFrom(campaign.settings);
   if (!campaign.flags.knowledge) ApplyDefaultKnowledge(settings);

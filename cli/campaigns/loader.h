@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "cli/campaigns/campaign_file.h"
 #include "cli/commands.h"
 #include "proto/store.pb.h"
 
@@ -17,5 +18,8 @@ struct LoadedCampaign {
 // `search` and `torch`. A flag wins over the campaign file. A file that fails is an error if it was
 // named, and is told of and skipped if a folder or a pattern found it.
 absl::StatusOr<LoadedCampaign> LoadCampaign(const Invocation& invocation);
+// The same, with this in place of `task_files` and `search`.
+absl::StatusOr<LoadedCampaign> LoadCampaign(const CampaignFile& campaign,
+                                            const Invocation& invocation);
 
 }  // namespace landrace

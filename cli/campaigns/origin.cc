@@ -16,6 +16,7 @@
 #include "cli/words.h"
 #include "coordinator/heritage.h"
 #include "task/source_text.h"
+#include "task/task_file.h"
 
 namespace landrace {
 namespace {
@@ -107,10 +108,33 @@ absl::StatusOr<proto::Heritage> HeritageOf(const Store& store, const TaskState& 
   return heritage;
 }
 
+// The fewest sizes that make the file give the task's, so that a dim that follows another still
+// does.
+DimOverrides SizesThatWereSet(const std::string& file, const proto::Task& task) {
+  DimOverrides sizes;
+  for (const proto::Dim& dim : task.dims()) {
+    if (dim.name() != task.run_time().name()) sizes[dim.name()] = dim.extent().size();
+  }
+  if (const absl::StatusOr<Task> written = LoadTask(file); written.ok()) {
+    std::erase_if(sizes, [&](const auto& dim) { return !written->dims.contains(dim.first); });
+  }
+  for (const auto& [name, size] : DimOverrides(sizes)) {
+    sizes.erase(name);
+    const absl::StatusOr<Task> without = LoadTask(file, sizes);
+    if (!without.ok() || !without->dims.contains(name) || without->dims.at(name) != size) {
+      sizes[name] = size;
+    }
+  }
+  return sizes;
+}
+
 // A run keeps its tasks at fixed sizes, so their files are read again. A run may be someone else's,
 // and so no PyTorch file is run on its word.
-absl::StatusOr<LoadedCampaign> CampaignAtOtherSizes(const Store& old, Invocation invocation) {
-  std::vector<std::string>& files = invocation.task_files;
+absl::StatusOr<LoadedCampaign> CampaignAtOtherSizes(const Store& old,
+                                                    const Invocation& invocation) {
+  LR_ASSIGN_OR_RETURN(const DimOverrides given, ReadDimOverrides(invocation.set));
+  CampaignFile campaign{.flags = invocation.search};
+  std::set<std::pair<std::string, DimOverrides>> listed;
   for (const TaskState& state : old.state().tasks()) {
     const std::string& file = state.definition().origin();
     std::error_code ignored;
@@ -119,24 +143,34 @@ absl::StatusOr<LoadedCampaign> CampaignAtOtherSizes(const Store& old, Invocation
       return absl::InvalidArgumentError(fmt::format(
           "--set with --from needs the file of {}; name it too", state.definition().task().name()));
     }
-    if (std::find(files.begin(), files.end(), file) == files.end()) files.push_back(file);
+    DimOverrides sizes = SizesThatWereSet(file, state.definition().task());
+    std::erase_if(sizes, [&](const auto& dim) { return given.contains(dim.first); });
+    if (!listed.emplace(file, sizes).second) continue;
+    TaskEntry& entry = campaign.tasks.emplace_back(TaskEntry{.pattern = file});
+    for (const auto& [name, size] : sizes) entry.sizes[name] = {size};
   }
-  return LoadCampaign(invocation);
+  return LoadCampaign(campaign, invocation);
 }
 
-absl::StatusOr<LoadedCampaign> CampaignOfOldRun(const Store& old, const Invocation& invocation) {
-  if (!invocation.set.empty()) return CampaignAtOtherSizes(old, invocation);
+absl::StatusOr<LoadedCampaign> CampaignAtOldSizes(const Store& old, const Invocation& invocation) {
   LoadedCampaign campaign;
   LR_ASSIGN_OR_RETURN(campaign.settings, SettingsForRun(invocation.search));
-  const proto::Settings& before = old.state().settings();
-  if (before.has_slurm()) *campaign.settings.mutable_slurm() = before.slurm();
-  if (!invocation.search.target) *campaign.settings.mutable_targets() = before.targets();
-  const size_t copies = std::max(before.targets_size(), 1);
+  const size_t copies = std::max(old.state().settings().targets_size(), 1);
   for (size_t index = 0; index < old.state().tasks().size(); index += copies) {
     const proto::TaskAdded& definition = old.state().tasks()[index].definition();
     campaign.tasks.push_back(definition.task());
     campaign.settings.add_task_files(definition.origin());
   }
+  return campaign;
+}
+
+absl::StatusOr<LoadedCampaign> CampaignOfOldRun(const Store& old, const Invocation& invocation) {
+  LR_ASSIGN_OR_RETURN(LoadedCampaign campaign, invocation.set.empty()
+                                                   ? CampaignAtOldSizes(old, invocation)
+                                                   : CampaignAtOtherSizes(old, invocation));
+  const proto::Settings& before = old.state().settings();
+  if (before.has_slurm()) *campaign.settings.mutable_slurm() = before.slurm();
+  if (!invocation.search.target) *campaign.settings.mutable_targets() = before.targets();
   return campaign;
 }
 

@@ -89,7 +89,10 @@ absl::StatusOr<proto::CoordinatorStatus> StatusOfFolder(const Invocation& invoca
   proto::CampaignStatus& run = *stored.add_campaigns() = StatusOfRun(*store, nullptr);
   run.set_name(folder.string());
   if (run.state() != proto::CampaignStatus::STATE_FINISHED && !(cancel && reached.ok())) {
-    run.set_state(proto::CampaignStatus::STATE_UNATTENDED);
+    // A run without --listen publishes no address, but holds its folder.
+    const bool held = !cancel && IsFolderInUse(FolderLock::Take(folder).status());
+    run.set_state(held ? proto::CampaignStatus::STATE_RUNNING
+                       : proto::CampaignStatus::STATE_UNATTENDED);
   }
   return stored;
 }
@@ -110,7 +113,8 @@ Exit SubmitCommand(const Invocation& invocation) {
     }
   }
   PrintCampaign(campaign, invocation.report.json);
-  return campaign.state() == proto::CampaignStatus::STATE_RUNNING ? kExitDone : kExitFailed;
+  const bool running = campaign.state() == proto::CampaignStatus::STATE_RUNNING;
+  return running && submission.settings().skipped().empty() ? kExitDone : kExitFailed;
 }
 
 Exit StatusCommand(const Invocation& invocation) {
@@ -118,7 +122,9 @@ Exit StatusCommand(const Invocation& invocation) {
   std::vector<SlurmJob> jobs;
   proto::CoordinatorStatus status;
   if (OperandIsFolder(invocation)) {
-    LR_ASSIGN_OR_RETURN(jobs, LiveSlurmJobs(operand));
+    const absl::StatusOr<std::vector<SlurmJob>> live = LiveSlurmJobs(operand);
+    if (!live.ok()) Tell("warning: " + std::string(live.status().message()));
+    jobs = live.value_or(jobs);
     LR_ASSIGN_OR_RETURN(status, StatusOfFolder(invocation, /*cancel=*/false));
   } else {
     LR_ASSIGN_OR_RETURN(const CampaignClient client, ConnectAsTold(invocation));

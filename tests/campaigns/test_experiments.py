@@ -12,6 +12,7 @@ from landrace_processes import (
     TASK,
     audit,
     landrace,
+    planned,
     read_until,
     results_in,
     stand_ins,
@@ -63,21 +64,34 @@ def test_other_sizes_or_another_device_measure_the_elites_again(old, tmp_path):
     assert task["dims"]["cols"] == 8192 and task["evaluations"] == len(task["candidates"]) == 9
     assert inherited(task) and not old_times & {candidate["ms"] for candidate in inherited(task)}
 
-    flags = [
-        "--set",
-        "rows=8",
-        "--set",
-        "cols=64",
-        "--target",
-        "opencl",
-        "--evals",
-        2,
-        "--candidates",
-        *FLAGS,
-    ]
+    flags = ["--set", "rows=8", "--set", "cols=64", "--target", "opencl", "--evals", 2]
+    flags += ["--candidates", *FLAGS]
     [task] = landrace("run", "--from", run, "--out", tmp_path / "cpu", *flags)["tasks"]
     assert [candidate["verdict"] for candidate in inherited(task)] == ["correct"]
     assert task["driver"]
+
+
+def test_another_size_of_one_dim_keeps_the_other_sizes_and_the_slurm_section(tmp_path):
+    (tmp_path / "t.yaml").write_text(TASK.replace("cols: 64", "half: 32, cols: 2 * half"))
+    entry = {"file": "t.yaml", "set": {"rows": [4, 8], "half": [48, 96]}}
+    (tmp_path / "all.yaml").write_text(json.dumps({"tasks": [entry], "slurm": {"workers": 3}}))
+    planned(tmp_path / "all.yaml", "--out", tmp_path / "old")
+    new = planned("--from", tmp_path / "old", "--set", "half=16", "--out", tmp_path / "new")
+    sizes = [{"rows": rows, "half": 16, "cols": 32} for rows in (4, 8)]
+    assert [task["dims"] for task in new["tasks"]] == sizes
+    assert new["settings"]["slurm"]["workers"] == 3
+
+
+def test_status_tells_a_live_run_from_one_that_was_left_and_needs_no_slurm(old, tmp_path):
+    run = tmp_path / "run"
+    planned(old[0].parent / "scale.yaml", "--out", run)
+    (run / "slurm").mkdir()
+    (run / "slurm/job.sh").touch()
+    assert landrace("status", run, env={"PATH": ""})["campaigns"][0]["state"] == "unattended"
+    with started(LANDRACE, "resume", run, "--local-workers", 0) as coordinator:
+        read_until(coordinator, "listening")
+        (run / ".coordinator/address").unlink()  # As in a run that has only its own workers.
+        assert landrace("status", run, env={"PATH": ""})["campaigns"][0]["state"] == "running"
 
 
 def test_compare_sets_like_runs_side_by_side_and_others_apart(old, tmp_path):

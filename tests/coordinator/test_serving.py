@@ -95,6 +95,9 @@ def test_campaigns_outlast_a_killed_coordinator_and_a_cancelled_one_stays_so(pla
 
     foreign = ["--llm", f"dir:{place.folder / 'theirs'}"]
     assert "does not offer" in place.call("submit", "norm.yaml", *foreign, status=2)
+    (place.folder / "bad.yaml").write_text(TASK.replace("sum", "summ"))
+    assert "skipped" in place.call("submit", "*.yaml", "--target", "opencl", status=1)
+    assert len(place.call("status", 4)["campaigns"][0]["tasks"]) == 1
     coordinator.terminate()
     assert coordinator.wait() == 130
     assert "no coordinator listens" in place.call("status", status=1)
