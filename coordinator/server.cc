@@ -187,6 +187,8 @@ class GrpcServer final : public Server {
     // Frees the connections of machines that have gone without a word.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 120000);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+    for (const auto& [name, value] : LeanChannelArguments())
+      builder.AddChannelArgument(name, value);
     builder.SetMaxReceiveMessageSize(kLargestMessageBytes);
     for (const auto& service : services_) builder.RegisterService(service.get());
     server_ = builder.BuildAndStart();

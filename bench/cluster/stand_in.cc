@@ -64,11 +64,9 @@ StandIn::StandIn(Troupe& troupe, int number) : troupe_(troupe) {
 }
 
 void StandIn::After(double seconds, Troupe::Step step) {
-  const auto alarm = std::make_shared<grpc::Alarm>();
-  alarm->Set(&troupe_.queue, SecondsFromNow(seconds),
-             new Troupe::Step([this, alarm, step = std::move(step)] {
-               if (!ended_) step();
-             }));
+  troupe_.timers.emplace(SecondsFromNow(seconds), [this, step = std::move(step)] {
+    if (!ended_) step();
+  });
 }
 
 void StandIn::End(const absl::Status& why) {

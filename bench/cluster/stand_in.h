@@ -2,7 +2,6 @@
 // and a made-up result. Any number of them share one thread.
 #pragma once
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/grpcpp.h>
 
 #include <chrono>
@@ -27,6 +26,8 @@ struct Troupe {
   double seconds_each = 1;
   std::FILE* acks = nullptr;
   grpc::CompletionQueue queue;
+  // gRPC's alarms would each wake another thread, on the cores that the coordinator needs.
+  std::multimap<std::chrono::system_clock::time_point, Step> timers;
 
   int joined = 0;  // Those that have ever.
   int ended = 0;

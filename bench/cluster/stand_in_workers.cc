@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <csignal>
 #include <list>
 
@@ -32,7 +33,12 @@ void Perform(Troupe& troupe, int count) {
   for (Clock::time_point due = start; troupe.ended < count;) {
     void* tag = nullptr;
     bool ok = false;
-    if (troupe.queue.AsyncNext(&tag, &ok, due) == grpc::CompletionQueue::GOT_EVENT) {
+    auto& timers = troupe.timers;
+    while (!timers.empty() && timers.begin()->first <= Clock::now()) {
+      timers.extract(timers.begin()).mapped()();
+    }
+    const Clock::time_point wake = timers.empty() ? due : std::min(due, timers.begin()->first);
+    if (troupe.queue.AsyncNext(&tag, &ok, wake) == grpc::CompletionQueue::GOT_EVENT) {
       const std::unique_ptr<Troupe::Step> step(static_cast<Troupe::Step*>(tag));
       (*step)();
     }
@@ -41,7 +47,7 @@ void Perform(Troupe& troupe, int count) {
     due = Clock::now() + std::chrono::seconds(1);
   }
   if (!troupe.refusal.ok()) fmt::print(stderr, "{}\n", std::string(troupe.refusal.message()));
-  std::_Exit(troupe.refusal.ok() ? 0 : 1);  // Calls and alarms are still under way.
+  std::_Exit(troupe.refusal.ok() ? 0 : 1);  // Calls are still under way.
 }
 
 Exit StandInCommand(const StandInFlags& flags) {

@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "absl/synchronization/mutex.h"
 #include "workers/fleet/certificates.h"
 
 namespace landrace {
@@ -19,6 +20,7 @@ grpc::ChannelArguments DialArguments() {
   arguments.SetMaxReceiveMessageSize(kLargestMessageBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  for (const auto& [name, value] : LeanChannelArguments()) arguments.SetInt(name, value);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // A connection of its own, so that dialling again replaces one that has gone dead.
@@ -133,7 +135,16 @@ absl::Status ExplainCall(const Endpoint& endpoint, const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
 
+std::vector<std::pair<const char*, int>> LeanChannelArguments() {
+  // A fixed window takes the place of the pings that would size it after almost every call.
+  return {{GRPC_ARG_HTTP2_BDP_PROBE, 0},
+          {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 * kChunkBytes},
+          {GRPC_ARG_ENABLE_CHANNELZ, 0}};
+}
+
 void QuietenGrpc() {
+  // Debian's Abseil keeps a graph of all of gRPC's locks, unless it is told not to.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
 }
 

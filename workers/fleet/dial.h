@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "workers/fleet/access.h"
 
@@ -23,7 +25,10 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const Endpoint& endpoint);
 // Unauthenticated, also where it shows as a failure to connect.
 absl::Status ExplainCall(const Endpoint& endpoint, const grpc::Status& status);
 
-// Keeps gRPC's own log off standard error, unless GRPC_VERBOSITY asks for it.
+// For both ends, so that a call costs little.
+std::vector<std::pair<const char*, int>> LeanChannelArguments();
+
+// Turns off gRPC's checks on itself, and its log unless GRPC_VERBOSITY asks for it.
 void QuietenGrpc();
 
 }  // namespace landrace
