@@ -99,6 +99,10 @@ class FoldPlanner {
     if (plan_.across_rows)
       std::erase_if(sizes, [&](int64_t size) { return frame.rows / genes_.capacity % size != 0; });
     int64_t preferred = genes_.plain ? 1 : full;
+    // A scan has few loads in flight, so those of its largest tensor must be adjacent.
+    if (scans() && machine_.cuda && !streams_.empty())
+      preferred =
+          std::min<int64_t>(preferred, machine_.widest_access() / ByteSize(streams_[0].dtype));
     // The ragged ends of a short row would be most of it.
     while (preferred > 1 &&
            (!Contiguous(preferred) || (!plan_.across_rows && frame.columns % preferred != 0 &&
@@ -271,7 +275,7 @@ class FoldPlanner {
     if (plan_.residency != Residency::kRegisters)
       preferred = std::min<int64_t>(preferred, resident() ? 512 : 256);
     if (scans() && !resident() && plan_.row_groups * 32 >= machine_.threads_to_fill())
-      preferred = std::min<int64_t>(preferred, 32);
+      preferred = std::min<int64_t>(preferred, vectors >= 4096 ? 64 : 32);
     plan_.lanes = genes_.Number("lanes", lanes, machine_.cpu ? 1 : preferred, Trait::kCoordination);
 
     const int64_t fewest = CeilDiv(machine_.min_threads(), plan_.lanes);
@@ -330,7 +334,11 @@ class FoldPlanner {
     const int64_t least = folds_ > 0 || scans() ? CeilDiv(depth, kLongestRun) : 1;
     int64_t preferred = Starved() ? std::min(depth / 8, to_fill) : 1;
     // Blocks that run this long leave most of the device idle while the last of them finish.
-    if (machine_.cuda && !genes_.plain && Starved() && depth > 256 * to_fill)
+    const bool few_waves =
+        Starved() || (to_fill > 0 && !scans() &&
+                      std::all_of(stage_.stores.begin(), stage_.stores.end(),
+                                  [](const auto& store) { return store.per_row; }));
+    if (machine_.cuda && !genes_.plain && few_waves && depth > 256 * to_fill)
       preferred = depth / 64;
     plan_.split = genes_.Number("split", PowersOfTwo(least, most), preferred, Trait::kCoordination);
   }

@@ -50,7 +50,7 @@ class FileAssembler {
     if (plain_) reader.Freeze();
     const std::optional<Task> rewritten =
         plain_ || !scale.dim.empty() ? std::nullopt : RewriteGraph(task, machine_.cpu, reader);
-    stages_ = CutIntoStages(rewritten ? *rewritten : task, scale, plain_, reader);
+    stages_ = CutIntoStages(rewritten ? *rewritten : task, scale, machine_, plain_, reader);
     storage_ = AssignStorage(rewritten ? *rewritten : task, scale, stages_);
   }
 

@@ -1,6 +1,7 @@
 #include "generator/partition.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -13,6 +14,8 @@ constexpr int64_t kLongestSerialReduction = 4096;
 constexpr int64_t kLargestWindow = 128;
 // With this many results, one thread for each fills a device.
 constexpr int64_t kManyResults = 16384;
+// Up to here, a block that reads its row again may still find it in the L2 cache.
+constexpr int64_t kCachedRowBytes = 2 << 20;
 
 std::set<NodeId> TargetsOf(const Stage& stage) {
   std::set<NodeId> targets;
@@ -22,8 +25,13 @@ std::set<NodeId> TargetsOf(const Stage& stage) {
 
 class Partitioner {
  public:
-  Partitioner(const Task& task, const RunTimeScale& scale, GeneReader& genes)
-      : task_(task), graph_(task.graph), labels_(NodeLabels(graph_)), genes_(genes) {
+  Partitioner(const Task& task, const RunTimeScale& scale, const Machine& machine,
+              GeneReader& genes)
+      : task_(task),
+        graph_(task.graph),
+        machine_(machine),
+        labels_(NodeLabels(graph_)),
+        genes_(genes) {
     for (NodeId id = 0; id < std::ssize(graph_); ++id) {
       if (scale.GrowthOf(id) > 0) boundaries_.growing.insert(id);
     }
@@ -35,6 +43,7 @@ class Partitioner {
     if (plain) StoreEveryOperator();
     Settle();
     if (!plain) {
+      ChooseLastPass();
       ChooseBoundaries();
       MergeStages();
     }
@@ -123,6 +132,49 @@ class Partitioner {
     }
   }
 
+  // What one row takes, in a stage that reduces rows and then writes them; and otherwise 0.
+  int64_t RewrittenRowBytes(const Stage& stage) const {
+    const auto whole = [&](NodeId id) {
+      return graph_[id].type.elements() >= stage.frame.rows * stage.frame.columns;
+    };
+    const std::set<NodeId> targets = TargetsOf(stage);
+    if (!stage.frame.folds || std::none_of(targets.begin(), targets.end(), whole)) return 0;
+    int64_t bytes = 0;
+    for (NodeId id : stage.LoadedNodes()) bytes += whole(id) ? ByteSize(graph_[id].type.dtype) : 0;
+    return bytes * stage.frame.columns;
+  }
+
+  // A row that cannot stay on the chip is read twice anyway. Its statistics can then be stored, and
+  // leave the writing to a Map stage, whose short blocks go through memory in order.
+  void ChooseLastPass() {
+    if (machine_.cpu) return;
+    std::map<int64_t, int64_t> bytes_by_length;
+    for (const Stage& stage : stages_) {
+      const int64_t bytes = RewrittenRowBytes(stage);
+      if (bytes > machine_.max_cluster * machine_.max_shared)
+        bytes_by_length[stage.frame.columns] = bytes;
+    }
+    std::set<NodeId> statistics;
+    int64_t longest = 0;
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      const auto row = bytes_by_length.find(FoldedExtent(graph_, id));
+      if (row == bytes_by_length.end() || !graph_[id].as<Reduce>() || !broadcast_[id] ||
+          boundaries_.stored.contains(id)) {
+        continue;
+      }
+      statistics.insert(id);
+      longest = std::max(longest, row->second);
+    }
+    if (statistics.empty() ||
+        genes_.Word("program.last_pass", {"fold", "map"},
+                    longest > kCachedRowBytes ? "map" : "fold", Trait::kAlgorithm) == "fold") {
+      return;
+    }
+    boundaries_.stored.insert(statistics.begin(), statistics.end());
+    statistics_ = std::move(statistics);
+    Settle();
+  }
+
   // Whether a node is computed from memory by arithmetic alone, and whether that is costly.
   struct Arithmetic {
     bool pointwise = true;
@@ -180,7 +232,11 @@ class Partitioner {
     }
     std::set<NodeId> targets = TargetsOf(stages_[earlier]);
     for (NodeId target : targets) {
-      if (needs.contains(target) && chosen_cuts_.contains(target)) return std::nullopt;
+      if (!needs.contains(target)) continue;
+      const int64_t results = graph_[stages_[later].stores.back().node].type.elements();
+      const bool last_pass =
+          statistics_.contains(target) && results > graph_[target].type.elements();
+      if (last_pass || chosen_cuts_.contains(target)) return std::nullopt;
     }
     if (!Intersect(needs, targets) && !Intersect(needs, stages_[earlier].LoadedNodes())) {
       return std::nullopt;
@@ -208,6 +264,7 @@ class Partitioner {
 
   const Task& task_;
   const Graph& graph_;
+  const Machine& machine_;
   std::vector<std::string> labels_;
   GeneReader& genes_;
   std::vector<double> reuse_;  // How often the views of a node read each of its elements.
@@ -215,14 +272,15 @@ class Partitioner {
   std::vector<bool> broadcast_;  // Whether it feeds a broadcast with no reduction between.
   Boundaries boundaries_;
   std::set<NodeId> chosen_cuts_;
+  std::set<NodeId> statistics_;  // They may share a stage with each other, but not with their rows.
   std::vector<Stage> stages_;
 };
 
 }  // namespace
 
-std::vector<Stage> CutIntoStages(const Task& task, const RunTimeScale& scale, bool plain,
-                                 GeneReader& genes) {
-  return Partitioner(task, scale, genes).Run(plain);
+std::vector<Stage> CutIntoStages(const Task& task, const RunTimeScale& scale,
+                                 const Machine& machine, bool plain, GeneReader& genes) {
+  return Partitioner(task, scale, machine, genes).Run(plain);
 }
 
 }  // namespace landrace

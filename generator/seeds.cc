@@ -13,13 +13,13 @@ struct Nudge {
 };
 
 // Those that change the kind of kernel come first.
-constexpr std::array<Nudge, 27> kNudges = {{
-    {"residency", 1},   {"residency", -1}, {"residency", -2}, {"cluster", 1}, {"cluster", -1},
-    {"carry", 1},       {"carry", -1},     {"turns", 2},      {"form", 1},    {"form", -1},
-    {"staging", 1},     {"lanes", 1},      {"lanes", -1},     {"steps", -1},  {"steps", 1},
-    {"lines", 1},       {"lines", -1},     {"split", 1},      {"split", -1},  {"statistics", 1},
-    {"statistics", -1}, {"stores", 1},     {"loads", 1},      {"loads", 2},   {"math", -1},
-    {"join", 1},        {"join", -1},
+constexpr std::array<Nudge, 28> kNudges = {{
+    {"residency", 1},  {"residency", -1},  {"residency", -2}, {"cluster", 1}, {"cluster", -1},
+    {"carry", 1},      {"carry", -1},      {"turns", 2},      {"form", 1},    {"form", -1},
+    {"staging", 1},    {"last_pass", -1},  {"lanes", 1},      {"lanes", -1},  {"steps", -1},
+    {"steps", 1},      {"lines", 1},       {"lines", -1},     {"split", 1},   {"split", -1},
+    {"statistics", 1}, {"statistics", -1}, {"stores", 1},     {"loads", 1},   {"loads", 2},
+    {"math", -1},      {"join", 1},        {"join", -1},
 }};
 
 }  // namespace

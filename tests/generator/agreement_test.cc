@@ -279,6 +279,18 @@ TEST(Rewrites, JoinedLinesGiveTheSameColumns) {
                   {Generate(task, FakeOpenClGpu(), joined).value()});
 }
 
+TEST(Partition, AMapAsTheLastPassGivesTheSameRows) {
+  if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
+  proto::Device cramped = FakeOpenClGpu();
+  cramped.set_max_shared_per_block(8192);
+  for (const char* name : {"batchnorm", "groupnorm", "softmax_in_place"}) {
+    const Task task = CaseNamed(name).Parse();
+    const Generated mapped = Generate(task, cramped, {{"program.last_pass", "map"}}).value();
+    EXPECT_EQ(mapped.genome.at("program.last_pass"), "map") << name;
+    ExpectAgreement(CaseNamed(name), task, proto::TARGET_OPENCL, {mapped});
+  }
+}
+
 TEST(GeneratedCuda, CompilesWithoutADevice) {
   for (const Case& example : Cases()) {
     const Task task = example.Parse();

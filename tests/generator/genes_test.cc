@@ -104,8 +104,24 @@ TEST(Defaults, ColumnsOfOddWidthAreReadInVectors) {
 }
 
 TEST(Defaults, HugeRowsAreSplitIntoShortBlocks) {
-  const Task task = Case{"huge", "x: 'f32[64, 16777216]'", "y = x - mean(x, 1)"}.Parse();
+  const Task task = Case{"huge", "x: 'f32[64, 16777216]'", "y = mean(x, 1)"}.Parse();
   EXPECT_THAT(Generate(task, FakeCudaDevice(90), {}).value().summary, HasSubstr("split in 256"));
+}
+
+TEST(Defaults, RowsTooLongForTheChipAreWrittenByAMap) {
+  const Task task =
+      Case{"norm", "x: 'f32[100, 64, 512, 512]', w: 'f32[64]'", "y = group_norm(x, 8, w)"}.Parse();
+  const std::string summary = Generate(task, FakeCudaDevice(90), {}).value().summary;
+  EXPECT_THAT(summary, testing::ContainsRegex("split in .*, online; y: flat map"));
+  EXPECT_EQ(PlanOf(task, {}).launches_size(), 3);
+  EXPECT_EQ(PlanOf(task, {{"program.last_pass", "fold"}}).launches_size(), 1);
+}
+
+TEST(Defaults, AMaskDoesNotWidenTheVectorsOfAScan) {
+  const Task task =
+      Case{"scan", "x: 'f32[8192, 32768]', m: 'bool[8192, 32768]'", "y = cumsum(x * m, 1)"}.Parse();
+  EXPECT_THAT(Generate(task, FakeCudaDevice(90), {}).value().summary,
+              HasSubstr("64 lanes x 4 steps x 4 elements"));
 }
 
 TEST(Fusion, OutputsCanHaveLaunchesOfTheirOwn) {
