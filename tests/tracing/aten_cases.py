@@ -25,6 +25,9 @@ CASES = {
     x.log().nan_to_num(1.5) + x.log().isnan() + (1 / i).isinf() + x.log().isfinite()
     x.round(decimals=1) + torch.fmax(x, y) + x.sinc() + x.deg2rad() + torch.heaviside(x, y)
     x.half().to(x.dtype) + x.bfloat16().to(x.dtype) + x.type_as(i) + x.bool()
+    x.asinh() + (1e12 * x).asinh() + (1 / p).acosh() + p.atanh() + x.hypot(y) + (0 * x).signbit()
+    x.isclose(y, 0.5, 0.1) ^ (torch.cdist(x, y, k) > 2).any(2, True)
+    2**i + F.hardtanh(i, -2, 3) + v.masked_fill(mask, 3)
     """,
     "activations": """
     F.relu(x) + F.relu6(9 * x) + F.leaky_relu(x, 0.2) + F.prelu(x, v[:1]) + F.elu(x, 0.7)
@@ -55,6 +58,7 @@ CASES = {
     F.pixel_shuffle(image, 2) + F.interpolate(image[:, :1], scale_factor=2)
     F.interpolate(image, size=(5, 11), mode='bilinear')
     F.unfold(image, k, dil, pad, s)
+    F.pad(image, (-1, k, 1, 0), 'replicate')
     """,
     "indexing": """
     F.embedding(labels, x[0].t()) + x[0].t()[labels] + x[0].index_select(1, labels).t()
@@ -65,6 +69,15 @@ CASES = {
     torch.arange(n) * v + torch.arange(1, 2 * n, 2) + torch.linspace(0, 1, n) + torch.eye(n)[1]
     torch.zeros(n) + torch.ones_like(x) + x.new_full((n,), 2.5) + torch.full_like(x, k) * x
     v * torch.tensor(0.25) + torch.tensor([1.5, 2.5])[:, None]
+    """,
+    "scatters": """
+    x.scatter(d, i % 2, 0.5) + x.scatter_add(d, i % 2, y) + i.scatter_add(d, i % 2, i)
+    scores.scatter(1, labels[:, None], -scores) + scores.index_copy(0, labels[:1], v[None])
+    x.index_fill(2, labels - n, 7) + x.index_add(2, labels, scores[:, 0].expand(*x.shape[:2], 5))
+    scores.index_put((torch.arange(5), labels), scores[:, 0], keep)
+    scores.t().index_put((labels - n,), scores[:, :1], True) + scores.t().index_put((labels,), v[0])
+    x.diagonal_scatter(y.diagonal(pad - 1, 2, 0), pad - 1, 2, 0)
+    scores.clone().fill_diagonal_(9)
     """,
     "reductions": """
     x.sum(d, keep) + x.mean(d, keep) + x.prod(d, keep) + x.amax(d, keep) + x.amin(d, keep)
@@ -124,6 +137,7 @@ CASES = {
     F.linear(x, scores, labels * 1.0) + torch.addmm(v[:1], x[0], scores.T, beta=2, alpha=0.5)
     torch.einsum('abc,abd->cd', x, y) + torch.tensordot(x, y, ([0, 1], [0, 1]))
     torch.gru_cell(x[0], y[0], x[1, :1].expand(3 * n, n), v.repeat(3 * n, 1))
+    F.bilinear(x, y, scores[..., None] * v, labels * 1.0)
     F.scaled_dot_product_attention(x, y, p, is_causal=keep, scale=0.5)
     F.scaled_dot_product_attention(x, y, p, (x @ y.mT) > 0)
     F.scaled_dot_product_attention(image, image[:, :2], -image[:, 2:], enable_gqa=True)

@@ -69,6 +69,24 @@ def test_work_that_tells_rows_apart_is_not_folded(forward):
     assert traced.error() < 1e-9
 
 
+@pytest.mark.parametrize(
+    ("condition", "named"),
+    [
+        (lambda batch, tokens: tokens % 4 == 0, "(tokens % 4) == 0"),
+        (lambda batch, tokens: tokens != 12_345, "tokens != 12345"),
+        (lambda batch, tokens: batch * tokens < 1000, "batch*tokens < 1000"),
+        (lambda batch, tokens: batch * tokens < 2**31, None),
+    ],
+)
+def test_a_branch_on_a_size_fixes_it_if_any_call_could_take_the_other(condition, named):
+    def forward(x):
+        return x * 2 if condition(*x.shape[:2]) else x * 3
+
+    traced = Traced(forward, torch.randn(5, 8, 3), dynamic=[{0: Dim.AUTO, 1: Dim.AUTO}])
+    assert (traced.manifest.run_time is None) == bool(named)
+    assert f"needs {named};" in traced.remark if named else not traced.remark
+
+
 @pytest.mark.parametrize("branches", [False, True])
 def test_one_token_is_served_unless_the_module_has_a_branch_for_it(tmp_path, branches):
     class Module(nn.Module):

@@ -1,6 +1,7 @@
 """A task keeps its module's meaning: modes, changes in place, aliases, rounding and domains."""
 
 import collections
+import random
 
 import pytest
 import torch
@@ -53,6 +54,25 @@ def test_changes_in_place_reach_the_arguments_even_through_views():
     assert traced.error() < EXACT
     assert updated(traced) == ["args_1", "args_2"]
     assert [result.alias for result in traced.manifest.results] == [None, 1, 2]
+
+
+def test_changes_in_place_pass_through_aliases_that_no_schema_declares():
+    def forward(x, y, z):
+        F.dropout(x, 0.5, training=False).add_(1)
+        torch.einsum("ab->ba", y)[0] = 2
+        z.data.mul_(x.data)
+        return x + y + z
+
+    traced = Traced(forward, *(torch.randn(3, 4) for _ in range(3)))
+    assert traced.error() < EXACT
+    assert len(updated(traced)) == 3
+
+
+def test_a_norm_with_two_names_is_updated_at_each_use():
+    norm = nn.BatchNorm1d(3)
+    traced = Traced(nn.Sequential(norm, nn.Tanh(), norm), torch.randn(4, 3))
+    assert traced.error() < EXACT
+    assert [len(x.names) for x in traced.manifest.tensors if x.updated] == [2, 2, 2]
 
 
 def test_results_have_the_strides_that_pytorch_gives_them():
@@ -117,6 +137,65 @@ def test_state_outside_buffers_is_refused_or_named(tmp_path):
     assert module.calls == 0 and not module.total.any()
 
 
+class Stateful(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.cache, self.seen = function, None, []
+        self.register_buffer("last", torch.zeros(3))
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
+def test_a_cache_and_pythons_random_numbers_are_named(tmp_path):
+    def forward(self, x):
+        self.cache = x if self.cache is None else torch.cat([self.cache, x])
+        self.seen.append(1)
+        return self.cache * random.random()
+
+    trace_live(Stateful(forward), [torch.ones(3)], path=tmp_path / "m")
+    assert "forward assigns to seen, cache;" in (tmp_path / "m").read_text()
+    assert "draws random numbers" in (tmp_path / "m").read_text()
+
+
+LOST = {
+    r"\.py:\d+: an assignment to \.data": lambda m, x: (setattr(m.last, "data", x * 2), x + m.last),
+    "returns the buffer 'last' and replaces it": lambda m, x: (m.last, setattr(m, "last", -x)),
+    "'last' another shape": lambda m, x: setattr(m, "last", torch.cat([m.last, x])),
+    "an argument's shape in place": lambda m, x: x.unsqueeze_(0) * 2,
+}
+
+
+@pytest.mark.parametrize("message", LOST)
+def test_a_change_that_export_would_lose_is_refused(tmp_path, message):
+    with pytest.raises(TraceError, match=message):
+        trace_live(Stateful(LOST[message]), [torch.ones(3)], path=tmp_path / "m")
+
+
+def test_what_pytorch_decides_by_a_type_is_decided_alike():
+    """The type of a comparison, the usual epsilon, and f32's rounding of a position."""
+
+    def forward(narrow, wide, line):
+        tenth = narrow * 0 + 0.1
+        return (
+            tenth == wide[0].float() * 0 + 0.1,
+            tenth * 2560 == torch.full([4], 257),
+            F.rms_norm((wide * 1e-4).float() * 2, [4]),
+            *(
+                F.interpolate(line, n, mode=m)
+                for n in (22, 46)
+                for m in ("nearest", "nearest-exact")
+            ),
+        )
+
+    call = torch.randn(4).bfloat16(), torch.randn(4).double(), torch.randn(1, 1, 26)
+    assert Traced(forward, *call).error(wide=False) < 1e-6
+
+
+def test_a_recurrent_layer_is_unrolled():
+    assert Traced(nn.LSTM(3, 2), torch.randn(2, 1, 3)).error() < EXACT
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_sixteen_bits_are_rounded_only_where_that_shows(dtype):
     x, y = torch.randn(2, 16, 64).to(dtype)
@@ -137,6 +216,8 @@ def test_each_product_has_the_precision_of_pytorchs_settings():
 
     assert allowed(Precision()) == ["conv1d"]
     assert allowed(Precision(matmul_tf32=True, convolution_tf32=False)) == ["linear"]
+    module[0].forward = torch.backends.cudnn.flags(allow_tf32=False)(module[0].forward)
+    assert allowed(Precision()) == []
 
 
 def test_floats_are_narrowed_only_where_other_values_mean_nothing():
@@ -157,6 +238,8 @@ def test_indices_span_their_axis_whatever_the_example_shows():
     assert domains(lambda x, i: F.embedding(i.view(1, 3), x.t()), x, few)[1] == ([0, 8], None)
     assert domains(lambda x, i: x[:, i], x, few)[1] == ([-9, 8], None)
     assert domains(lambda x, i: x[:, i * 2], x, few)[1] == ([2, 3], None)
+    assert domains(lambda x, i: F.cross_entropy(x, i.long()), x, few.float())[1] == ([0, 8], None)
+    assert domains(lambda x, i: x.scatter(1, i[:, None], 1), x, few)[1] == ([0, 8], None)
 
 
 @torch.library.custom_op("landrace_tests::relu", mutates_args=())
@@ -175,6 +258,7 @@ REFUSED = {
     "a random result.*--eval": lambda x: F.dropout(x.clone(), 0.1, inplace=True),
     "aten.index.Tensor: the shape of its result is data-dependent": lambda x: x[x > 0] * 2,
     "aten.item.default: it makes a data-dependent": lambda x: x * x.max().item(),
+    "where an index repeats": lambda x: x.scatter(0, (x > 0).long(), -x),
     "torch.uint8 is not supported": lambda x: x.to(torch.uint8) + 1,
 }
 

@@ -32,12 +32,14 @@ class Traced:
         """`dynamic` has torch.export's dynamic shapes of a function's arguments."""
         self.module = module if isinstance(module, torch.nn.Module) else Calling(module)
         self.call = args, kwargs
-        exported = export(self.module, args, kwargs, dynamic and (tuple(dynamic),))
+        exported, observed = export(self.module, args, kwargs, dynamic and (tuple(dynamic),))
         if decomposed:
             exported = exported.run_decompositions()
         original = Original("exported", "model")
-        subject = Subject("model", "model", exported, self.call, original, b"", current_precision())
-        fields = trace(subject)
+        precision = current_precision()
+        fields = trace(
+            Subject("model", "model", exported, self.call, original, b"", precision, observed)
+        )
         self.remark, self.reading = fields["remark"], fields["readings"][0]
         self.manifest = Manifest.from_json(self.reading["manifest"])
         self.task = self.reading["task"]

@@ -1,6 +1,6 @@
 """Writes a PyTorch module as a task file, which the C++ front end lowers.
 
-A module is exported (sources.py, programs.py), and its graph becomes a list of steps (steps.py).
+A module is exported (sources.py, exporting.py), and its graph becomes a list of steps (steps.py).
 Each step is one line of `compute` (rules.py), or is decomposed into steps that are (lowering.py).
 traced.py joins those lines with the call's signature, its inputs' domains and its dynamic sizes.
 """

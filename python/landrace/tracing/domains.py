@@ -71,10 +71,11 @@ def _index_demands(step: Step) -> Iterator[tuple[Any, Any]]:
     """Each index operand, and the size of what it indexes."""
     if step.name == "embedding":
         yield step["indices"], step["weight"].shape[0]
-    elif step.name in ("gather", "index_select"):
+    elif "index" in step.bound and isinstance(step["index"], Value):
         yield step["index"], (step.first.shape or [1])[step["dim"]]
-    elif step.name in ("index", "_unsafe_index"):
-        yield from zip(step["indices"], step.first.shape, strict=False)
+    elif step.name in words("index _unsafe_index index_put _unsafe_index_put"):
+        pairs = zip(step["indices"], step.first.shape, strict=False)
+        yield from (pair for pair in pairs if pair[0] and pair[0].dtype != torch.bool)
     elif step.name == "one_hot":
         yield step.first, step.out.shape[-1]
     elif "ignore_index" in step.bound and not step["target"].dtype.is_floating_point:
@@ -102,6 +103,13 @@ class _Flow:
                 break
             value = step.first
         return value
+
+    def index_source(self, index: Value) -> Value:
+        """Also through a cast, for labels that come as floats."""
+        views = families.WHOLE_VIEWS | families.PART_VIEWS
+        index = self.source(index, views)
+        step = self.makers.get(index)
+        return self.source(step.first, views) if step and step.name in families.CASTS else index
 
     def without_epsilon(self, value: Value) -> Value:
         """The x of x + 1e-6, whose sign is x's for all practical purposes."""
@@ -134,16 +142,15 @@ def _integer_domains(
     computed = set()  # Indices that arithmetic makes.
     for step in flow.steps:
         for index, extent in _index_demands(step):
-            if index is None:
-                continue
-            source = flow.source(index, families.WHOLE_VIEWS | families.PART_VIEWS)
+            source = flow.index_source(index)
             if source not in found:
                 computed.add(source)
                 continue
             extent = extent if isinstance(extent, int) else int(extent.subs(sizes))
             wraps = "indices" in step.bound and step.name != "embedding"
-            found[source].narrow(-extent if wraps else 0, extent - 1)
-            if step["ignore_index"] is not None:
+            if source.dtype != torch.bool:
+                found[source].narrow(-extent if wraps else 0, extent - 1)
+            if step["ignore_index"] is not None and source.dtype in (torch.int32, torch.int64):
                 found[source].special = step["ignore_index"]
     for value, domain in found.items():
         if value.dtype not in (torch.int32, torch.int64):
@@ -159,9 +166,8 @@ def _integer_domains(
 
 def _has_other_index_use(flow: _Flow, labels: Value) -> bool:
     """As when the labels are also token ids, so that none can be the ignored one."""
-    views = families.WHOLE_VIEWS | families.PART_VIEWS
     return any(
-        index is not None and flow.source(index, views) is labels
+        flow.index_source(index) is labels
         for step in flow.steps
         if step["ignore_index"] is None
         for index, _ in _index_demands(step)

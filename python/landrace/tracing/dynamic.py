@@ -12,6 +12,7 @@ import sympy
 from landrace.manifest import RunTimeDim, Size, Symbol
 from landrace.tracing.errors import NotDynamic
 from landrace.tracing.folding import Folding, Rows
+from landrace.tracing.guards import check_guards
 from landrace.tracing.spelling import DIM
 from landrace.tracing.steps import Step, Value
 
@@ -30,6 +31,7 @@ class Sizing:
     rows: dict[Value, Rows] = field(default_factory=dict)  # Of each input that has the dim.
     shapes: dict[Value, list[Any]] = field(default_factory=dict)
     symbols: dict[str, Symbol] = field(default_factory=dict)
+    guards: Sequence[str] = ()
 
     @property
     def replacements(self) -> dict[Any, Any]:
@@ -78,6 +80,7 @@ class Sizing:
         if not high:
             high = max(_USUAL_MOST * self.example(self.batch), example, *tune_at)
         high = min(high, max(_MOST_ELEMENTS // widest_row, example, *tune_at))
+        check_guards(self.guards, self.examples, self.symbols, high // batch)
         if outside := [size for size in tune_at if not low <= size <= high]:
             raise ValueError(f"cannot tune at {outside[0]}: the dynamic size is {low} to {high}")
         # Few rows and many call for different kernels.

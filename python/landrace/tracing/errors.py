@@ -19,6 +19,10 @@ class TraceError(ValueError):
     """The module cannot become a task. The message says where and why."""
 
 
+class Untraceable(Exception):
+    """Stops a call that is being exported. `explain` adds the place."""
+
+
 class NotDynamic(Exception):
     """The module's dynamic sizes do not make a run-time dim."""
 
@@ -63,7 +67,9 @@ def explain(error: BaseException, file: str) -> TraceError:
         return origin.error(f"SyntaxError: {error.msg}")
     stack = traceback.extract_tb(error.__traceback__)
     frames = [Origin(frame.filename, frame.lineno or 0, frame.line or "") for frame in stack]
-    if "DataDependent" in type(error).__name__ or "data-dependent" in str(error):
+    if isinstance(error, Untraceable):
+        cause = str(error)
+    elif "DataDependent" in type(error).__name__ or "data-dependent" in str(error):
         cause = (
             "data-dependent control flow: Python reads a tensor's value here (aten.item), which "
             "a fixed graph cannot follow; torch.where can choose between results"

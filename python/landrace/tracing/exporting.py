@@ -15,21 +15,24 @@ from landrace.manifest import Original
 from landrace.original import current_precision
 from landrace.tracing.errors import Origin
 from landrace.tracing.traced import Subject
+from landrace.tracing.watching import Observed, watching
 
 _LARGEST_KEPT_FILE = 8 << 20  # A run stores the program, and sends it to workers.
 _LARGEST_KEPT_WEIGHT = 4096
 
 
-def export(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any = None) -> Any:
+def export(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any = None) -> tuple[Any, Observed]:
     # A tensor that is passed twice, or beside a view of it, need not be so in other calls.
     def unshared(x: Any) -> Any:
         return x.new_empty_strided(x.shape, x.stride())
 
     with torch.no_grad():
         args, kwargs = tree_map_only(torch.Tensor, unshared, (tuple(args), dict(kwargs)))
-        return torch.export.export(
-            module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
-        )
+        with watching(module) as observed:
+            exported = torch.export.export(
+                module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
+            )
+    return exported, observed
 
 
 def _stub(weight: Any) -> Any:

@@ -31,6 +31,7 @@ FILLS = words(
     "full full_like new_full scalar_tensor fill zero zeros zeros_like new_zeros empty empty_like "
     "new_empty empty_strided new_empty_strided empty_permuted ones ones_like new_ones"
 )
+DROPOUTS = words("dropout feature_dropout alpha_dropout feature_alpha_dropout")
 
 COMPARISONS = words("lt le gt ge eq ne")
 # A small change of an operand can move the result far.

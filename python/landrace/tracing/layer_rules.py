@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 
-from landrace.tracing.rules import Expressions, rule, tf32
+import torch
+
+from landrace.tracing import families
+from landrace.tracing.rules import Expressions, ranked, rule, tf32
 from landrace.tracing.spelling import Spelling
 from landrace.tracing.steps import Step
 
@@ -16,7 +20,7 @@ def _refuse_randomness(step: Step) -> None:
     )
 
 
-@rule("dropout native_dropout feature_dropout alpha_dropout feature_alpha_dropout")
+@rule(families.DROPOUTS | {"native_dropout"})
 def _dropout(step: Step, spell: Spelling) -> Expressions:
     if step["train"] is not False and step["p"] != 0:
         _refuse_randomness(step)
@@ -40,6 +44,37 @@ def _convolution(step: Step, spell: Spelling) -> Expressions:
     )
 
 
+def _nearest_positions(old: int, new: int, factor: float | None, centred: bool) -> str:
+    """PyTorch finds them in f32, which now and then falls on the other side of a whole number."""
+    ratio = Fraction(old, new) if factor is None else Fraction(1 / factor).limit_denominator(10**6)
+    scale = torch.tensor(old / new if factor is None else 1 / factor, dtype=torch.float32)
+    found = (torch.arange(new, dtype=torch.float32) + centred / 2) * scale
+    count, divisor = f"arange({new})", 2 * ratio.denominator
+    text = f"({count} * 2 + {int(centred)}) * {ratio.numerator} // {divisor}"
+    slips = [
+        f" + ({count} == {at}) * {slip}"
+        for at, position in enumerate(found.long().clamp(max=old - 1).tolist())
+        if (slip := position - (2 * at + centred) * ratio.numerator // divisor)
+    ]
+    return text + "".join(slips)
+
+
+@rule(ranked("upsample_nearest#d _upsample_nearest_exact#d"))
+def _upsample(step: Step, spell: Spelling) -> Expressions:
+    text, pairs = spell(step.first), list(zip(step.first.shape, step.out.shape, strict=True))[2:]
+    factors = step["scale_factors"] or [x for key, x in step.bound.items() if "scales" in key]
+    for axis, (old, new) in enumerate(pairs, 2):
+        factor = factors[axis - 2] if factors else None
+        if new % old == 0 and not (factor or 0) % 1:
+            text = f"{text}.repeat_interleave({spell(new // old)}, {axis})"
+        elif isinstance(old, int) and isinstance(new, int):
+            positions = _nearest_positions(old, new, factor, "exact" in step.name)
+            text = f"{text}.index_select({axis}, {positions})"
+        else:
+            return None
+    return text
+
+
 @rule("scaled_dot_product_attention")
 def _attention(step: Step, spell: Spelling) -> Expressions:
     if step["dropout_p"] != 0:
@@ -61,6 +96,13 @@ def _attention(step: Step, spell: Spelling) -> Expressions:
 @rule("native_layer_norm")
 def _layer_norm(step: Step, spell: Spelling) -> Expressions:
     return spell.call("layer_norm", *step.args)
+
+
+@rule("rms_norm")
+def _rms_norm(step: Step, spell: Spelling) -> Expressions:
+    usual = torch.finfo(torch.promote_types(step.first.dtype, torch.float32)).eps
+    eps = usual if step["eps"] is None else step["eps"]
+    return spell.call("rms_norm", *step.args[:2], weight=step["weight"], eps=eps)
 
 
 @rule("native_group_norm")

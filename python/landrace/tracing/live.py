@@ -15,7 +15,6 @@ from landrace.tracing import families
 from landrace.tracing.errors import explain
 from landrace.tracing.exporting import export, slim_program
 from landrace.tracing.traced import Subject, save, trace
-from landrace.tracing.watching import watching
 
 
 def _arithmetic(exported: Any) -> list[Any]:
@@ -56,7 +55,9 @@ def _least_size(module: Any, exported: Any, call: Any) -> int:
             for x, shape in zip(given, shapes, strict=True)
         ]
         try:
-            if not _same_arithmetic(exported, export(module, *tree_unflatten(leaves, structure))):
+            if not _same_arithmetic(
+                exported, export(module, *tree_unflatten(leaves, structure))[0]
+            ):
                 return 2
         except Exception:
             return 2
@@ -83,10 +84,9 @@ def trace_live(
     try:
         original = Original("exported", name, attributes=plain_attributes(module))
         original.classes = class_names(module)
-        with watching(module) as observed:
-            exported = export(module, *call, dynamic_shapes)
-        subject = Subject(name, name, exported, call, original, b"", current_precision())
-        original.reads_mode, subject.assigned = observed.reads_mode, observed.assigned
+        exported, observed = export(module, *call, dynamic_shapes)
+        subject = Subject(name, name, exported, call, original, b"", current_precision(), observed)
+        original.reads_mode = observed.reads_mode
         subject.least_size = _least_size(module, exported, call)
         subject.program, original.has_weights = slim_program(exported)
         fields = trace(subject, tune_at or ())

@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
@@ -15,7 +16,8 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from landrace.tracing import layer_rules  # noqa: F401  (It adds to RULES.)
+from landrace.tracing import layer_rules, scatter_rules  # noqa: F401  (They add to RULES.)
+from landrace.tracing.decompositions import DECOMPOSITIONS
 from landrace.tracing.errors import TraceError
 from landrace.tracing.rules import RULES
 from landrace.tracing.spelling import Spelling
@@ -24,10 +26,13 @@ from landrace.tracing.steps import TYPE_NAMES, Names, Step, Value, literal, resu
 _DEEPEST = 12
 
 
+def _has_rule(step: Step) -> bool:
+    return getattr(step.op, "namespace", "") in ("aten", "prims") and step.name in RULES
+
+
 def expressions(step: Step, spell: Spelling) -> list[str | None]:
     """One for each result; None where no rule gives it."""
-    known = getattr(step.op, "namespace", "") in ("aten", "prims") and step.name in RULES
-    made = RULES[step.name](step, spell) if known else None
+    made = RULES[step.name](step, spell) if _has_rule(step) else None
     texts = [made] if made is None or isinstance(made, str) else list(made)
     return (texts + [None] * len(step.results))[: len(step.results)]
 
@@ -67,14 +72,14 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise NotImplementedError(op)
         if not any("Tensor" in str(result.type) for result in op._schema.returns):
             return op(*args, **kwargs)
-        operands = tree_map_only(torch.Tensor, self.value, (args, kwargs))
+        values, named = tree_map_only(torch.Tensor, self.value, (args, kwargs))
         made = op(*args, **kwargs)
         results = results_of(made, op._opname, self.names)
         for result in filter(None, results):
             if free_unbacked_symbols(result.fake):
                 raise NotImplementedError(op)
             self._bind(result.fake, result)
-        self.steps.append(Step(op, *operands, results, self.parent.origin, self.parent.label))
+        self.steps.append(Step(op, values, named, results, self.parent.origin, self.parent.label))
         return made
 
 
@@ -97,9 +102,14 @@ def _decompose(step: Step, names: Names) -> list[Step] | None:
     if torch.Tag.nondeterministic_seeded in step.op.tags and not step.op._can_decompose():
         return None
     function = step.op.decompose if step.op._can_decompose() else decomposition_table.get(step.op)
-    # Some change their temporaries in place.
+    if step.op.namespace == "aten":
+        function = DECOMPOSITIONS.get(step.name, function)
+    # Some change their temporaries in place. An LSTM would go to oneDNN whole.
     for form in () if function is None else (function, torch.func.functionalize(function)):
-        with contextlib.suppress(Exception):
+        with (
+            contextlib.suppress(Exception),
+            mock.patch.object(torch._C, "_get_mkldnn_enabled", bool),
+        ):
             return _record(step, form, names)
     return None
 
@@ -110,7 +120,8 @@ def _refusal(step: Step) -> TraceError:
             f"{step.label}: a random result cannot be checked; make the random values an input, "
             "or pass --eval if this is dropout or other noise for training"
         )
-    return step.origin.error(f"{step.label}: this operator is not supported")
+    partly = " with these arguments" * _has_rule(step)
+    return step.origin.error(f"{step.label}: this operator is not supported{partly}")
 
 
 def _check_result(step: Step, result: Value) -> None:

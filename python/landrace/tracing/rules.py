@@ -38,7 +38,7 @@ def ranked(pattern: str) -> str:
 _ALIKE = {
     "exp expm1 exp2 log log1p log2 log10 sqrt rsqrt square reciprocal sin cos tan asin acos atan "
     "atan2 sinh cosh tanh erf erfc floor ceil trunc round frac abs neg sign floor_divide remainder "
-    "fmod pow maximum minimum logaddexp xlogy lerp clamp_min clamp_max masked_fill where isnan "
+    "fmod maximum minimum logaddexp xlogy lerp clamp_min clamp_max where isnan "
     "isinf isfinite logical_not logical_and logical_or logical_xor bitwise_not bitwise_and "
     "bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift __and__=bitwise_and "
     "__lshift__=bitwise_left_shift __rshift__=bitwise_right_shift "
@@ -55,15 +55,13 @@ _ALIKE = {
     "elu celu": "alpha",
     "gelu": "approximate",
     "softplus": "beta threshold",
-    "hardtanh": "min_val max_val",
     "hardshrink softshrink": "lambd",
     "glu stack": "dim",
     "roll": "dims",
-    "pad": "mode value",
     "tril triu": "diagonal",
     "slice_scatter": "dim start end step",
     "softmax log_softmax _softmax=softmax _log_softmax=log_softmax cumsum cumprod": "dtype",
-    "layer_norm rms_norm group_norm": "weight bias eps",
+    "layer_norm group_norm": "weight bias eps",
     "cosine_similarity": "dim eps",
     "pairwise_distance": "p eps keepdim",
     ranked("max_pool#d max_pool#d_with_indices=max_pool#d"): "stride padding dilation ceil_mode",
@@ -157,11 +155,27 @@ _SYMBOLS = {"add": "+", "sub": "-", "rsub": "-", "mul": "*", "div": "/"}
 _SYMBOLS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 
 
+def _compared(step: Step, spell: Spelling) -> str:
+    """PyTorch first rounds both sides to their common type, which a 0-d tensor does not widen."""
+    sides = step.args[:2]
+    common = torch.result_type(*(getattr(side, "fake", side) for side in sides))
+
+    def rounded(side: Any) -> str:
+        if not common.is_floating_point or common.itemsize != 2:
+            return spell(side)
+        if type(side) in (int, float):
+            return spell(torch.tensor(side, dtype=common).item())
+        differs = isinstance(side, Value) and side.dtype != common
+        return spell.call(spell(common), side) if differs else spell(side)
+
+    return f" {_SYMBOLS[step.name]} ".join(map(rounded, sides))
+
+
 @rule(_SYMBOLS)
 def _infix(step: Step, spell: Spelling) -> Expressions:
     a, b = step.args[:2]
-    if step.name in families.COMPARISONS and a.dtype.is_floating_point and type(b) in (int, float):
-        b = torch.tensor(b, dtype=a.dtype).item() if a.dtype.itemsize == 2 else b
+    if step.name in families.COMPARISONS:
+        return _compared(step, spell)
     if step.name == "rsub":
         a, b = b, a
     if step["rounding_mode"] is not None:
@@ -170,6 +184,26 @@ def _infix(step: Step, spell: Spelling) -> Expressions:
         return spell.call("div", a, b, rounding_mode="trunc")
     scale = "" if step["alpha"] in (None, 1) else f" * {spell(step['alpha'])}"
     return f"{spell(a)} {_SYMBOLS[step.name]} {spell(b)}{scale}"
+
+
+@rule("pow")
+def _power(step: Step, spell: Spelling) -> Expressions:
+    base, exponent = step.args
+    if base == 2 and not step.out.dtype.is_floating_point:
+        return f"where({exponent.name} < 0, 0, 1 << {exponent.name})"
+    return spell.call("pow", base, exponent)
+
+
+@rule("hardtanh")
+def _hardtanh(step: Step, spell: Spelling) -> Expressions:
+    kind = float if step.out.dtype.is_floating_point else int
+    return spell.call("clamp", step.first, kind(step["min_val"]), kind(step["max_val"]))
+
+
+@rule("masked_fill")
+def _masked_fill(step: Step, spell: Spelling) -> Expressions:
+    spread = f".expand({spell.shape(step.out)})" * (step.first.shape != step.out.shape)
+    return f"masked_fill({step.first.name}{spread}, {step['mask'].name}, {spell(step['value'])})"
 
 
 @rule("fmax fmin")
@@ -217,6 +251,8 @@ def _fill(step: Step, spell: Spelling) -> Expressions:
 @rule("arange")
 def _arange(step: Step, spell: Spelling) -> Expressions:
     bounds = [step[name] for name in ("start", "end", "step") if step[name] is not None]
+    if not step.out.dtype.is_floating_point and any(type(x) is float and x % 1 for x in bounds):
+        return None
     return spell.call(
         "arange", *bounds, dtype=step.out.dtype if step.out.dtype in TYPE_NAMES else None
     )
@@ -298,21 +334,13 @@ def _repeat_interleave(step: Step, spell: Spelling) -> Expressions:
     return spell.call("repeat_interleave", step.first, step["repeats"], dim=step["dim"])
 
 
-@rule(ranked("reflection_pad#d replication_pad#d"))
-def _pad_with_copies(step: Step, spell: Spelling) -> Expressions:
-    mode = "reflect" if step.name.startswith("reflection") else "replicate"
-    return spell.call("pad", step.first, step["padding"], mode)
-
-
-@rule(ranked("upsample_nearest#d"))
-def _upsample(step: Step, spell: Spelling) -> Expressions:
-    text, pairs = spell(step.first), list(zip(step.first.shape, step.out.shape, strict=True))
-    factors = step["scale_factors"] or [x for key, x in step.bound.items() if "scales" in key and x]
-    if any(factor % 1 for factor in factors) or any(new % old != 0 for old, new in pairs):
+@rule("pad " + ranked("reflection_pad#d replication_pad#d"))
+def _pad(step: Step, spell: Spelling) -> Expressions:
+    mode = step["mode"] or ("reflect" if step.name.startswith("reflection") else "replicate")
+    widths = step.args[1]
+    if mode != "constant" and any(isinstance(width, int) and width < 0 for width in widths):
         return None
-    for axis, (old, new) in list(enumerate(pairs))[2:]:
-        text = f"{text}.repeat_interleave({spell(new // old)}, {axis})"
-    return text
+    return spell.call("pad", step.first, widths, mode, value=step["value"])
 
 
 @rule("as_strided")
@@ -339,16 +367,6 @@ def _embedding(step: Step, spell: Spelling) -> Expressions:
 def _index(step: Step, spell: Spelling) -> Expressions:
     items = (":" if index is None else index.name for index in step["indices"])
     return f"{spell(step.first)}[{', '.join(items)}]"
-
-
-@rule("index_put _unsafe_index_put")
-def _put_under_mask(step: Step, spell: Spelling) -> Expressions:
-    x, (*skipped, mask), value = step.first, step["indices"], step["values"]
-    if any(skipped) or mask is None or mask.dtype != torch.bool or set(value.shape) - {1}:
-        return None
-    spread = spell([*mask.shape, *[1] * (x.rank - len(skipped) - mask.rank)])
-    new = f"{x.name + ' + ' if step['accumulate'] else ''}{value.name}.reshape([])"
-    return f"where({mask.name}.reshape({spread}), {new}, {x.name})"
 
 
 def _reduce(step: Step, spell: Spelling, function: str, **extra: Any) -> str:

@@ -23,7 +23,6 @@ from landrace.tracing.errors import Origin
 from landrace.tracing.exporting import export
 from landrace.tracing.signature import tree_of
 from landrace.tracing.traced import Subject
-from landrace.tracing.watching import watching
 
 
 class _LargeAsFake(TorchDispatchMode):  # type: ignore[misc]
@@ -104,6 +103,9 @@ class SourceFile:
         with (
             _forgetting_neighbours(os.path.dirname(self.path)),
             mock.patch.object(torch, "set_default_device"),
+            # Without a GPU, PyTorch would turn a region of CUDA autocast off, and leave no trace.
+            mock.patch("torch.cuda.amp.common.amp_definitely_not_available", return_value=False),
+            mock.patch.object(torch.cuda, "is_bf16_supported", return_value=True),
             OnCpu(),
         ):
             try:
@@ -144,11 +146,10 @@ class SourceFile:
         folder, name = os.path.split(self.path)
         original = Original("source", name, folder, self._evaluating, plain_attributes(module))
         original.classes, original.init_arguments = class_names(module), tree_of(arguments)
-        with watching(module) as observed:
-            exported = export(module, inputs, {})
+        exported, observed = export(module, inputs, {})
         original.reads_mode = observed.reads_mode
         stem, program = os.path.splitext(name)[0], source.encode()
         precision = current_precision()
         return Subject(
-            stem, self.path, exported, (inputs, {}), original, program, precision, observed.assigned
+            stem, self.path, exported, (inputs, {}), original, program, precision, observed
         )

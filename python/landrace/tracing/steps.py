@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 import re
 from collections.abc import Iterator, Sequence
@@ -56,6 +57,7 @@ def exact(size: Any) -> Any:
 class Value:
     name: str
     fake: Any  # A tensor with its type, shape and strides.
+    counts: bool = False  # It is 0, 1, 2 and so on.
 
     @property
     def dtype(self) -> Any:
@@ -88,6 +90,10 @@ class Step:
         self.parameters = self.op._schema.arguments if hasattr(self.op, "_schema") else []
         self.bound = {each.name: each.default_value for each in self.parameters}
         self.bound |= dict(zip(self.bound, self.args, strict=False)) | self.kwargs
+        if self.name == "arange":
+            self.out.counts = exact(self["start"]) in (None, 0) and self["step"] in (None, 1)
+        elif self.name in ("to", "_to_copy") and not self.out.dtype.is_floating_point:
+            self.out.counts = self.first.counts
 
     def __getitem__(self, parameter: str) -> Any:
         return self.bound.get(parameter)
@@ -166,5 +172,6 @@ def read_graph(
             results = results_of(made, node.name, names)
             known[node.name] = results[0] if isinstance(made, torch.Tensor) else results
             args, kwargs = resolve(node.args), dict(resolve(node.kwargs))
-            steps.append(Step(node.target, args, kwargs, results, origin, str(node.target)))
+            label = node.target.__name__ if inspect.isroutine(node.target) else str(node.target)
+            steps.append(Step(node.target, args, kwargs, results, origin, label))
     return steps, list(resolve(graph.output_node().args[0]))

@@ -14,10 +14,12 @@ import torch
 from landrace.manifest import Manifest, Original, Precision, Result, Size, Tensor
 from landrace.tracing.dynamic import Sizing, dynamic_sizing
 from landrace.tracing.errors import NotDynamic
+from landrace.tracing.guards import read_guards
 from landrace.tracing.program import Program, Returned
 from landrace.tracing.signature import Source
 from landrace.tracing.steps import Value, exact
 from landrace.tracing.task_text import TaskText, dense_strides
+from landrace.tracing.watching import Observed
 
 FORMAT = 1
 
@@ -31,8 +33,17 @@ class Subject:
     original: Original
     program: bytes
     precision: Precision
-    assigned: list[str] = field(default_factory=list)  # Plain attributes that forward replaces.
+    observed: Observed = field(default_factory=Observed)
     least_size: int = 1  # Of a dynamic size that has no bound of its own.
+
+    @property
+    def products(self) -> Precision:
+        """What every product of the call was allowed."""
+        settings, allowed = self.precision, self.observed.allowed
+        return Precision(
+            settings.matmul_tf32 and allowed.matmul_tf32,
+            settings.convolution_tf32 and allowed.convolution_tf32,
+        )
 
 
 def _type_name(value: Value) -> str:
@@ -78,7 +89,7 @@ def _describe_result(result: Returned, program: Program, sizing: Sizing) -> Resu
 
 
 def _reading(subject: Subject, program: Program, sizing: Sizing, tune_at: Sequence[int]) -> Any:
-    text = TaskText(program, sizing, subject.precision)
+    text = TaskText(program, sizing, subject.products)
     task = text.write(subject.name, tune_at)
     manifest = Manifest(
         subject.original,
@@ -98,22 +109,22 @@ def _reading(subject: Subject, program: Program, sizing: Sizing, tune_at: Sequen
 
 def _state_remarks(subject: Subject, program: Program) -> list[str]:
     for source in program.read:
-        for name in set(source.names).intersection(subject.assigned):
+        for name in set(source.names).intersection(subject.observed.assigned):
             raise program.origin.error(
                 f"forward reads the tensor '{name}' and then replaces it; make it a buffer, with "
                 "register_buffer, so that the change is kept"
             )
-    if not subject.assigned:
-        return []
-    names = ", ".join(subject.assigned)
-    return [
-        f"{subject.file}: forward assigns to {names}; kernels repeat the first call, and do not"
-    ]
+    lost = []
+    if subject.observed.assigned:
+        lost.append(f"assigns to {', '.join(subject.observed.assigned)}")
+    if subject.observed.draws:
+        lost.append("draws random numbers in Python")
+    return [f"{subject.file}: forward {x}; kernels repeat the first call, and do not" for x in lost]
 
 
 def trace(subject: Subject, tune_at: Sequence[int] = ()) -> dict[str, Any]:
     """The file's fields. Of its readings, the first that the front end accepts is used."""
-    program = Program(subject.exported, subject.examples, subject.precision, subject.file)
+    program = Program(subject.exported, subject.examples, subject.products, subject.file)
     fixed = Sizing(program.inputs.symbols)
     readings, remarks = [_reading(subject, program, fixed, ())], _state_remarks(subject, program)
     try:
@@ -124,6 +135,7 @@ def trace(subject: Subject, tune_at: Sequence[int] = ()) -> dict[str, Any]:
             sizing = dynamic_sizing(
                 fixed, program.ranges, program.steps, program.needed, inputs, subject.least_size
             )
+            sizing.guards = read_guards(subject.exported)
             readings.insert(0, _reading(subject, program, sizing, tune_at))
     except NotDynamic as reason:
         remarks.append(f"{subject.file}: {reason}; so its sizes are fixed, as in the example")
