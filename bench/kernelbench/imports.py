@@ -15,8 +15,9 @@ from typing import Any
 sys.path.extend(str(Path(__file__).resolve().parents[2] / name) for name in ("bench", "python"))
 
 import torch
+from torch.utils._pytree import tree_leaves
 
-from interpreted import error_against_pytorch
+from interpreted import error_against_pytorch, in_float64, worst_error
 from landrace.manifest import Manifest
 from landrace.original import load_original, random_call, randomise_parameters
 from problems import chosen, find_problems, trace_all
@@ -24,21 +25,30 @@ from search import ROOT
 from shrinking import shrunk
 
 BOUND = 1e-9
-COLUMNS = ["problem", "verdict", "eval", "reduced_inputs", "worst_error"]
+COLUMNS = ["problem", "verdict", "eval", "reduced_inputs", "worst_error", "varies"]
 
 
 def compare(interpreter: Path, file: Path, entry: dict[str, Any]) -> dict[str, Any]:
     reading = {"task": entry["task"], "manifest": json.dumps(entry["manifest"])}
     manifest = Manifest.from_json(reading["manifest"])
     module = load_original(manifest, file.read_bytes())
-    randomise_parameters(module, manifest, seed=1)
-    error = error_against_pytorch(interpreter, reading, module, random_call(manifest, {}, "cpu", 0))
+    results = []
+    for seed in (1000, 0):
+        randomise_parameters(module, manifest, seed + 1)
+        call = random_call(manifest, {}, "cpu", seed)
+        wide, (args, kwargs) = in_float64(module, call)
+        with torch.no_grad():
+            results.append(wide(*args, **kwargs))
+    error = error_against_pytorch(interpreter, reading, module, call)
+    # A NaN on both sides, or a result that no input moves, would agree with a wrong graph too.
+    finite = all(x.isfinite().all() for x in tree_leaves(results[-1]))
     shapes = (x.shape for x in manifest.tensors if x.kind == "argument")
     return {
-        "verdict": "agrees" if error <= BOUND else "disagrees",
+        "verdict": "disagrees" if error > BOUND else "agrees" if finite else "not finite",
         "eval": manifest.original.eval,
         "reduced_inputs": " ".join("x".join(map(str, shape)) for shape in shapes),
         "worst_error": f"{error:.1e}",
+        "varies": worst_error(*results) > 1000 * BOUND,
     }
 
 
@@ -82,6 +92,8 @@ def main() -> int:
         writer.writerows(rows)
     agreeing = sum(row["verdict"] == "agrees" for row in rows)
     print(f"{agreeing} of {len(rows)} agree with PyTorch {torch.__version__} within {BOUND}")
+    if constant := [row["problem"] for row in rows if row.get("varies") is False]:
+        print(f"The same for other inputs and parameters: {', '.join(constant)}")
     return 0 if agreeing == len(rows) else 1
 
 

@@ -61,10 +61,13 @@ class Sweep:
         self.options, self.work, self.start = options, work, time.monotonic()
         self.program = options.landrace.absolute()
         self.device = "cuda" if options.target == "cuda" else "cpu"
+        self.start_measurer()
+        self.environment = environment(self.program)
+
+    def start_measurer(self) -> None:
         self.measurer = Children(1)
         self.card = self.measurer.start("device_name", self.device)
-        self.prepared = self.measurer.start("prepare", self.device, not options.skip_compile)
-        self.environment = environment(self.program)
+        self.prepared = self.measurer.start("prepare", self.device, not self.options.skip_compile)
 
     def log(self, text: str) -> None:
         print(f"{time.monotonic() - self.start:4.0f} s  {text}", file=sys.stderr, flush=True)
@@ -106,7 +109,7 @@ class Sweep:
             row: Row = self.measurer.start("measure", *arguments).result(STEP_TIMEOUT)
         except Exception as error:
             self.measurer.stop()
-            self.measurer = Children(1)
+            self.start_measurer()
             return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
         return row | {"schedule": task["best"]["schedule"]}
 

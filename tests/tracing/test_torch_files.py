@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import torch
-from tracing_testing import PROGRAMS
+from tracing_testing import INTERPRETER, PROGRAMS
 
+import imports
 from landrace.manifest import Manifest
 from landrace.original import settings
 from landrace.peers import load_contest
@@ -34,6 +35,7 @@ def get_inputs():
 # What comes before the class, forward's body, and a part of the error.
 FILES = {
     "a_branches": ("", "return x if x.sum() > 0 else -x", "py:6: data-dependent control flow"),
+    "a_casts": ("", "with torch.autocast('cuda'): return x @ x.T", "py:6: torch.autocast"),
     "b_drops": ("", "return torch.dropout(x, 0.1, self.training)", "py:6: aten.dropout"),
     "c_exits": ("import sys; sys.exit(3)", "return -x", "py:3: SystemExit: 3"),
     "d_garbled": ("def (", "return -x", "py:3: SyntaxError"),
@@ -55,12 +57,12 @@ def landrace(*arguments, python=sys.executable):
     return done.returncode, json.loads(done.stdout), done.stderr
 
 
-def save_program(function, file, width=8):
+def save_program(function, file, width=8, rows=None):
     class Module(torch.nn.Linear):
         def forward(self, x):
             return function(super().forward(x))
 
-    shapes = [{0: torch.export.Dim("rows", max=500)}]
+    shapes = [{0: rows or torch.export.Dim("rows", max=500)}]
     program = torch.export.export(
         Module(width, width), (torch.ones(5, width),), {}, dynamic_shapes=shapes
     )
@@ -75,6 +77,9 @@ def traced_folder(tmp_path_factory):
     (folder / "_layers.py").write_text("scale = 2.5")
     save_program(torch.relu, folder / "large_rowwise.pt2", width=1500)
     save_program(lambda x: x.cumsum(0), folder / "mixes_rows.pt2")
+    save_program(
+        lambda x: x if x.shape[0] % 2 else -x, folder / "odd.pt2", rows=torch.export.Dim.AUTO
+    )
     (folder / "not_a_program.pt2").write_text("text")
     flags = ["--set", "cols=9", "--tune-at", "4,100", "--out", folder / "out"]
     status, report, _ = landrace("trace", folder, *flags)
@@ -102,11 +107,30 @@ def test_dynamic_dim_of_a_pt2_file_is_a_run_time_dim_where_rows_are_apart(traced
     assert Path(rowwise["traced_file"]).stat().st_size < 100_000  # Without 9 MB of weights.
     assert "scans along" in mixing["remark"] and "sizes are fixed" in mixing["remark"]
     assert "f32[5, 8]" in mixing["task"] and mixing["manifest"]["symbols"] == {}
+    assert "a path that needs (tokens % 2) != 0" in traced_folder["odd"]["remark"]
 
 
 def test_eval_turns_dropout_off(tmp_path):
     (tmp_path / "m.py").write_text(MODEL.format(top="", body=FILES["b_drops"][1] + " * 2"))
     assert "x * 2" in trace_file(str(tmp_path / "m.py"), evaluating=True)["readings"][0]["task"]
+
+
+@pytest.mark.parametrize(
+    ("body", "slip", "verdict", "varies"),
+    [
+        ("x.relu() * 2.5", ("", ""), "agrees", True),
+        ("x.relu() * 2.5", ("2.5", "2.5000001"), "disagrees", True),
+        ("x.relu() * 2.5", ("relu(", "("), "disagrees", True),
+        ("(-x.exp()).log()", ("", ""), "not finite", False),
+    ],
+)
+def test_the_kernelbench_comparison_sees_a_wrong_graph(tmp_path, body, slip, verdict, varies):
+    file = tmp_path / "m.py"
+    file.write_text(MODEL.format(top="rows = cols = 4", body=f"return {body}"))
+    (reading,) = trace_file(str(file))["readings"]
+    entry = {"task": reading["task"].replace(*slip), "manifest": json.loads(reading["manifest"])}
+    row = imports.compare(INTERPRETER, file, entry)
+    assert (row["verdict"], row["varies"]) == (verdict, varies)
 
 
 def test_a_missing_pytorch_is_named_with_the_way_out(tmp_path):
