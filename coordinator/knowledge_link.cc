@@ -62,15 +62,18 @@ class TaskAdvisor final : public Advisor {
   void BeginReading() {
     const TaskState& state = store_.state().tasks()[task_];
     writes_seen_ = writer_.writes();
-    reading_ = std::async(std::launch::async,
-                          [&writer = writer_, folder = store_.state().settings().knowledge(),
-                           definition = state.definition().task(),
-                           device = state.binding().device()]() -> absl::StatusOr<Advice> {
-                            // The task before this one may be the most like it.
-                            writer.AwaitIdle(std::chrono::seconds(3));
-                            LR_ASSIGN_OR_RETURN(const Task task, FromProto(definition));
-                            return ReadAdvice(folder, task, device);
-                          });
+    // The task before this one may be the most like it, which matters only to an opening.
+    constexpr int kOpening = 12;
+    const std::chrono::seconds patience(state.evaluations() < kOpening ? 3 : 0);
+    reading_ =
+        std::async(std::launch::async,
+                   [&writer = writer_, patience, folder = store_.state().settings().knowledge(),
+                    definition = state.definition().task(),
+                    device = state.binding().device()]() -> absl::StatusOr<Advice> {
+                     writer.AwaitIdle(patience);
+                     LR_ASSIGN_OR_RETURN(const Task task, FromProto(definition));
+                     return ReadAdvice(folder, task, device);
+                   });
   }
 
   const Store& store_;
@@ -102,6 +105,14 @@ class TaskFeed {
          ++k) {
       Copy(state, ++answered_);
     }
+  }
+
+  // Copies are large until the writer packs them, so it is sent them once there are many.
+  std::optional<TaskParcel> Spill(int task) {
+    constexpr size_t kMostHeld = 256;
+    if (copies_.size() < kMostHeld) return std::nullopt;
+    return TaskParcel{task, std::exchange(start_, std::nullopt), std::exchange(copies_, {}),
+                      /*whole=*/false};
   }
 
   TaskParcel Close(int task, const TaskState& state) {
@@ -160,7 +171,9 @@ class RunKnowledge final : public KnowledgeLink {
     TaskFeed& feed = FeedOf(task);
     feed.CopyAnswered(state);
     reflector_.Watch(task);
-    if (feed.IsDue()) Post(task, /*last=*/false);
+    // However many tasks are open, their lessons take about a tenth of a core until they end.
+    if (writer_.IsRested() && feed.IsDue()) return Post(task, /*last=*/false);
+    if (std::optional<TaskParcel> parcel = feed.Spill(task)) writer_.Send(*std::move(parcel));
   }
 
   void EndTask(int task) override {

@@ -14,9 +14,15 @@ KnowledgeWriter::KnowledgeWriter(const Store& store)
       settings_(store.state().settings()),
       thread_(&KnowledgeWriter::WriteInBackground, this) {}
 
-KnowledgeWriter::~KnowledgeWriter() { Stop(); }
+KnowledgeWriter::~KnowledgeWriter() { Stop(/*hurry=*/true); }
 
-void KnowledgeWriter::Stop() {
+bool KnowledgeWriter::IsOverdue() const {
+  return std::chrono::steady_clock::now() > deadline_.load();
+}
+
+void KnowledgeWriter::Stop(bool hurry) {
+  deadline_ = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  hurried_ = hurry;
   if (!thread_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
@@ -45,6 +51,11 @@ bool KnowledgeWriter::AwaitIdle(std::chrono::milliseconds patience) {
   return changed_.wait_for(lock, patience, [&] { return stopping_ || (!due_ && !writing_); });
 }
 
+bool KnowledgeWriter::IsRested() {
+  const std::lock_guard lock(mutex_);
+  return !due_ && !writing_ && std::chrono::steady_clock::now() >= rested_at_;
+}
+
 int64_t KnowledgeWriter::writes() {
   const std::lock_guard lock(mutex_);
   return writes_;
@@ -71,7 +82,7 @@ void KnowledgeWriter::Unpack() {
       mirror.candidates.Reindex(mirror.candidates.Edit(candidate.id()) = candidate, std::nullopt);
     }
     mirror.candidates.Pack({});
-    mirror.unwritten = true;
+    mirror.unwritten |= parcel.whole;
     mirror.last = parcel.last;
     mirror.wants_review |= parcel.wants_review;
   }
@@ -80,7 +91,8 @@ void KnowledgeWriter::Unpack() {
 absl::Status KnowledgeWriter::WriteTask(Records& records, int task, const Mirror& mirror) {
   LR_ASSIGN_OR_RETURN(const TaskState state,
                       TaskState::Load({}, mirror.heading, mirror.candidates));
-  LR_RETURN_IF_ERROR(LearnFromTask(records, store_, settings_.run_id(), task, state));
+  LR_RETURN_IF_ERROR(LearnFromTask(records, store_, settings_.run_id(), task, state,
+                                   [this] { return hurried_ && IsOverdue(); }));
   if (!mirror.wants_review) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(const Lessons lessons,
                       LessonsOfTask(store_, settings_.run_id(), task, state));
@@ -103,9 +115,10 @@ absl::Status KnowledgeWriter::Write(std::chrono::milliseconds patience) {
   absl::Status status;
   for (auto& [task, mirror] : mirrors_) {
     if (!mirror.unwritten) continue;
-    const absl::Status written = WriteTask(*records, task, mirror);
+    absl::Status written = WriteTask(*records, task, mirror);
     mirror.unwritten = !written.ok();
     if (written.ok()) mirror.wants_review = false;
+    if (absl::IsCancelled(written)) return written;
     status.Update(written);
   }
   std::erase_if(mirrors_, [](const auto& one) { return one.second.last && !one.second.unwritten; });
@@ -122,11 +135,16 @@ void KnowledgeWriter::WriteInBackground() {
     due_ = false;
     writing_ = true;
     lock.unlock();
+    const auto began = std::chrono::steady_clock::now();
     Unpack();
     // Whatever fails here is tried again, and Finish reports it.
     Write(kPatience).IgnoreError();
-    LearnFromAbandonedRuns(settings_.knowledge(), kPatience).IgnoreError();
+    LearnFromAbandonedRuns(settings_.knowledge(), kPatience, [this] {
+      return IsOverdue();
+    }).IgnoreError();
+    const auto ended = std::chrono::steady_clock::now();
     lock.lock();
+    rested_at_ = std::max(rested_at_, ended + 10 * (ended - began));
     for (auto& [task, mirror] : mirrors_) {
       if (std::exchange(mirror.wants_review, false)) review_.emplace();
     }
@@ -137,7 +155,7 @@ void KnowledgeWriter::WriteInBackground() {
 }
 
 absl::Status KnowledgeWriter::Finish(std::chrono::milliseconds patience) {
-  Stop();
+  Stop(/*hurry=*/patience.count() == 0);
   Unpack();
   return Write(patience);
 }

@@ -1,6 +1,7 @@
 // The thread that writes a run's lessons. It works on copies, which it is sent piece by piece.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -20,6 +21,7 @@ struct TaskParcel {
   int task = 0;
   std::optional<TaskState> start;            // In the first, in place of all that came before.
   std::vector<proto::Candidate> candidates;  // With no gap in their ids, if they are new.
+  bool whole = true;  // Otherwise it is only put away, and the task is not written.
   bool last = false;
   bool wants_review = false;
 };
@@ -36,11 +38,14 @@ class KnowledgeWriter {
 
   // Whether it has tried all that it was sent, within this time.
   bool AwaitIdle(std::chrono::milliseconds patience);
+  // Whether it has been idle for ten times as long as its last write took.
+  bool IsRested();
   // Differs after each write.
   int64_t writes();
   // Once the parcel that asked for it has been tried. It is empty if that failed.
   std::optional<KnowledgeReview> TakeReview();
-  // Stops the thread, and waits this long for the lock, to write what is left.
+  // Stops the thread, and waits this long for the lock, to write what is left. With no patience,
+  // the writing too gets only a few seconds.
   absl::Status Finish(std::chrono::milliseconds patience);
 
  private:
@@ -53,7 +58,8 @@ class KnowledgeWriter {
   };
 
   void WriteInBackground();
-  void Stop();
+  void Stop(bool hurry);
+  bool IsOverdue() const;
   void Unpack();
   absl::Status Write(std::chrono::milliseconds patience);
   absl::Status WriteTask(Records& records, int task, const Mirror& mirror);
@@ -65,12 +71,17 @@ class KnowledgeWriter {
   std::map<int, Mirror> mirrors_;
   std::vector<Lessons> unwritten_;
 
+  std::atomic<std::chrono::steady_clock::time_point> deadline_ =
+      std::chrono::steady_clock::time_point::max();
+  std::atomic<bool> hurried_ = false;  // The deadline is for its own run too, and not only others.
+
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<TaskParcel> parcels_;
   std::vector<Lessons> lessons_;
   std::optional<KnowledgeReview> review_;
   int64_t writes_ = 0;
+  std::chrono::steady_clock::time_point rested_at_;
   bool due_ = true;  // There is something to try, if only other runs' notes.
   bool writing_ = false;
   bool stopping_ = false;

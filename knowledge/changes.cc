@@ -47,69 +47,100 @@ ChangeReader::ChangeReader(const Task& task, const TaskState& state, ProposalRea
 }
 
 void ChangeReader::Add(const proto::Proposal& proposal) {
-  const int64_t id = std::ssize(choices_) + 1;
+  const int64_t id = std::ssize(kinds_) + 1;
+  const Genome genome(proposal.genome().begin(), proposal.genome().end());
+  Kind kind;
+  if (genome.empty()) {
+    kind.first_of_file =
+        first_of_source_.emplace(ContentHash(proposal.kernel().source()), id).first->second;
+    kind.written = kind.first_of_file == id ? !proposal.idea().empty() || proposal.call() != 0
+                                            : kinds_[kind.first_of_file - 1].written;
+  } else if (IsPlainGenome(genome)) {
+    plain_id_ = id;
+  } else {
+    kind.scheduled = true;
+    if (genome == first_guess_) first_guess_id_ = id;
+  }
+  kinds_.push_back(kind);
+}
+
+// A copy, as the state would keep each candidate that it is asked to find unpacked.
+std::optional<proto::Candidate> ChangeReader::CandidateAt(int64_t id) const {
+  if (id < 1 || id > state_.candidates().size()) return std::nullopt;
+  proto::Candidate scratch;
+  return state_.candidates().Peek(id, scratch);
+}
+
+absl::StatusOr<proto::Proposal> ChangeReader::ProposalAt(int64_t id) const {
+  proto::Candidate scratch;
+  return proposal_of_(state_.candidates().Peek(id, scratch));
+}
+
+absl::StatusOr<const KernelChoices*> ChangeReader::ChoicesOf(int64_t id) {
+  if (const auto known = choices_.find(id); known != choices_.end()) return &known->second;
+  LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, ProposalAt(id));
+  const Kind& kind = kinds_[id - 1];
   KernelChoices choices{.genome = {proposal.genome().begin(), proposal.genome().end()},
                         .source = ContentHash(proposal.kernel().source()),
                         .line = proposal.schedule(),
-                        .advice = {proposal.advice().begin(), proposal.advice().end()}};
-  if (choices.genome.empty()) {
-    const int64_t first = first_of_source_.emplace(choices.source, id).first->second;
-    choices.params = first == id ? AllParams(proposal.kernel(), task_, state_.binding().device())
-                                 : ChoicesOf(first).params;
-    choices.written =
-        first == id ? !proposal.idea().empty() || proposal.call() != 0 : ChoicesOf(first).written;
+                        .written = kind.written};
+  if (kind.first_of_file == id) {
+    choices.params = AllParams(proposal.kernel(), task_, state_.binding().device());
+  } else if (kind.first_of_file != 0) {
+    LR_ASSIGN_OR_RETURN(const KernelChoices* first, ChoicesOf(kind.first_of_file));
+    choices.params = first->params;
+  }
+  if (kind.first_of_file != 0) {
     for (const auto& param : proposal.kernel().params()) choices.params[param.first] = param.second;
     std::vector<std::string> values;
     for (const auto& [name, value] : choices.params)
       values.push_back(fmt::format("{}={}", name, value));
     if (!values.empty()) choices.line = fmt::format("{}", fmt::join(values, " "));
-  } else if (IsPlainGenome(choices.genome)) {
-    plain_id_ = id;
-  } else if (choices.genome == first_guess_) {
-    first_guess_id_ = id;
   }
-  choices_.push_back(std::move(choices));
+  return &choices_.emplace(id, std::move(choices)).first->second;
+}
+
+void ChangeReader::Forget() {
+  choices_.clear();
+  anatomies_.clear();
 }
 
 bool ChangeReader::IsNewlyWritten(int64_t id) const {
-  return ChoicesOf(id).written && first_of_source_.at(ChoicesOf(id).source) == id;
+  return kinds_[id - 1].written && kinds_[id - 1].first_of_file == id;
 }
 
 absl::StatusOr<proto::Proposal> ChangeReader::FirstOfFile(int64_t id) const {
-  return proposal_of_(*state_.Find(first_of_source_.at(ChoicesOf(id).source)));
+  return ProposalAt(kinds_[id - 1].first_of_file);
 }
 
-int64_t ChangeReader::BaseOf(const proto::Candidate& candidate) const {
+std::optional<proto::Candidate> ChangeReader::BaseOf(const proto::Candidate& candidate) const {
   const int64_t id = candidate.id();
-  const proto::Candidate* parent = state_.Find(candidate.parent());
+  std::optional<proto::Candidate> parent = CandidateAt(candidate.parent());
   // A repair is a change to the kernel that the failed one was a change to.
-  while (IsNewlyWritten(id) && parent != nullptr && !parent->has_search() &&
-         IsNewlyWritten(parent->id()) && parent->parent() < parent->id()) {
-    parent = state_.Find(parent->parent());
+  while (IsNewlyWritten(id) && parent && !parent->has_search() && IsNewlyWritten(parent->id()) &&
+         parent->parent() < parent->id()) {
+    parent = CandidateAt(parent->parent());
   }
-  if (parent != nullptr) return parent->id();
-  if (ChoicesOf(id).genome.empty() && !IsNewlyWritten(id)) {
-    const int64_t first = first_of_source_.at(ChoicesOf(id).source);
-    return first != id ? first : id != kAnchorId ? kAnchorId : 0;
+  if (parent) return parent;
+  const int64_t anchor = id != kAnchorId ? kAnchorId : 0;
+  if (const int64_t first = kinds_[id - 1].first_of_file; first != 0 && !IsNewlyWritten(id)) {
+    return CandidateAt(first != id ? first : anchor);
   }
-  if (id != plain_id_ && id != first_guess_id_ && first_guess_id_ != 0) return first_guess_id_;
-  return id != kAnchorId ? kAnchorId : 0;
+  const bool follows_guess = id != plain_id_ && id != first_guess_id_ && first_guess_id_ != 0;
+  return CandidateAt(follows_guess ? first_guess_id_ : anchor);
 }
 
-const ChangeReader::Anatomy& ChangeReader::AnatomyOf(int64_t id) {
+const ChangeReader::Anatomy& ChangeReader::AnatomyOf(int64_t id, const Genome& genome) {
   const auto [entry, is_new] = anatomies_.try_emplace(id);
   if (is_new) {
-    const Genome& genome = ChoicesOf(id).genome;
     entry->second.outline = OutlineOf(task_, genome);
     Generate(task_, state_.binding().device(), genome, &entry->second.genes).IgnoreError();
   }
   return entry->second;
 }
 
-void ChangeReader::DescribeGenes(int64_t base, const proto::Candidate& candidate,
-                                 proto::Attempt& attempt) {
-  const Anatomy& anatomy = AnatomyOf(base);
-  const Genome& genome = ChoicesOf(candidate.id()).genome;
+void ChangeReader::DescribeGenes(const Anatomy& anatomy, const Genome& genome,
+                                 const std::string& arm, proto::Attempt& attempt) {
   std::vector<GeneChange> changes;
   for (const Gene& gene : anatomy.genes) {
     const auto own = genome.find(gene.name);
@@ -118,7 +149,7 @@ void ChangeReader::DescribeGenes(int64_t base, const proto::Candidate& candidate
                        gene.values[gene.chosen], own->second});
   }
   if (changes.empty()) return;
-  if (changes.size() > 1 && !ChangesOneGene(candidate.arm())) {
+  if (changes.size() > 1 && !ChangesOneGene(arm)) {
     std::vector<std::string> words;
     for (const GeneChange& change : changes)
       words.push_back(change.Said(change.from, change.to).words());
@@ -160,28 +191,26 @@ absl::Status ChangeReader::DescribeWritten(const proto::Candidate& base,
   return absl::OkStatus();
 }
 
-absl::StatusOr<const proto::Candidate*> ChangeReader::Describe(const proto::Candidate& candidate,
-                                                               proto::Attempt& attempt) {
-  const KernelChoices& own = ChoicesOf(candidate.id());
-  const proto::Candidate* base = state_.Find(BaseOf(candidate));
-  attempt.set_after(own.line);
+absl::Status ChangeReader::Describe(const std::optional<proto::Candidate>& base,
+                                    const proto::Candidate& candidate, proto::Attempt& attempt) {
+  LR_ASSIGN_OR_RETURN(const KernelChoices* own, ChoicesOf(candidate.id()));
+  attempt.set_after(own->line);
   proto::Technique& technique = *attempt.mutable_technique();
-  technique.set_words(base == nullptr ? "measure a kernel to start from" : "use another kernel");
-  if (base == nullptr) return base;
-  const KernelChoices& before = ChoicesOf(base->id());
-  attempt.set_before(before.line);
-  if (IsNewlyWritten(candidate.id())) {
-    LR_RETURN_IF_ERROR(DescribeWritten(*base, candidate, attempt));
-  } else if (own.genome.empty()) {
-    if (own.source != before.source || own.params == before.params) return base;
-    technique = ParamTechnique(before.params, own.params);
-    *attempt.mutable_reverse() = ParamTechnique(own.params, before.params);
-  } else if (IsPlainGenome(before.genome)) {
+  technique.set_words(base ? "use another kernel" : "measure a kernel to start from");
+  if (!base) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(const KernelChoices* before, ChoicesOf(base->id()));
+  attempt.set_before(before->line);
+  if (IsNewlyWritten(candidate.id())) return DescribeWritten(*base, candidate, attempt);
+  if (own->genome.empty()) {
+    if (own->source != before->source || own->params == before->params) return absl::OkStatus();
+    technique = ParamTechnique(before->params, own->params);
+    *attempt.mutable_reverse() = ParamTechnique(own->params, before->params);
+  } else if (IsPlainGenome(before->genome)) {
     technique = GeneTechnique({}, "style", "plain", "fused");
-  } else if (!before.genome.empty() && !IsPlainGenome(own.genome)) {
-    DescribeGenes(base->id(), candidate, attempt);
+  } else if (IsScheduled(base->id()) && IsScheduled(candidate.id())) {
+    DescribeGenes(AnatomyOf(base->id(), before->genome), own->genome, candidate.arm(), attempt);
   }
-  return base;
+  return absl::OkStatus();
 }
 
 }  // namespace landrace

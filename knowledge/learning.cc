@@ -235,9 +235,17 @@ absl::Status LearnFrom(Records& records, const SearchLog& log) {
   proto::SearchRecord old;
   LR_ASSIGN_OR_RETURN(const bool known, records.Get(SearchKey(heading), old));
   if (known && old.watermark() == heading.watermark()) return absl::OkStatus();
-  LR_ASSIGN_OR_RETURN(Lessons lessons, LessonsOf(log));
-  lessons.searches[0].set_revision(old.revision() + 1);
-  return Learn(records, lessons).status();
+  const auto is_news = [&](const proto::Attempt& attempt) -> absl::StatusOr<bool> {
+    proto::Attempt stored;
+    LR_ASSIGN_OR_RETURN(const bool is_stored,
+                        records.Get(RecordKey(Shelf::kAttempts, {attempt.id()}), stored));
+    return !is_stored || Supersedes(attempt, stored);
+  };
+  const auto learn = [&](Lessons lessons) {
+    for (proto::SearchRecord& search : lessons.searches) search.set_revision(old.revision() + 1);
+    return Learn(records, lessons).status();
+  };
+  return HandOverLessons(log, {is_news, learn});
 }
 
 }  // namespace landrace

@@ -20,7 +20,8 @@ struct Learned {
 // of times, leave the same records.
 absl::StatusOr<Learned> Learn(Records& records, const Lessons& lessons);
 
-// The same for a search, unless its watermark says that the records have it all.
+// The same for a search, unless its watermark says that the records have it all. A long one takes
+// several writes, with the watermark in the last, and after a failure goes on where it stopped.
 absl::Status LearnFrom(Records& records, const SearchLog& log);
 
 }  // namespace landrace

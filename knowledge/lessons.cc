@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <map>
+#include <limits>
 #include <set>
+#include <utility>
 
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
@@ -31,19 +32,25 @@ uint64_t AttemptId(const SearchLog& log, const proto::Candidate& candidate) {
                                  candidate.compile_seconds(), candidate.device_seconds()));
 }
 
-absl::StatusOr<proto::Attempt> AttemptOf(const SearchLog& log, const proto::SearchRecord& search,
-                                         const proto::Candidate& candidate, ChangeReader& changes) {
+// Nothing if the taker has it already, which is known before the costly part.
+absl::StatusOr<std::optional<proto::Attempt>> AttemptOf(const SearchLog& log,
+                                                        const proto::SearchRecord& search,
+                                                        const proto::Candidate& candidate,
+                                                        const LessonTaker& taker,
+                                                        ChangeReader& changes) {
+  const std::optional<proto::Candidate> base = changes.BaseOf(candidate);
   proto::Attempt attempt;
   attempt.set_id(AttemptId(log, candidate));
-  attempt.set_revision(LastEventOf(candidate));
+  attempt.set_revision(std::max(LastEventOf(candidate), base ? LastEventOf(*base) : 0));
+  attempt.set_verdict(candidate.verdict());
+  LR_ASSIGN_OR_RETURN(const bool wanted, taker.wants(attempt));
+  if (!wanted) return std::nullopt;
   *attempt.mutable_origin() = search.origin();
   attempt.mutable_origin()->set_candidate(candidate.id());
   *attempt.mutable_workload() = search.workload();
   *attempt.mutable_device() = search.device();
-  attempt.set_verdict(candidate.verdict());
-  LR_ASSIGN_OR_RETURN(const proto::Candidate* base, changes.Describe(candidate, attempt));
-  if (base == nullptr) return attempt;
-  attempt.set_revision(std::max(attempt.revision(), LastEventOf(*base)));
+  LR_RETURN_IF_ERROR(changes.Describe(base, candidate, attempt));
+  if (!base) return attempt;
   attempt.set_bottleneck(base->profile().bottleneck());
   if (base->has_search() && candidate.has_search()) {
     attempt.set_speedup(Fitness(candidate.search()) / Fitness(base->search()));
@@ -52,6 +59,11 @@ absl::StatusOr<proto::Attempt> AttemptOf(const SearchLog& log, const proto::Sear
     attempt.clear_reverse();
   }
   return attempt;
+}
+
+// What was carried over from another run is that run's to teach.
+bool IsAnAttempt(const proto::Candidate& candidate) {
+  return candidate.verdict() != proto::VERDICT_UNSPECIFIED && !candidate.carried();
 }
 
 // Kernels that differ only in these are much the same.
@@ -89,8 +101,7 @@ absl::Status KeepWrittenFile(const SearchLog& log, const ChangeReader& changes, 
 }
 
 // The fastest few variants, and the fastest of each design, as which wins changes with the sizes.
-absl::Status AddRecipes(const SearchLog& log, const ChangeReader& changes,
-                        proto::SearchRecord& search) {
+absl::Status AddRecipes(const SearchLog& log, ChangeReader& changes, proto::SearchRecord& search) {
   constexpr int kMostVariants = 10;
   constexpr int kMostRecipes = 20;
   constexpr int kMostRanked = 2000;
@@ -106,7 +117,8 @@ absl::Status AddRecipes(const SearchLog& log, const ChangeReader& changes,
     const double slowdown = Fitness(fittest[0]->search()) / Fitness(candidate->search());
     if ((slowdown > kLargestSlowdown && !designs.empty()) || search.recipes_size() == kMostRecipes)
       break;
-    const KernelChoices& choices = changes.ChoicesOf(candidate->id());
+    LR_ASSIGN_OR_RETURN(const KernelChoices* read, changes.ChoicesOf(candidate->id()));
+    const KernelChoices& choices = *read;
     if (IsPlainGenome(choices.genome) ||
         (choices.genome.empty() && choices.params.empty() && !choices.written) ||
         !variants.insert(VariantOf(choices)).second) {
@@ -133,16 +145,14 @@ absl::Status AddRecipes(const SearchLog& log, const ChangeReader& changes,
 }
 
 // The fastest few, and an even spread of the rest.
-void AddSamples(const SearchLog& log, const ChangeReader& changes, proto::SearchRecord& search) {
+absl::Status AddSamples(const SearchLog& log, ChangeReader& changes, proto::SearchRecord& search) {
   constexpr size_t kFastest = 24;
   constexpr size_t kOthers = 64;
   constexpr double kFailed = 3;
   const std::vector<const proto::Candidate*> best = log.state.Fittest(1);
   std::vector<std::pair<double, int64_t>> ranked;
   for (const proto::Candidate& candidate : log.state.candidates()) {
-    const Genome& genome = changes.ChoicesOf(candidate.id()).genome;
-    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED || genome.empty() ||
-        IsPlainGenome(genome))
+    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED || !changes.IsScheduled(candidate.id()))
       continue;
     ranked.emplace_back(
         candidate.has_search() ? Fitness(best[0]->search()) / Fitness(candidate.search()) : kFailed,
@@ -151,16 +161,17 @@ void AddSamples(const SearchLog& log, const ChangeReader& changes, proto::Search
   std::sort(ranked.begin(), ranked.end());
   const size_t stride = 1 + (ranked.size() - std::min(ranked.size(), kFastest + 1)) / kOthers;
   for (size_t k = 0; k < ranked.size(); k += k < kFastest ? 1 : stride) {
+    LR_ASSIGN_OR_RETURN(const KernelChoices* choices, changes.ChoicesOf(ranked[k].second));
     proto::Sample& sample = *search.add_samples();
-    *sample.mutable_stage() =
-        OutlineOf(log.task, changes.ChoicesOf(ranked[k].second).genome).Main().schedule;
+    *sample.mutable_stage() = OutlineOf(log.task, choices->genome).Main().schedule;
     sample.set_slowdown(ranked[k].first);
   }
+  return absl::OkStatus();
 }
 
 void AddUses(const SearchLog& log, const proto::Candidate& candidate,
-             const std::vector<std::string>& advice, proto::SearchRecord& search) {
-  for (const std::string& followed : advice) {
+             const proto::Proposal& proposal, proto::SearchRecord& search) {
+  for (const std::string& followed : proposal.advice()) {
     if (!followed.starts_with(kRecipePrefix)) continue;
     uint64_t recipe = 0;
     std::from_chars(followed.data() + kRecipePrefix.size(), followed.data() + followed.size(),
@@ -202,24 +213,38 @@ proto::SearchRecord SearchHeading(const SearchLog& log) {
   return search;
 }
 
-absl::StatusOr<Lessons> LessonsOf(const SearchLog& log) {
-  Lessons lessons;
-  proto::SearchRecord& search = lessons.searches.emplace_back(SearchHeading(log));
+absl::Status HandOverLessons(const SearchLog& log, const LessonTaker& taker) {
+  proto::SearchRecord search = SearchHeading(log);
   ChangeReader changes(log.task, log.state, log.proposal_of);
   for (const proto::Candidate& candidate : log.state.candidates()) {
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, log.proposal_of(candidate));
     changes.Add(proposal);
+    if (IsAnAttempt(candidate)) AddUses(log, candidate, proposal, search);
   }
+  Lessons lessons;
   for (const proto::Candidate& candidate : log.state.candidates()) {
-    // What was carried over from another run is that run's to teach.
-    if (candidate.verdict() == proto::VERDICT_UNSPECIFIED || candidate.carried()) continue;
-    LR_ASSIGN_OR_RETURN(lessons.attempts.emplace_back(),
-                        AttemptOf(log, search, candidate, changes));
-    AddUses(log, candidate, changes.ChoicesOf(candidate.id()).advice, search);
+    if (!IsAnAttempt(candidate)) continue;
+    LR_ASSIGN_OR_RETURN(auto attempt, AttemptOf(log, search, candidate, taker, changes));
+    if (attempt) lessons.attempts.push_back(*std::move(attempt));
+    if (lessons.attempts.size() < taker.slice) continue;
+    LR_RETURN_IF_ERROR(taker.take(std::exchange(lessons, {})));
+    changes.Forget();
   }
   LR_RETURN_IF_ERROR(AddRecipes(log, changes, search));
-  AddSamples(log, changes, search);
-  return lessons;
+  LR_RETURN_IF_ERROR(AddSamples(log, changes, search));
+  lessons.searches.push_back(std::move(search));
+  return taker.take(std::move(lessons));
+}
+
+absl::StatusOr<Lessons> LessonsOf(const SearchLog& log) {
+  Lessons all;
+  const auto keep = [&](Lessons lessons) {
+    all = std::move(lessons);
+    return absl::OkStatus();
+  };
+  LR_RETURN_IF_ERROR(HandOverLessons(
+      log, {[](const proto::Attempt&) { return true; }, keep, std::numeric_limits<size_t>::max()}));
+  return all;
 }
 
 }  // namespace landrace

@@ -34,6 +34,17 @@ proto::SearchRecord SearchHeading(const SearchLog& log);
 // when more becomes known, such as that its kernel was wrong after all.
 absl::StatusOr<Lessons> LessonsOf(const SearchLog& log);
 
+// For a search of any length.
+struct LessonTaker {
+  // Asked of each attempt when it has only its id, its revision and its verdict.
+  std::function<absl::StatusOr<bool>(const proto::Attempt&)> wants;
+  // Gets the wanted attempts, `slice` at a time. The last call alone has the search's record.
+  std::function<absl::Status(Lessons)> take;
+  size_t slice = 2048;
+};
+
+absl::Status HandOverLessons(const SearchLog& log, const LessonTaker& taker);
+
 proto::DeviceModel ModelOf(const proto::Device& device);
 
 // How a proposal names the recipe that it followed.

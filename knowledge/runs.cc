@@ -15,26 +15,30 @@ namespace landrace {
 namespace {
 
 SearchLog LogOfTask(const Store& store, const std::string& run_id, int index, const Task& task,
-                    const TaskState& state) {
+                    const TaskState& state, const GivesUp& gives_up) {
   std::error_code ignored;
   const std::filesystem::path place = std::filesystem::canonical(store.folder(), ignored);
   return {run_id, fmt::format("{} {}", place.string(), index), task, state,
-          [&store](const proto::Candidate& candidate) { return store.ProposalOf(candidate); }};
+          [&store, gives_up](const proto::Candidate& candidate) -> absl::StatusOr<proto::Proposal> {
+            if (gives_up && gives_up())
+              return absl::CancelledError("there was no time to write it all");
+            return store.ProposalOf(candidate);
+          }};
 }
 
 }  // namespace
 
 absl::Status LearnFromTask(Records& records, const Store& store, const std::string& run_id,
-                           int index, const TaskState& state) {
+                           int index, const TaskState& state, const GivesUp& gives_up) {
   if (state.evaluations() == 0) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(const Task task, FromProto(state.definition().task()));
-  return LearnFrom(records, LogOfTask(store, run_id, index, task, state));
+  return LearnFrom(records, LogOfTask(store, run_id, index, task, state, gives_up));
 }
 
 absl::StatusOr<Lessons> LessonsOfTask(const Store& store, const std::string& run_id, int index,
                                       const TaskState& state) {
   LR_ASSIGN_OR_RETURN(const Task task, FromProto(state.definition().task()));
-  return LessonsOf(LogOfTask(store, run_id, index, task, state));
+  return LessonsOf(LogOfTask(store, run_id, index, task, state, nullptr));
 }
 
 absl::StatusOr<Lessons> JournalLessons::TakeNew(const Store& store) {
@@ -60,7 +64,7 @@ absl::StatusOr<Lessons> JournalLessons::TakeNew(const Store& store) {
 }
 
 absl::Status LearnFromAbandonedRuns(const std::filesystem::path& folder,
-                                    std::chrono::milliseconds patience) {
+                                    std::chrono::milliseconds patience, const GivesUp& gives_up) {
   LR_RETURN_IF_ERROR(CheckKnowledgeFolder(folder));
   absl::Status status;
   for (const RunNote& note : RunNote::ClaimAbandoned(folder)) {
@@ -75,12 +79,13 @@ absl::Status LearnFromAbandonedRuns(const std::filesystem::path& folder,
     if (!run.settings().knowledge().empty()) {
       LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, patience));
       for (int index = 0; index < std::ssize(run.tasks()); ++index) {
-        learned.Update(
-            LearnFromTask(*records, **store, run.settings().run_id(), index, run.tasks()[index]));
+        learned.Update(LearnFromTask(*records, **store, run.settings().run_id(), index,
+                                     run.tasks()[index], gives_up));
       }
       const absl::StatusOr<Lessons> more = JournalLessons().TakeNew(**store);
       learned.Update(more.ok() ? Learn(*records, *more).status() : more.status());
     }
+    if (absl::IsCancelled(learned)) return learned;
     if (learned.ok() || note.IsOld()) note.Withdraw();
     status.Update(learned);
   }

@@ -221,7 +221,7 @@ TEST_F(WrittenRun, AdvisesAndRecordsSeveralTasksAtOnce) {
   for (int task = 0; task < 3; ++task) {
     while (!knowledge_->AdviceReady(task)) std::this_thread::yield();
   }
-  for (int k = 0; k < 300; ++k) {
+  for (int k = 0; k < 900; ++k) {
     Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(5), 1, k % 3);
   }
   Append(ResultEvent(2, MadeUpFailure(proto::VERDICT_WRONG), true), 0);
@@ -230,10 +230,21 @@ TEST_F(WrittenRun, AdvisesAndRecordsSeveralTasksAtOnce) {
     return knowledge_->AdvisorFor(1).Tips(NormTask(4096), FakeHopper(), {}, 3);
   };
   while (tips().empty()) std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  EXPECT_THAT(tips()[0].text, HasSubstr("100 attempts, 1% failed"));
+  EXPECT_THAT(tips()[0].text, HasSubstr("300 attempts, 0% failed"));
   End();
-  EXPECT_EQ(Stats().attempts(), 303);
+  EXPECT_EQ(Stats().attempts(), 903);
   EXPECT_EQ(Stats().failures(), 1);
+}
+
+TEST_F(WrittenRun, ThatIsLongIsLeftForLaterWhenTimeIsUpAndThenTakenInWhole) {
+  Begin("a");
+  for (int k = 0; k < 2500; ++k) Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(5));
+  End(/*finish=*/false);
+  const std::chrono::seconds patience(60);
+  EXPECT_TRUE(absl::IsCancelled(LearnFromAbandonedRuns(folder_, patience, [] { return true; })));
+  EXPECT_EQ(LearnFromAbandonedRuns(folder_, patience), absl::OkStatus());
+  EXPECT_EQ(Stats().attempts(), 2501);
+  EXPECT_EQ(Ask("rms norm").insights().at(0).attempts(), 2500);
 }
 
 TEST_F(WrittenRun, ReflectsOnWhatWasPredictedAndEditsWordsButNoMeasurement) {
@@ -299,6 +310,7 @@ TEST(Reflections, HaveEachUnsoundEditRefusedWithItsCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {R"("insight": 2, "action": "retire")", ""},
       {R"("insight": 1, "action": "reword", "text": "work in 4x4 tiles of 16 bytes")", ""},
+      {R"("insight": 1, "action": "reword", "text": "load a float4 x, and do 5 xor shuffles")", ""},
       {R"("insight": 1, "action": "reword", "text": "use tiles, for 1.5x")", "states a gain"},
       {R"("insight": 1, "action": "reword", "text": "use tiles, to save 30 %")", "states a gain"},
       {R"("insight": 1, "action": "reword", "text": "use tiles\u001b[2J here")", "one short line"},
@@ -319,6 +331,13 @@ TEST(Reflections, HaveEachUnsoundEditRefusedWithItsCause) {
     EXPECT_EQ(entry.edits_size(), cause.empty() || cause == "conflicts" ? 1 : 0) << fields;
     EXPECT_THAT(entry.refusals().empty() ? "" : entry.refusals(0), HasSubstr(cause)) << fields;
   }
+  order.mutable_shown(1)->mutable_technique()->set_key("a +");
+  order.mutable_shown(1)->mutable_evidence(0)->set_gain_sum(-1000);
+  EXPECT_THAT(
+      ReadReflection(R"({"edits": [{"reason": "r", "insight": 2, "action": "merge", "into": 1}]})",
+                     order, {})
+          .refusals(),
+      testing::ElementsAre(HasSubstr("disagree")));
   for (const char* answer : {"", "none", R"({"edits": 3})", R"({"edits": [{"insight": 2)"}) {
     EXPECT_THAT(ReadReflection(answer, order, {}).refusals(),
                 testing::ElementsAre(HasSubstr("no JSON object")));
