@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "knowledge/edits.h"
@@ -148,7 +150,7 @@ std::string TakeRecord(Record& record, std::vector<Record>& list) {
 std::string ReadLine(const std::string& text, Lessons& lessons) {
   const nlohmann::json json = nlohmann::json::parse(text, nullptr, false);
   if (!json.is_object()) return "it is not one whole JSON object";
-  if (!json.contains("format") || !json["format"].is_number_unsigned() || json["format"] == 0) {
+  if (!json.contains("format") || !json["format"].is_number() || json["format"] < 1) {
     return "it has no format number, so it is not from `landrace kb export`";
   }
   if (json["format"] > kKnowledgeFormat) {
@@ -167,10 +169,21 @@ std::string ReadLine(const std::string& text, Lessons& lessons) {
 
 }  // namespace
 
+bool IsStandardOutput(const std::filesystem::path& file) {
+  return file == "-" || file == "/dev/stdout";
+}
+
 absl::StatusOr<Learned> ExportKnowledge(const Records& records, const std::filesystem::path& file) {
+  // Opening it anew would empty a file that it is appended to.
+  if (IsStandardOutput(file)) {
+    absl::StatusOr<Learned> written = WriteLines(records, std::cout);
+    if (!written.ok() || std::cout.flush()) return written;
+    return absl::UnavailableError(
+        fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+  }
   std::error_code error;
   if (file.has_parent_path()) std::filesystem::create_directories(file.parent_path(), error);
-  // A rename would replace a link or a device such as /dev/stdout.
+  // A rename would replace a link or a device.
   const std::filesystem::file_status kind = std::filesystem::symlink_status(file, error);
   const bool in_place = std::filesystem::exists(kind) && !std::filesystem::is_regular_file(kind);
   const std::filesystem::path draft =
@@ -192,7 +205,10 @@ absl::StatusOr<Learned> ExportKnowledge(const Records& records, const std::files
 
 absl::StatusOr<Lessons> ReadKnowledgeFile(const std::filesystem::path& file) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::ifstream in(file, std::ios::binary);
+  std::ifstream opened;
+  if (file != "-") opened.open(file, std::ios::binary);
+  std::istream& in = file == "-" ? std::cin : opened;
+  const std::string name = file == "-" ? "standard input" : file.string();
   Lessons lessons;
   int64_t number = 0;
   for (std::string text; std::getline(in, text);) {
@@ -200,14 +216,12 @@ absl::StatusOr<Lessons> ReadKnowledgeFile(const std::filesystem::path& file) {
     if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
     if (text.find_first_not_of(" \t\r") == std::string::npos) continue;
     if (const std::string fault = ReadLine(text, lessons); !fault.empty()) {
-      return absl::InvalidArgumentError(
-          fmt::format("{0}:{1}: line {1} cannot be imported: {2}; nothing was imported",
-                      file.string(), number, fault));
+      return absl::InvalidArgumentError(fmt::format(
+          "{0}:{1}: line {1} cannot be imported: {2}; nothing was imported", name, number, fault));
     }
   }
-  if (in.eof() && !in.bad()) return lessons;
-  return absl::InvalidArgumentError(
-      fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
+  if (in.eof() && !in.bad() && (file != "-" || std::ferror(stdin) == 0)) return lessons;
+  return absl::InvalidArgumentError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
 }
 
 }  // namespace landrace

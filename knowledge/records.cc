@@ -104,6 +104,17 @@ proto::KnowledgeStats StatsInTable(const std::filesystem::path& table) {
   return stats;
 }
 
+// A reader takes a table that is missing or cut short for one that is still being written, and sees
+// the records as they were before it. A strict opening does not, but is safe only with no writer.
+absl::Status CheckTablesAreThere(const std::filesystem::path& folder) {
+  const absl::StatusOr<std::unique_ptr<FolderLock>> lock = LockKnowledge(folder, {});
+  if (absl::IsDeadlineExceeded(lock.status())) return absl::OkStatus();  // The writer has checked.
+  rocksdb::DB* db = nullptr;
+  const rocksdb::Status status = rocksdb::DB::OpenForReadOnly(RecordsOptions(), folder / "db", &db);
+  delete db;
+  return RecordsStatus(status, folder);
+}
+
 // From each end, up to the damage.
 void VisitBothEnds(rocksdb::Iterator& cursor, const Records::Visitor& visit) {
   const auto goes_on = [&] {
@@ -172,6 +183,9 @@ absl::StatusOr<std::unique_ptr<Records>> Records::OpenToRead(const std::filesyst
       return records;
     }
     if (status.ok() && attempt == kTries) return records;
+    if (attempt == kTries && status.IsTryAgain()) {
+      return DamagedRecords(folder, "the MANIFEST that db/CURRENT names is missing");
+    }
     if (attempt == kTries) return RecordsStatus(status, folder);
     records->db_.reset();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -194,7 +208,11 @@ absl::Status Records::CheckNoneHidden(const std::vector<std::filesystem::path>& 
     }
     LR_ASSIGN_OR_RETURN(const proto::KnowledgeStats stats, Stats());
     if (progress(StatsInTable(table)) > progress(stats)) {
-      return DamagedRecords(folder_, fmt::format("its MANIFEST is cut short, and omits {}", name));
+      return DamagedRecords(
+          folder_,
+          fmt::format(
+              "{} is out of reach, as the MANIFEST or an earlier table is cut short or missing",
+              name));
     }
   }
   return absl::OkStatus();
@@ -257,7 +275,9 @@ absl::StatusOr<proto::KnowledgeStats> Records::Stats() const {
 }
 
 absl::StatusOr<proto::KnowledgeStats> Records::CheckedStats() const {
-  if (db_ != nullptr) LR_RETURN_IF_ERROR(RecordsStatus(db_->VerifyChecksum(), folder_));
+  if (db_ == nullptr) return Stats();
+  LR_RETURN_IF_ERROR(CheckTablesAreThere(folder_));
+  LR_RETURN_IF_ERROR(RecordsStatus(db_->VerifyChecksum(), folder_));
   return Stats();
 }
 

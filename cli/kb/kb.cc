@@ -89,7 +89,7 @@ Exit KbQueryCommand(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(const proto::QueryRequest request, ReadQuery(invocation));
   LR_ASSIGN_OR_RETURN(const proto::QueryReply reply, AskKnowledge(invocation, request));
   for (const std::string& warning : reply.warnings()) Tell("warning: " + warning);
-  Print(FindingsReport(reply, invocation.report.json));
+  Print(FindingsReport(reply, request.pitfalls(), invocation.report.json));
   return kExitDone;
 }
 
@@ -109,21 +109,18 @@ Exit KbStatsCommand(const Invocation& invocation) {
 
 Exit KbExportCommand(const Invocation& invocation) {
   const std::string& file = invocation.kb.file;
-  if (file == "-" && invocation.report.json) {
+  if (IsStandardOutput(file) && invocation.report.json) {
     return absl::InvalidArgumentError("--json and '-' would both write to standard output");
   }
   LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
-  LR_ASSIGN_OR_RETURN(const Learned written,
-                      ExportKnowledge(*records, file == "-" ? "/dev/stdout" : file));
-  if (file != "-" && file != "/dev/stdout")
-    Print(KnowledgeExportReport(written, file, invocation.report.json));
+  LR_ASSIGN_OR_RETURN(const Learned written, ExportKnowledge(*records, file));
+  if (!IsStandardOutput(file)) Print(KnowledgeExportReport(written, file, invocation.report.json));
   return kExitDone;
 }
 
 Exit KbImportCommand(const Invocation& invocation) {
-  const std::string& file = invocation.kb.file;
-  LR_ASSIGN_OR_RETURN(const Lessons lessons, ReadKnowledgeFile(file == "-" ? "/dev/stdin" : file));
+  LR_ASSIGN_OR_RETURN(const Lessons lessons, ReadKnowledgeFile(invocation.kb.file));
   LR_ASSIGN_OR_RETURN(const auto folder,
                       CaughtUpFolder(invocation.search.knowledge, /*to_write=*/true));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));

@@ -103,8 +103,9 @@ KbJson FindingJson(const proto::Finding& finding) {
   return json;
 }
 
-std::string FindingText(int number, const proto::Finding& finding) {
+std::string FindingText(int number, const proto::Finding& finding, bool pitfall) {
   const proto::Example& example = finding.example();
+  const char* untimed = pitfall ? "failed" : "not timed";
   const std::string gain = finding.failure_rate() == 1
                                ? "none"
                                : fmt::format("{:.2f}x ({:.2f}x to {:.2f}x)", finding.gain(),
@@ -112,11 +113,11 @@ std::string FindingText(int number, const proto::Finding& finding) {
   std::string text = fmt::format(
       "{}. {}\n   when:    {}\n   gain:    {} in {} attempt{}, {:.0f}% failed, on {}\n"
       "   example: {}\n         -> {}\n            ({} in {}, candidate {} of run {})\n",
-      number, finding.technique(), finding.when(), gain, finding.attempts(),
-      finding.attempts() == 1 ? "" : "s", 100 * finding.failure_rate(),
+      number, (pitfall ? "did not pay: " : "") + finding.technique(), finding.when(), gain,
+      finding.attempts(), finding.attempts() == 1 ? "" : "s", 100 * finding.failure_rate(),
       fmt::join(finding.devices(), ", "), IndentedLines(example.before()),
       IndentedLines(example.after()),
-      example.speedup() > 0 ? fmt::format("{:.2f}x", example.speedup()) : "not timed",
+      example.speedup() > 0 ? fmt::format("{:.2f}x", example.speedup()) : untimed,
       example.origin().task(), example.origin().candidate(), example.origin().run());
   if (!example.idea().empty()) text += fmt::format("   idea:    {}\n", example.idea());
   for (const proto::InsightEdit& edit : finding.edits()) {
@@ -128,12 +129,13 @@ std::string FindingText(int number, const proto::Finding& finding) {
 
 }  // namespace
 
-std::string FindingsReport(const proto::QueryReply& reply, bool json) {
+std::string FindingsReport(const proto::QueryReply& reply, bool pitfalls, bool json) {
   KbJson list = KbJson::array();
   std::string text;
   for (const proto::Finding& finding : reply.insights()) {
     list.push_back(FindingJson(finding));
-    text += (text.empty() ? "" : "\n") + FindingText(static_cast<int>(list.size()), finding);
+    text +=
+        (text.empty() ? "" : "\n") + FindingText(static_cast<int>(list.size()), finding, pitfalls);
   }
   if (json) return DumpKbJson({{"insights", list}});
   return text.empty() ? "nothing relevant is known\n" : Printable(text);

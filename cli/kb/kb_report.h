@@ -8,7 +8,7 @@
 
 namespace landrace {
 
-std::string FindingsReport(const proto::QueryReply& reply, bool json);
+std::string FindingsReport(const proto::QueryReply& reply, bool pitfalls, bool json);
 // `source` is the folder or the server's address.
 std::string KnowledgeStatsReport(const proto::KnowledgeStats& stats, const std::string& source,
                                  bool json);

@@ -116,6 +116,55 @@ TEST_F(KnowledgeRecords, AreTheSameWhetherASearchIsTakenInOnceOrPieceByPiece) {
   EXPECT_EQ(Stats().insights(), Records::OpenToRead(root_ / "once").value()->Stats()->insights());
 }
 
+TEST_F(KnowledgeRecords, AreTheSameWhenASearchIsCutOffBetweenSlicesAndTakenUpAgain) {
+  MadeUpSearch search(LongSoftmax());
+  search.Run(30).Teach(root_ / "once");
+  int slices = 0;
+  const auto take_two = [&](const Lessons& lessons) {
+    if (++slices > 2) return absl::CancelledError("");
+    return Learn(*Records::OpenToWrite(folder_, {}).value(), lessons).status();
+  };
+  EXPECT_TRUE(absl::IsCancelled(HandOverLessons(
+      search.Log("run"), {[](const proto::Attempt&) { return true; }, take_two, 7})));
+  EXPECT_EQ(Stats().attempts(), 14);
+  EXPECT_EQ(Stats().searches(), 0);
+  search.Teach(folder_);
+  EXPECT_TRUE(ShelvesOf(folder_) == ShelvesOf(root_ / "once"));
+  EXPECT_EQ(Stats().searches(), 1);
+}
+
+TEST_F(KnowledgeRecords, FailTheirCheckWhenTheNewestTableOrTheManifestIsLost) {
+  MadeUpSearch search(LongSoftmax());
+  for (const char* run : {"a", "b"}) search.Run(3).Teach(folder_, run);
+  const auto check = [&] {
+    const auto records = Records::OpenToRead(folder_);
+    return records.ok() ? (*records)->CheckedStats().status() : records.status();
+  };
+  EXPECT_EQ(check(), absl::OkStatus());
+  std::filesystem::path newest;
+  std::filesystem::path manifest;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_ / "db")) {
+    if (entry.path().extension() == ".sst") newest = std::max(newest, entry.path());
+    if (entry.path().filename().string().starts_with("MANIFEST")) manifest = entry.path();
+  }
+  std::filesystem::resize_file(newest, 100);
+  EXPECT_TRUE(absl::IsDataLoss(check()));
+  for (const std::filesystem::path& lost : {newest, manifest}) {
+    std::filesystem::remove(lost);
+    EXPECT_TRUE(absl::IsDataLoss(check())) << lost;
+  }
+  EXPECT_EQ(RepairKnowledge(folder_).value().saved.attempts, 3);
+}
+
+TEST_F(KnowledgeRecords, GoToStandardOutputAfterWhatIsThereAlready) {
+  MadeUpSearch(LongSoftmax()).Run(2).Teach(folder_);
+  testing::internal::CaptureStdout();
+  fmt::print("earlier\n");
+  std::fflush(stdout);
+  EXPECT_TRUE(ExportKnowledge(*Records::OpenToRead(folder_).value(), "-").ok());
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "earlier\n" + Exported(folder_));
+}
+
 TEST_F(KnowledgeRecords, CountWhatCopiesOfARunShareOnceAndWhatEachAddedApart) {
   for (const double seconds : {0.2, 0.3}) {
     MadeUpSearch copy(LongSoftmax());
