@@ -130,7 +130,7 @@ absl::StatusOr<TextVectors> TextVectors::Open(const Records& records, Embedder& 
 
 absl::StatusOr<std::vector<double>> TextVectors::Relevance(const std::string& query) const {
   // Of the way from an unrelated text to the query itself.
-  constexpr double kLeastLead = 0.1;
+  constexpr double kLeastLead = 0.25;
   constexpr double kFullLead = 0.6;
   LR_ASSIGN_OR_RETURN(const std::vector<Embedding> asked, embedder_->Embed({query}));
   if (std::ssize(asked[0]) != index_->dimensions()) return SizeChanged(*embedder_);

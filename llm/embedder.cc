@@ -12,12 +12,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "llm/http.h"
+#include "llm/providers.h"
 
 namespace landrace {
 namespace {
 
-constexpr size_t kTextsInACall = 128;
-constexpr size_t kLongestText = 2000;  // Bytes: well within every limit on tokens.
+constexpr size_t kTextsInACall = 32;  // Servers refuse larger batches from various sizes on.
+constexpr size_t kLongestText = 500;  // Bytes, as small models take 512 tokens.
 constexpr int kEmbeddingTimeoutSeconds = 120;
 
 std::string FromEnvironment(std::initializer_list<const char*> names,
@@ -62,8 +63,11 @@ std::optional<std::vector<Embedding>> ReadEmbeddings(const std::string& body, si
 
 class OpenAiEmbedder final : public Embedder {
  public:
-  OpenAiEmbedder(std::string model, std::string url, std::string key)
-      : model_(std::move(model)), url_(std::move(url)), key_(std::move(key)) {}
+  OpenAiEmbedder(std::string model, std::string url, std::string key_variable, std::string key)
+      : model_(std::move(model)),
+        url_(std::move(url)),
+        key_variable_(std::move(key_variable)),
+        key_(std::move(key)) {}
 
   std::string name() const override { return "openai:" + model_; }
 
@@ -108,17 +112,30 @@ class OpenAiEmbedder final : public Embedder {
       return Failure(absl::StatusCode::kDataLoss, "did not give a vector for each text",
                      ProviderMessage(reply.body));
     }
-    const bool passing = reply.status == 408 || reply.status == 429 || reply.status >= 500;
-    return Failure(passing ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
-                   fmt::format("answered {}{}", reply.status,
-                               reply.status == 401 ? " (check OPENAI_API_KEY)" : ""),
-                   ProviderMessage(reply.body));
+    return Failure(
+        IsPassing(reply) ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
+        fmt::format("answered {}{}", reply.status,
+                    reply.status == 401 ? " (check " + key_variable_ + ")" : ""),
+        ProviderMessage(reply.body));
   }
 
   const std::string model_;
   const std::string url_;
+  const std::string key_variable_;
   const std::string key_;
 };
+
+// Its own if that is set, and otherwise the one that a chat model at this server would get, so that
+// no provider's key goes to another's server. `origin` is empty for the provider's usual one.
+std::string EmbedderKeyVariable(const std::string& name, const std::string& origin) {
+  constexpr const char* kOwn = "LANDRACE_EMBEDDER_KEY";
+  if (!FromEnvironment({kOwn}, "").empty()) return kOwn;
+  proto::ModelSettings settings;
+  settings.set_name(name);
+  settings.set_url(origin);
+  const absl::StatusOr<ModelAddress> address = AddressOf(settings);
+  return address.ok() && !address->key_variable.empty() ? address->key_variable : kOwn;
+}
 
 }  // namespace
 
@@ -134,19 +151,26 @@ absl::StatusOr<std::unique_ptr<Embedder>> MakeEmbedder(const std::optional<std::
     return absl::InvalidArgumentError(
         fmt::format("an embedder is 'words' or 'openai:MODEL', not '{}'", chosen));
   }
-  std::string base = url.value_or(
-      FromEnvironment({"LANDRACE_EMBEDDER_URL", "OPENAI_BASE_URL"}, "https://api.openai.com/v1"));
-  if (!base.starts_with("http://") && !base.starts_with("https://")) {
-    return absl::InvalidArgumentError("the embedder's URL must start with http:// or https://");
+  const std::string own_url = url.value_or(FromEnvironment({"LANDRACE_EMBEDDER_URL"}, ""));
+  const bool is_own = url || !own_url.empty();
+  std::string base =
+      is_own ? own_url : FromEnvironment({"OPENAI_BASE_URL"}, "https://api.openai.com/v1");
+  const std::optional<UrlParts> parts = ParseUrl(base);
+  if (!parts) {
+    return absl::InvalidArgumentError(
+        "the embedder's URL must start with http:// or https://, and name a host");
   }
+  base.resize(std::min(base.find('?'), base.size()));
   while (base.ends_with('/')) base.pop_back();
   if (!base.ends_with("/embeddings")) base += "/embeddings";
-  std::string key = FromEnvironment({"LANDRACE_EMBEDDER_KEY", "OPENAI_API_KEY"}, "");
+  if (!parts->query.empty()) base += "?" + parts->query;
+  const std::string variable = EmbedderKeyVariable(chosen, is_own ? parts->origin : "");
+  std::string key = FromEnvironment({variable.c_str()}, "");
   absl::StripAsciiWhitespace(&key);
   if (key.find_first_of("\r\n") != std::string::npos) {
     return absl::InvalidArgumentError("the embedder's key has a line end in it");
   }
-  return std::make_unique<OpenAiEmbedder>(chosen.substr(prefix.size()), base, key);
+  return std::make_unique<OpenAiEmbedder>(chosen.substr(prefix.size()), base, variable, key);
 }
 
 }  // namespace landrace

@@ -38,9 +38,9 @@ class FakeEmbeddingServer {
 
   std::unique_ptr<Embedder> Client(const std::string& model, const char* key = "sk-right") const {
     setenv("OPENAI_API_KEY", key, 1);
-    return MakeEmbedder("openai:" + model, "http://127.0.0.1:" + std::to_string(port_) + "/v1/")
-        .value();
+    return MakeEmbedder("openai:" + model, url()).value();
   }
+  std::string url() const { return "http://127.0.0.1:" + std::to_string(port_) + "/v1/"; }
 
   std::atomic<int> calls = 0, texts = 0, refusals = 0, left_out = 0;
   std::atomic<bool> turned = false;  // Another model, under the same name.
@@ -126,6 +126,26 @@ TEST_F(Embedders, StopAtOnceOnAWrongKeyWithoutRepeatingItAndOnAMissingVector) {
   EXPECT_EQ(server_.Client("a")->Embed(std::vector<std::string>(300, "x")).value().size(), 300);
   server_.left_out = 1;
   EXPECT_TRUE(absl::IsDataLoss(server_.Client("a")->Embed({"x", "y"}).status()));
+}
+
+TEST_F(Embedders, TakeAUrlWithAQueryAndNameTheKeyThatWasRefused) {
+  setenv("OPENAI_API_KEY", "sk-right", 1);
+  const auto embed = [&](const std::string& url) {
+    return MakeEmbedder("openai:a", url).value()->Embed({"x"}).status();
+  };
+  EXPECT_EQ(embed(server_.url() + "?api-version=1"), absl::OkStatus());
+  setenv("LANDRACE_EMBEDDER_KEY", "sk-wrong", 1);
+  EXPECT_THAT(std::string(embed(server_.url()).message()),
+              testing::HasSubstr("check LANDRACE_EMBEDDER_KEY"));
+  unsetenv("LANDRACE_EMBEDDER_KEY");
+}
+
+TEST(EmbedderKeys, GoOnlyToTheirOwnProviderOrToThisMachine) {
+  // A key that is read is refused for its line end, and making an embedder sends nothing.
+  setenv("OPENAI_API_KEY", "sk\nright", 1);
+  EXPECT_FALSE(MakeEmbedder("openai:a", "http://127.0.0.1:1/v1").ok());
+  EXPECT_TRUE(MakeEmbedder("openai:a", "https://embeddings.invalid/v1").ok());
+  unsetenv("OPENAI_API_KEY");
 }
 
 TEST(HttpRetries, FollowTheServersHeadersAndNeverWaitForCredit) {
