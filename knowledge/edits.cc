@@ -13,7 +13,7 @@
 namespace landrace {
 namespace {
 
-// As in "1.5x", "30 %" and "3 times", but not "4x4" or "4 x 4".
+// As in "1.5x", "30 %" and "3 times", but not "4x4", "4 x 4", "float4 x" or "32 xors".
 bool StatesAGain(const std::string& given) {
   const std::string text = absl::AsciiStrToLower(given);
   const auto is_digit = [&](size_t at) {
@@ -21,9 +21,12 @@ bool StatesAGain(const std::string& given) {
   };
   for (size_t at = 0; at < text.size(); ++at) {
     if (!is_digit(at)) continue;
+    const size_t before = text.find_last_not_of("0123456789", at);
+    if (before != std::string::npos && absl::ascii_isalpha(text[before])) continue;
     const size_t unit = std::min(text.find_first_not_of(' ', at + 1), text.size());
     for (const std::string_view sign : {"%", "percent", "times", "x", "\xc3\x97"}) {
       if (text.compare(unit, sign.size(), sign) != 0) continue;
+      if (sign == "x" && absl::ascii_isalpha(text[unit + 1])) continue;
       if (sign == "%" || !is_digit(text.find_first_not_of(' ', unit + sign.size()))) return true;
     }
   }

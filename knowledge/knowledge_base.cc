@@ -20,8 +20,10 @@ class TextMatch {
  public:
   TextMatch(const Catalogue& catalogue, const QuerySizes& sizes, std::vector<double> meanings)
       : catalogue_(catalogue),
-        query_(sizes.rest,
-               [&](const std::string& word) { return catalogue.texts_by_term.contains(word); }),
+        query_(
+            sizes.rest,
+            [&](const std::string& word) { return catalogue.texts_by_term.contains(word); },
+            !sizes.empty()),
         masks_(catalogue.texts.size()),
         meanings_(std::move(meanings)) {
     for (size_t bit = 0; bit < query_.terms().size(); ++bit) {
@@ -40,7 +42,8 @@ class TextMatch {
     const double by_words = last_coverage_;
     if (meanings_.empty()) return by_words;
     const double by_meaning = std::max(meanings_[situation], meanings_[technique]);
-    return std::max(by_words, by_meaning) * 0.75 + std::min(by_words, by_meaning) * 0.25;
+    // An embedder hardly tells long rows from short ones, so words come first where they answer.
+    return 0.7 * by_words + 0.3 * by_meaning;
   }
 
  private:

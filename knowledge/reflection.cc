@@ -140,7 +140,12 @@ class EditReader {
     const proto::Technique& a = insight.technique();
     const proto::Technique& b = into->technique();
     const bool alike = IsIdea(a) && IsIdea(b) && a.subject() != b.subject();
-    return alike || PureKey(a) == PureKey(b) ? nullptr : "the two are different changes";
+    if (!alike && PureKey(a) != PureKey(b)) return "the two are different changes";
+    const Tally other = TallyOf(*into);
+    const bool apart =
+        tally.timed > 0 && other.timed > 0 &&
+        std::abs(tally.MeanGain() - other.MeanGain()) > tally.Margin() + other.Margin();
+    return apart ? "their measured effects disagree, which a merge would hide" : nullptr;
   }
 
   const char* FaultAgainstEarlier(const Edit& edit) {

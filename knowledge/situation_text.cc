@@ -57,7 +57,7 @@ std::string SituationKeywords(const proto::WorkloadFacts& situation) {
   if (situation.operation() == "cross entropy") words += " loss vocabulary";
   if (situation.operation() == "layer norm") words += " group norm instance norm variance";
   if (situation.operation() == "softmax") words += " attention";
-  if (situation.gathers()) words += " gather";
+  if (situation.gathers() && !Folds(situation)) words += " gather";
   if (situation.alignment() < 16) words += " odd";
   if (situation.rows() >= 4096) words += " many";
   return words + (situation.read_bytes() < 8 << 20 ? " small" : " large");

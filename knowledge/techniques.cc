@@ -23,8 +23,9 @@ struct ChoiceWords {
 
 const std::map<std::string, ChoiceWords>& WordsForChoices() {
   static const std::map<std::string, ChoiceWords> words = {
-      {"style=fused", {"kernel fusion: do all the operators together, with vector accesses", ""}},
-      {"style=plain", {"launch a scalar kernel for each operator", "in a scalar kernel for each"}},
+      {"style=fused", {"kernel fusion, vector accesses and cooperating threads, all at once", ""}},
+      {"style=plain",
+       {"launch a scalar kernel for each operator", "a plain scalar kernel for each operator"}},
       {"boundary=fuse",
        {"kernel fusion: compute a reduction or a broadcast value in the kernel that uses it",
         "fusing it"}},
@@ -35,6 +36,12 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
        {"kernel fusion: compute outputs that share an input in one kernel", "one kernel for all"}},
       {"launch=own",
        {"split the kernel: give each output a launch of its own", "one kernel for each"}},
+      {"last_pass=map",
+       {"store the statistics of rows that do not fit on the chip, and write the rows in a flat "
+        "launch of their own",
+        "in a flat launch"}},
+      {"last_pass=fold",
+       {"write each row in the kernel that reduces it", "in the reducing kernel"}},
       {"reduce=thread", {"have one thread loop over a small reduction", "one thread's loop"}},
       {"reduce=lanes", {"share a small reduction among threads", "sharing it among threads"}},
       {"form=flat", {"index the output as one flat run of vectors", "flat indexing"}},
@@ -60,9 +67,9 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
        {"read the row again for each pass, which frees the SM for more blocks",
         "reading it again for each pass"}},
       {"statistics=online",
-       {"gather the row's statistics online, in one pass (a running maximum and sum, or Welford)",
+       {"compute the row's statistics online, in one pass (a running maximum and sum, or Welford)",
         "online"}},
-      {"statistics=two_pass", {"gather the row's statistics in two passes", "in two passes"}},
+      {"statistics=two_pass", {"compute the row's statistics in two passes", "in two passes"}},
       {"loader=async",
        {"copy the row to shared memory asynchronously (cp.async)", "with asynchronous copies"}},
       {"loader=registers", {"fill shared memory with ordinary loads", "with ordinary loads"}},
@@ -95,21 +102,27 @@ const std::map<std::string, AmountWords>& WordsForAmounts() {
   static const std::map<std::string, AmountWords> words = {
       {"access_bytes", {"vectorise loads and stores to {}", "narrower ones"}},
       {"row_bytes_a_block",
-       {"share each row among a cluster of blocks, with about {} in each", "less"}},
+       {"share each row among a cluster of blocks, with about {} in each", "among more blocks",
+        "among fewer blocks"}},
       {"cluster", {"share each row among a cluster of {} blocks"}},
       {"cluster=1", {"keep each row within one block, rather than sharing it in a cluster"}},
-      {"width_bytes", {"have a block cover {} of adjacent columns", "less"}},
+      {"width_bytes",
+       {"have a block cover {} of adjacent columns", "a narrower strip", "a wider strip"}},
       {"threads", {"use blocks of about {} threads", "smaller ones", "larger ones"}},
-      {"bytes_a_thread", {"use enough threads for a row that each takes about {}", "less"}},
+      {"bytes_a_thread",
+       {"give each thread about {} of the row", "using more threads for the row",
+        "using fewer threads for the row"}},
       {"lanes", {"have {} threads share each row"}},
-      {"split_bytes", {"split each row over blocks, until a thread takes about {} of it", "less"}},
+      {"split_bytes",
+       {"split each row over blocks, until a thread takes about {} of it", "over more blocks",
+        "over fewer blocks"}},
       {"split=1", {"give each whole row to one block, with no second launch to combine parts"}},
       {"threads_an_sm", {"cap registers with launch bounds, for about {} resident threads an SM"}},
       {"occupancy=0", {"leave registers uncapped, with no minimum of blocks in the launch bounds"}},
       {"steps", {"unroll, to keep {} loads in flight in each thread"}},
       {"steps=1", {"take one load at a time in each thread, rather than unrolling"}},
-      {"lines", {"have each thread compute in {} rows of the output"}},
-      {"lines=1", {"have each thread compute in one row of the output, rather than in several"}},
+      {"lines", {"have each thread work on {} rows of the output"}},
+      {"lines=1", {"have each thread work on one row of the output, rather than on several"}},
       {"across", {"make a tile {} threads wide", "narrower", "wider"}},
       {"turns", {"pipeline {} rows through each block, loading the next while writing the last"}},
       {"turns=1", {"give each block one row, rather than pipelining several"}},
@@ -151,7 +164,7 @@ std::string AmountText(const std::string& measure, int64_t amount, const std::st
   if (measure == "access_bytes" && amount <= 2) return "load and store bools in pairs";
   const auto known = WordsForAmounts().find(measure);
   if (known == WordsForAmounts().end()) return fmt::format("set {} to {}", measure, amount);
-  const std::string advice = fmt::format(fmt::runtime(known->second.advice), text);
+  std::string advice = fmt::format(fmt::runtime(known->second.advice), text);
   if (from.empty()) return advice;
   return fmt::format("{}, rather than {}", advice,
                      from == "more" ? known->second.larger : known->second.smaller);
@@ -219,9 +232,11 @@ std::string WordsOf(const proto::Technique& technique, const proto::WorkloadFact
   if (kind == key || !(known(WordsForChoices()) || known(WordsForAmounts()))) {
     return technique.words();
   }
-  const std::string words = GeneText(key) + (key != technique.key() ? MixedText(technique) : "");
-  return Folds(situation) && situation.strided() ? absl::StrReplaceAll(words, {{" row", " column"}})
-                                                 : words;
+  const bool down = Folds(situation) && situation.strided();
+  const bool coalesces = key.starts_with(down ? "direction=across" : "direction=along");
+  const std::string words = (coalesces ? "coalesce accesses: " : "") + GeneText(key) +
+                            (key != technique.key() ? MixedText(technique) : "");
+  return down ? absl::StrReplaceAll(words, {{" row", " column"}}) : words;
 }
 
 proto::Technique ParamTechnique(const ParamValues& from, const ParamValues& to) {

@@ -145,9 +145,9 @@ std::vector<std::string> TermsOf(std::string_view text) {
   return terms;
 }
 
-WordQuery::WordQuery(std::string_view text,
-                     const std::function<bool(const std::string&)>& is_used) {
-  constexpr size_t kMostTerms = 64;
+WordQuery::WordQuery(std::string_view text, const std::function<bool(const std::string&)>& is_used,
+                     bool sized) {
+  constexpr size_t kMostTerms = 62;  // And two special cases.
   // A long question is mostly words of no account, which must not drown those that matter.
   constexpr double kMostUnlistedWeight = 3;
   std::vector<Concept> concepts = ConceptsIn(text);
@@ -172,11 +172,15 @@ WordQuery::WordQuery(std::string_view text,
     (found.listed ? total_weight_ : unlisted_weight) += found.weight;
   }
   total_weight_ += std::min(unlisted_weight, kMostUnlistedWeight);
+  if (sized || empty()) return;
+  unasked_ = bit_of("odd");
+  unasked_ = (unasked_ | bit_of("column")) & ~asked;
 }
 
 double WordQuery::Coverage(uint64_t mask) const {
   constexpr double kWiderCredit = 0.45;
   constexpr double kLeastCoverage = 0.4;
+  constexpr double kUnaskedCredit = 0.88;
   double covered = 0;
   bool names_operator = false;
   bool has_operator = false;
@@ -190,7 +194,8 @@ double WordQuery::Coverage(uint64_t mask) const {
   }
   if (foreign_ || covered < kLeastCoverage * total_weight_ || names_operator != has_operator)
     return 0;
-  return empty() ? 1 : std::min(covered / total_weight_, 1.0);
+  if (empty()) return 1;
+  return std::min(covered / total_weight_, 1.0) * ((mask & unasked_) != 0 ? kUnaskedCredit : 1);
 }
 
 }  // namespace landrace

@@ -15,9 +15,11 @@ std::vector<std::string> TermsOf(std::string_view text);
 
 class WordQuery {
  public:
-  // `is_used` says whether any text has a word that the vocabulary lacks.
+  // `is_used` says whether any text has a word that the vocabulary lacks. `sized` says that
+  // the query had sizes, which tell more than words of whether its rows are odd, or are columns.
   explicit WordQuery(std::string_view text,
-                     const std::function<bool(const std::string&)>& is_used = nullptr);
+                     const std::function<bool(const std::string&)>& is_used = nullptr,
+                     bool sized = false);
 
   // Whether it has nothing but words such as "faster" and "kernel".
   bool empty() const { return wanted_.empty(); }
@@ -25,6 +27,7 @@ class WordQuery {
   const std::vector<std::string>& terms() const { return terms_; }
   // From 0 to 1: how much of the query a text answers. It is 0 for too little, for a text that
   // has nothing to do with the operators that the query names, and for a query from another field.
+  // It is a little less for a special case that the query did not ask for.
   double Coverage(uint64_t mask) const;
 
  private:
@@ -36,6 +39,7 @@ class WordQuery {
 
   std::vector<std::string> terms_;
   std::vector<Wanted> wanted_;
+  uint64_t unasked_ = 0;  // The bits of those special cases.
   double total_weight_ = 0;
   bool foreign_ = false;
 };

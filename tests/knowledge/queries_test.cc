@@ -91,6 +91,31 @@ TEST(Techniques, ReadAsAKernelEngineerWouldSayThem) {
   EXPECT_THAT(WordsOf(GeneTechnique({}, "residency", "memory", "shared"),
                       DescribeWorkload(OneLineTask("f32[4096, 4096]", "y = softmax(x, 0)"))),
               testing::StartsWith("keep the column in shared memory"));
+  EXPECT_THAT(WordsOf(GeneTechnique({}, "direction", "across", "along"), {}),
+              testing::StartsWith("coalesce"));
+  proto::StageSchedule row = halves;
+  row.set_row_length(1024);
+  row.set_loaded_bytes(2);
+  EXPECT_EQ(
+      GeneTechnique(row, "lanes", "16", "32").words(),
+      "give each thread about 64 bytes of the row, rather than using fewer threads for the row");
+}
+
+TEST(QueryTexts, PreferTheOrdinaryCaseUnlessTheyAskForAnother) {
+  const auto coverage = [](const std::string& asked, const std::string& text) {
+    const WordQuery query(asked);
+    const std::vector<std::string> terms = TermsOf(text);
+    uint64_t mask = 0;
+    for (size_t bit = 0; bit < query.terms().size(); ++bit) {
+      mask |= static_cast<uint64_t>(std::count(terms.begin(), terms.end(), query.terms()[bit]))
+              << bit;
+    }
+    return query.Coverage(mask);
+  };
+  EXPECT_EQ(coverage("softmax", "softmax over rows"), 1);
+  EXPECT_LT(coverage("softmax", "softmax over rows, not aligned"), 1);
+  EXPECT_LT(coverage("softmax", "softmax down columns"), 1);
+  EXPECT_EQ(coverage("unaligned softmax", "softmax over rows, not aligned"), 1);
 }
 
 TEST(Workloads, AreNearestToThoseThatWantTheSameKindOfKernel) {
