@@ -25,6 +25,8 @@ constexpr int kRecalledFirst = kOpeningTurns.size();
 constexpr double kTurnsForOneSeed = 1;
 constexpr size_t kDesignsScouted = 14;
 constexpr int kRecipesScouted = 16;
+// The forecast knows one stage, and the cost of fitting grows with the square of their number.
+constexpr size_t kMostStagesScouted = 6;
 constexpr double kSureWeight = 0.8;  // Such a recipe is from much the same task, and goes first.
 constexpr double kScaledWeight = 0.8;
 constexpr double kLiteralWeight = 0.6;
@@ -131,6 +133,7 @@ class RecallEmitter final : public Emitter {
     sure_ = !advice.recipes.empty() &&
             (advice.recipes[0].same_workload || advice.recipes[0].weight >= kSureWeight);
     if (advice.past.empty() || !view_.task.has_graph()) return;
+    if (OutlineOf(view_.task, {}).stages.size() > kMostStagesScouted) return;
     scout_.emplace(view_, advice.past);
     ScoutDesigns(advice);
     const std::vector<Option> all = options_;

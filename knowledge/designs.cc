@@ -30,7 +30,7 @@ std::string DesignOf(const Genome& genome, const std::string& stage) {
   std::string design;
   bool is_cut = false;
   for (const auto& [name, value] : genome) {
-    is_cut |= value == "store";
+    is_cut |= value == "store" || value == "map";
     if (!name.starts_with(prefix)) continue;
     const std::string kind = GeneKind(name);
     if (choices.contains(kind) && value != "memory" && value != "serial") design += value + " ";

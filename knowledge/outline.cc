@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "generator/generator.h"
 #include "generator/partition.h"
 #include "generator/rewrites.h"
 #include "generator/schedule.h"
@@ -13,6 +14,7 @@ namespace landrace {
 namespace {
 
 constexpr int64_t kWidestAccess = 16;
+constexpr const char* kLastPassGene = "program.last_pass";
 
 // How many steps of `variable` pass before the address first jumps.
 int64_t RunLength(const Index& address, int variable, int64_t extent) {
@@ -171,6 +173,11 @@ Genome DefaultRewrites(const Task& task, const proto::Device& device) {
   if (task.run_time == nullptr) RewriteGraph(task, device.is_cpu(), reader);
   Genome genome;
   for (const Gene& gene : reader.genes()) genome[gene.name] = gene.values[gene.chosen];
+  std::vector<Gene> genes;
+  if (!device.is_cpu()) Generate(task, device, none, &genes).IgnoreError();
+  for (const Gene& gene : genes) {
+    if (gene.name == kLastPassGene) genome[gene.name] = gene.values[gene.chosen];
+  }
   return genome;
 }
 
@@ -187,7 +194,9 @@ Outline OutlineOf(const Task& task, const Genome& genome) {
     scale = {batched->dim, batched->capacity, batched->tuned, batched->growth};
   }
   const Task& made = changed ? *changed : task;
-  std::vector<Stage> stages = CutIntoStages(made, scale, /*plain=*/false, reader);
+  // A device that offers the choice of a last pass, or one that does not.
+  const Machine machine{.cpu = !genome.contains(kLastPassGene), .max_shared = 32 << 10};
+  std::vector<Stage> stages = CutIntoStages(made, scale, machine, /*plain=*/false, reader);
   const Storage storage = AssignStorage(made, scale, stages);
   Outline outline{.cuts = reader.genes()};
   double bytes = 0;

@@ -71,6 +71,16 @@ TEST_F(Recall, SoonTriesADesignThatWasOnlyARunnerUpElsewhere) {
   EXPECT_EQ(warm.proposals[found - 1].emitter(), "recall");
 }
 
+TEST_F(Recall, GivesATaskOfManyStagesItsRecipesWithoutAForecast) {
+  MadeUpSearch(LongSoftmax(256)).Run(4).Teach(folder_);
+  std::string chain = "softmax(x, -1)";
+  for (int k = 0; k < 7; ++k) chain = "softmax(" + chain + ".T, -1)";
+  MadeUpSearch warm(OneLineTask("f32[256, 256]", "y = " + chain), folder_);
+  warm.Run(3, [](const proto::Proposal&) { return MadeUpResult(1); }, {"recall"});
+  ASSERT_GT(warm.proposals.size(), 1);
+  for (size_t k = 1; k < warm.proposals.size(); ++k) EXPECT_EQ(warm.proposals[k].advice_size(), 1);
+}
+
 TEST(Forecasts, FollowThePastUntilTheTasksOwnResultsContradictIt) {
   const auto with = [](const char* lanes) {
     return RecipeOf(LongSoftmax(), FakeHopper(), {{"y.lanes", lanes}}).stages(0);
@@ -137,6 +147,17 @@ TEST(Recipes, DepartFromTheGeneratorsGuessesForOtherSizesAsTheyDidForTheirOwn) {
   EXPECT_EQ(
       made(large, FitSchedule(recipe, Fit::kRelative, large, FakeHopper()).value_or(Genome())),
       doubled(large));
+}
+
+TEST(Recipes, KeepTheirChoiceOfALastPassForRowsThatDoNotFitOnTheChip) {
+  const auto huge = [](const char* type) { return OneLineTask(type, "y = softmax(x, -1)"); };
+  for (const char* pass : {"fold", "map"}) {
+    const Genome genome = {{"program.last_pass", pass}};
+    EXPECT_EQ(RecipeOf(huge("f32[16, 4000000]"), FakeHopper(), genome).stages_size() > 1,
+              pass == std::string("map"));
+    EXPECT_THAT(Fitted(huge("f32[16, 4000000]"), genome, huge("f32[8, 6000000]")),
+                testing::IsSupersetOf(genome));
+  }
 }
 
 TEST(Recipes, DoNotFitATaskWithNoStageOfTheirKind) {
