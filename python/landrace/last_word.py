@@ -118,11 +118,8 @@ class Trial:
         results = {f"the output{keystr(path)}": leaf for path, leaf in leaves}
         for place in loaded:
             facts, tensor = self._manifest.tensors[place], self._afterwards(module, loaded, place)
-            if not facts.updated:
-                continue
-            results[facts.names[0]] = tensor if facts.kind == "argument" else tensor.clone()
-            if facts.kind == "argument" and _whole_memory(tensor).numel() > tensor.numel():
-                results[f"{facts.names[0]} with its gaps"] = _whole_memory(tensor)
+            if facts.updated:
+                results[facts.names[0]] = tensor if facts.kind == "argument" else tensor.clone()
         return results
 
 

@@ -56,8 +56,8 @@ def test_the_baseline_is_the_faster_peer(run):
 
 
 def test_a_worker_without_pytorch_keeps_the_plain_baseline_and_says_why(tmp_path):
-    trace_live(torch.nn.ReLU(), [randn(64)], path=tmp_path / "relu.traced")
-    (task,) = search(tmp_path / "run", tmp_path / "relu.traced", LANDRACE_PYTHON="/absent")
+    trace_live(load(DATA / "two_faced.py").Model(), [randn(64)], path=tmp_path / "model.traced")
+    (task,) = search(tmp_path / "run", tmp_path / "model.traced", LANDRACE_PYTHON="/absent")
     assert "Note that the run did not compare" in landrace(
         "export", tmp_path / "run", "--format", "torch"
     )

@@ -14,7 +14,7 @@ class Gate(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.weight = torch.nn.Parameter(torch.ones(16))
-        self.squash = torch.sigmoid
+        self.squash = torch.sin
 
     def forward(self, x, *, shift):
         return self.squash(x * self.weight + shift - OFFSETS), x[..., 4:]
@@ -45,7 +45,7 @@ def test_the_result_shares_the_parameters_and_serves_a_range(tmp_path):
     with pytest.raises(landrace.OptimizeError, match="classes"):
         landrace.reuse(faster, torch.nn.PReLU(16))
     other.squash = torch.tanh
-    with pytest.raises(landrace.OptimizeError, match="squash is tanh, not sigmoid"):
+    with pytest.raises(landrace.OptimizeError, match="squash is tanh, not sin"):
         landrace.reuse(faster, other)
 
     module.weight.normal_()
