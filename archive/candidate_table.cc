@@ -18,17 +18,6 @@ namespace {
 constexpr int kPageSize = 64;
 static_assert(std::is_trivially_copyable_v<CandidateRow> && sizeof(CandidateRow) == 56);
 
-// The serialised candidates of one page, end to end.
-struct PackedPage {
-  std::string bytes;
-  std::vector<uint32_t> ends;
-
-  std::string_view At(size_t slot) const {
-    const uint32_t start = slot == 0 ? 0 : ends[slot - 1];
-    return std::string_view(bytes).substr(start, ends[slot] - start);
-  }
-};
-
 int PageOf(int64_t id) { return static_cast<int>((id - 1) / kPageSize); }
 
 }  // namespace
@@ -50,8 +39,35 @@ CandidateRow RowOf(const proto::Candidate& candidate, std::optional<Cell> cell) 
 }
 
 struct CandidateTable::Contents {
-  void Index(int64_t id, const CandidateRow& row);
-  void Unindex(int64_t id);
+  // The serialised candidates of one page, end to end.
+  struct PackedPage {
+    std::string bytes;
+    std::vector<uint32_t> ends;
+
+    std::string_view At(size_t slot) const {
+      const uint32_t start = slot == 0 ? 0 : ends[slot - 1];
+      return std::string_view(bytes).substr(start, ends[slot] - start);
+    }
+  };
+
+  // The indexes that have an entry for most candidates.
+  struct Lookups {
+    using Rank = std::pair<double, int64_t>;  // Minus the fitness, and the id.
+
+    void AddBinary(int64_t id, const CandidateRow& row, bool was_correct);
+
+    absl::flat_hash_set<uint64_t> sources;
+    absl::btree_set<Rank> ranking, leaders;
+    absl::flat_hash_map<uint64_t, uint64_t> wrong_since;
+    // For each binary, a chain through the candidates that were correct with it.
+    absl::flat_hash_map<uint64_t, int32_t> last_twin;
+    std::vector<int32_t> earlier_twin;
+  };
+
+  // Made when they are first needed: in one go, that is much quicker than a loaded row at a time.
+  Lookups& lookups();
+  void Count(int64_t id, const CandidateRow& row);
+  void Replace(int64_t id, const CandidateRow& row);
   void PackEdits();
 
   std::vector<CandidateRow> rows;
@@ -62,39 +78,61 @@ struct CandidateTable::Contents {
 
   std::set<int64_t> unanswered, revisited;
   int64_t carried = 0;
-  absl::flat_hash_set<uint64_t> sources;
-  absl::btree_set<std::pair<double, int64_t>> ranking, leaders;  // Minus the fitness, and the id.
-  absl::flat_hash_map<uint64_t, uint64_t> wrong_since;
-  // For each binary, a chain through the candidates that were correct with it.
-  absl::flat_hash_map<uint64_t, int32_t> last_twin;
-  std::vector<int32_t> earlier_twin;
+  std::optional<Lookups> made_lookups;
 };
 
-void CandidateTable::Contents::Unindex(int64_t id) {
-  const CandidateRow& row = rows[id - 1];
-  if (row.verdict == proto::VERDICT_UNSPECIFIED) unanswered.erase(id);
-  if (row.revisited) revisited.erase(id);
-  if (row.carried) --carried;
-  if (row.fitness == 0) return;
-  ranking.erase({-row.fitness, id});
-  leaders.erase({-row.fitness, id});
-}
-
-void CandidateTable::Contents::Index(int64_t id, const CandidateRow& row) {
-  const CandidateRow before = std::exchange(rows[id - 1], row);
-  if (!before.present) sources.insert(row.source_hash);
-  if (row.verdict == proto::VERDICT_UNSPECIFIED) unanswered.insert(id);
-  if (row.revisited) revisited.insert(id);
-  if (row.carried) ++carried;
-  if (row.fitness > 0) ranking.emplace(-row.fitness, id);
-  if (row.fitness > 0 && row.all_families) leaders.emplace(-row.fitness, id);
+void CandidateTable::Contents::Lookups::AddBinary(int64_t id, const CandidateRow& row,
+                                                  bool was_correct) {
   if (row.binary_hash == 0) return;
   if (row.verdict == proto::VERDICT_WRONG) {
     uint64_t& first = wrong_since.try_emplace(row.binary_hash, row.verdict_event).first->second;
     first = std::min(first, row.verdict_event);
-  } else if (row.verdict == proto::VERDICT_CORRECT && before.verdict != proto::VERDICT_CORRECT) {
+  } else if (row.verdict == proto::VERDICT_CORRECT && !was_correct) {
+    earlier_twin.resize(std::max<size_t>(earlier_twin.size(), id));
     earlier_twin[id - 1] = std::exchange(last_twin[row.binary_hash], static_cast<int32_t>(id));
   }
+}
+
+CandidateTable::Contents::Lookups& CandidateTable::Contents::lookups() {
+  if (made_lookups) return *made_lookups;
+  Lookups& made = made_lookups.emplace();
+  made.sources.reserve(rows.size());
+  made.last_twin.reserve(rows.size());
+  std::vector<Lookups::Rank> ranks;
+  for (int64_t id = 1; id <= std::ssize(rows); ++id) {
+    const CandidateRow& row = rows[id - 1];
+    if (row.present) made.sources.insert(row.source_hash);
+    if (row.fitness > 0) ranks.emplace_back(-row.fitness, id);
+    made.AddBinary(id, row, /*was_correct=*/false);
+  }
+  std::sort(ranks.begin(), ranks.end());
+  made.ranking.insert(ranks.begin(), ranks.end());
+  std::erase_if(ranks, [&](const auto& rank) { return !rows[rank.second - 1].all_families; });
+  made.leaders.insert(ranks.begin(), ranks.end());
+  return made;
+}
+
+void CandidateTable::Contents::Count(int64_t id, const CandidateRow& row) {
+  if (row.verdict == proto::VERDICT_UNSPECIFIED) unanswered.insert(id);
+  if (row.revisited) revisited.insert(id);
+  if (row.carried) ++carried;
+}
+
+void CandidateTable::Contents::Replace(int64_t id, const CandidateRow& row) {
+  Lookups& by = lookups();
+  const CandidateRow before = std::exchange(rows[id - 1], row);
+  unanswered.erase(id);
+  revisited.erase(id);
+  if (before.carried) --carried;
+  Count(id, row);
+  if (!before.present) by.sources.insert(row.source_hash);
+  if (before.fitness > 0) {
+    by.ranking.erase({-before.fitness, id});
+    by.leaders.erase({-before.fitness, id});
+  }
+  if (row.fitness > 0) by.ranking.emplace(-row.fitness, id);
+  if (row.fitness > 0 && row.all_families) by.leaders.emplace(-row.fitness, id);
+  by.AddBinary(id, row, before.verdict == proto::VERDICT_CORRECT);
 }
 
 void CandidateTable::Contents::PackEdits() {
@@ -155,7 +193,6 @@ proto::Candidate& CandidateTable::Edit(int64_t id) {
   Contents& table = *contents_;
   if (id > size()) {
     table.rows.emplace_back();
-    table.earlier_twin.push_back(0);
     table.pages.resize(PageOf(id) + 1);
   } else {
     Find(id);
@@ -167,34 +204,35 @@ proto::Candidate& CandidateTable::Edit(int64_t id) {
 
 void CandidateTable::Reindex(const proto::Candidate& candidate, std::optional<Cell> cell) {
   contents_->changed_pages.insert(PageOf(candidate.id()));
-  contents_->Unindex(candidate.id());
-  contents_->Index(candidate.id(), RowOf(candidate, cell));
+  contents_->Replace(candidate.id(), RowOf(candidate, cell));
 }
 
 bool CandidateTable::HasSource(uint64_t source_hash) const {
-  return contents_->sources.contains(source_hash);
+  return contents_->lookups().sources.contains(source_hash);
 }
 
 void CandidateTable::Rank(const std::function<bool(int64_t id)>& visit) const {
-  for (const auto& [order, id] : contents_->ranking) {
+  for (const auto& [order, id] : contents_->lookups().ranking) {
     if (!visit(id)) return;
   }
 }
 
 int64_t CandidateTable::Leader() const {
-  return contents_->leaders.empty() ? 0 : contents_->leaders.begin()->second;
+  const auto& leaders = contents_->lookups().leaders;
+  return leaders.empty() ? 0 : leaders.begin()->second;
 }
 
 uint64_t CandidateTable::WrongSince(uint64_t binary_hash) const {
-  const auto found = contents_->wrong_since.find(binary_hash);
-  return found == contents_->wrong_since.end() ? 0 : found->second;
+  const auto& wrong_since = contents_->lookups().wrong_since;
+  const auto found = wrong_since.find(binary_hash);
+  return found == wrong_since.end() ? 0 : found->second;
 }
 
 std::vector<int64_t> CandidateTable::TakeTwins(uint64_t binary_hash) {
   std::vector<int64_t> twins;
-  const auto last = contents_->last_twin.extract(binary_hash);
-  for (int64_t id = last.empty() ? 0 : last.mapped(); id != 0;
-       id = contents_->earlier_twin[id - 1]) {
+  Contents::Lookups& by = contents_->lookups();
+  const auto last = by.last_twin.extract(binary_hash);
+  for (int64_t id = last.empty() ? 0 : last.mapped(); id != 0; id = by.earlier_twin[id - 1]) {
     twins.push_back(id);
   }
   std::sort(twins.begin(), twins.end());
@@ -213,7 +251,7 @@ std::vector<proto::CandidatePage> CandidateTable::TakeChangedPages() {
   contents_->PackEdits();
   std::vector<proto::CandidatePage> pages;
   for (const int number : std::exchange(contents_->changed_pages, {})) {
-    const PackedPage& packed = *contents_->pages[number];
+    const Contents::PackedPage& packed = *contents_->pages[number];
     proto::CandidatePage& page = pages.emplace_back();
     page.set_number(number);
     page.set_rows(reinterpret_cast<const char*>(&rows()[size_t{kPageSize} * number]),
@@ -233,16 +271,16 @@ absl::Status CandidateTable::LoadPage(proto::CandidatePage page) {
     return absl::DataLossError("a page of candidates is missing or damaged");
   }
   Contents& table = *contents_;
-  auto packed = std::make_shared<PackedPage>();
+  table.made_lookups.reset();
+  auto packed = std::make_shared<Contents::PackedPage>();
   packed->bytes = std::move(*page.mutable_candidates());
   packed->ends.assign(page.ends().begin(), page.ends().end());
   table.pages.push_back(std::move(packed));
   for (size_t slot = 0; slot < count; ++slot) {
     CandidateRow row;
     std::memcpy(&row, page.rows().data() + slot * sizeof(row), sizeof(row));
-    table.rows.emplace_back();
-    table.earlier_twin.push_back(0);
-    table.Index(size(), row);
+    table.rows.push_back(row);
+    table.Count(size(), row);
     if (row.revisited) Find(size());
   }
   return absl::OkStatus();
