@@ -93,7 +93,7 @@ absl::StatusOr<std::string> Depot::Submit(const proto::Submission& submission) {
   if (submission.tasks().empty()) return absl::InvalidArgumentError("the campaign has no task");
   for (const proto::Task& task : submission.tasks()) LR_RETURN_IF_ERROR(AdmitTask(task));
   const int64_t number = ++last_number_;
-  const std::string name = fmt::format("{}-{}", number, SafeFolderName(submission.name()));
+  std::string name = fmt::format("{}-{}", number, SafeFolderName(submission.name()));
   std::random_device entropy;
   settings.set_version(offer_.version());
   settings.set_run_id(fmt::format("served-{}-{:08x}{:08x}", number, entropy(), entropy()));

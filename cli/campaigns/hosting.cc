@@ -159,8 +159,7 @@ Exit HostRun(Venue& venue, const Invocation& invocation, Store& store,
   if (!invocation.campaign.slurm) return venue.Hold(store, invocation.report);
   WorkerArray workers(store, WorkerJobWords(invocation, store));
   // A job has its workers already, and must not fail because Slurm's controller is busy.
-  const absl::Status started =
-      invocation.campaign.job ? absl::OkStatus() : workers.Start().status();
+  absl::Status started = invocation.campaign.job ? absl::OkStatus() : workers.Start().status();
   if (!started.ok()) {
     refused();
     return started;

@@ -25,7 +25,7 @@ absl::StatusOr<std::string> WorkerArray::Start(const std::string& after) {
   LR_ASSIGN_OR_RETURN(const std::vector<SlurmJob> jobs, LiveSlurmJobs(store_.folder()));
   for (const SlurmJob& job : jobs) {
     if (job.role != SlurmRole::kWorkers || job.state == "COMPLETING") continue;
-    const std::string id = job.id.substr(0, job.id.find('_'));
+    std::string id = job.id.substr(0, job.id.find('_'));
     Tell(fmt::format("slurm: going on with the workers of job {}", id));
     return id;
   }
@@ -42,7 +42,7 @@ absl::StatusOr<std::string> WorkerArray::Submit(const std::string& after) {
                     fruitless_, SlurmFolder(store_.folder()).string()));
   }
   const proto::Settings& settings = store_.state().settings();
-  LR_ASSIGN_OR_RETURN(const std::string id,
+  LR_ASSIGN_OR_RETURN(std::string id,
                       SubmitJob(store_.folder(), settings, SlurmRole::kWorkers, arguments_, after));
   Tell(fmt::format("slurm: submitted job {}, an array of {}; logs go to {}", id,
                    std::max(settings.slurm().workers(), 1), SlurmFolder(store_.folder()).string()));
