@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "generator/graph_queries.h"
 #include "task/graph_builder.h"
@@ -56,6 +57,17 @@ Rule ShiftBeforeScan(const Graph& graph, NodeId id) {
   };
 }
 
+// Whether a reduction's terms come from another reduction of as many.
+bool FollowsItsLike(const Graph& graph, NodeId id) {
+  std::set<NodeId> pending = {graph[id].operands[0]};
+  while (!pending.empty()) {
+    const NodeId earlier = pending.extract(*pending.rbegin()).value();
+    if (FoldedExtent(graph, earlier) == FoldedExtent(graph, id)) return true;
+    pending.insert(graph[earlier].operands.begin(), graph[earlier].operands.end());
+  }
+  return false;
+}
+
 // Down the columns of a matrix of odd width, each line starts at another alignment. A few lines
 // joined end to end all start alike, and a second, small reduction takes them apart again.
 Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
@@ -69,11 +81,13 @@ Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
   const int64_t width = ElementCount(Shape(shape.begin() + reduce->axes.back() + 1, shape.end()));
   const bool adjacent = reduce->axes.back() - reduce->axes.front() + 1 == std::ssize(reduce->axes);
   if (!adjacent || operand.as<View>() || width < 32 || width % 8 == 0) return nullptr;
-  // A statistic that goes back to its columns is better fused with them.
+  // A statistic that goes back to its columns is better fused with them, and a variance with its
+  // mean.
   const auto large = [&](const Node& later) {
     return later.type.elements() >= operand.type.elements();
   };
-  if (std::any_of(graph.begin() + id, graph.end(), large)) return nullptr;
+  if (std::any_of(graph.begin() + id, graph.end(), large) || FollowsItsLike(graph, id))
+    return nullptr;
 
   std::vector<int64_t> counts = {1};
   for (const int64_t count : {4, 8, 16, 32}) {

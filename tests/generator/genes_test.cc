@@ -103,6 +103,11 @@ TEST(Defaults, ColumnsOfOddWidthAreReadInVectors) {
   EXPECT_THAT(summary({{"y.join", "1"}}), Not(HasSubstr("4 elements")));
 }
 
+TEST(Defaults, TheVarianceOfOddColumnsTakesOnePass) {
+  const Task task = Case{"columns", "x: 'bf16[8192, 4099]'", "y = var(x, 0)"}.Parse();
+  EXPECT_THAT(Generate(task, FakeCudaDevice(90), {}).value().summary, HasSubstr("online"));
+}
+
 TEST(Defaults, HugeRowsAreSplitIntoShortBlocks) {
   const Task task = Case{"huge", "x: 'f32[64, 16777216]'", "y = mean(x, 1)"}.Parse();
   EXPECT_THAT(Generate(task, FakeCudaDevice(90), {}).value().summary, HasSubstr("split in 256"));
