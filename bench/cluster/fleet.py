@@ -12,14 +12,12 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from processes import await_address, running
 from search import ROOT, Landrace, environment, write_json
 
 CEILING_SECONDS_EACH = 0.05
@@ -36,29 +34,13 @@ def write_campaign(file: Path, sizes: int) -> None:
     file.write_text(json.dumps({"tasks": tasks, "budget": {"evals": 10**8}}))
 
 
-@contextmanager
-def running(*command: str | Path, **options: Any) -> Iterator["subprocess.Popen[str]"]:
-    with subprocess.Popen(command, text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def await_address(folder: Path, coordinator: "subprocess.Popen[str]") -> None:
-    while not (folder / ".coordinator/address").exists():
-        if coordinator.poll() is not None:
-            raise RuntimeError(f"the coordinator exited with {coordinator.returncode}")
-        time.sleep(0.02)
-
-
 def cpu_seconds(stat: str) -> float:
     fields = Path(stat).read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_megabytes(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def watch(
