@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 
-def wait_for(condition, what, seconds=240):
+def wait_for(condition, what, seconds=240, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
 
 

@@ -38,20 +38,33 @@ def campaign(folder, slurm_section, target="opencl"):
 
 
 def on(slurm, *words, status=0):
-    env = {**slurm.env, "OPENAI_API_KEY": KEY}
+    # With its candidates in PoCL's cache, a run could end before the test has struck.
+    env = {**slurm.env, "OPENAI_API_KEY": KEY, "LANDRACE_SANDBOX": ""}
     return landrace(*words, status=status, prefix=slurm.machine.prefix, env=env)
 
 
 def processes_of(run):
-    """The command line and environment of each process that names the run."""
+    """The id, command line and environment of each process that names the run."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if str(run).encode() in (words := (process / "cmdline").read_bytes()):
-                found.append((words.decode(), (process / "environ").read_bytes().decode()))
+                env = (process / "environ").read_bytes().decode()
+                found.append((int(process.name), words.decode(), env))
         except OSError:
             continue
     return found
+
+
+def worker_process(run, index, restarts=0):
+    def find():
+        for pid, words, env in processes_of(run):
+            variables = dict(entry.partition("=")[::2] for entry in env.split("\0"))
+            life = variables.get("SLURM_ARRAY_TASK_ID"), variables.get("SLURM_RESTART_COUNT", "0")
+            if words.startswith(f"{LANDRACE}\0worker\0") and life == (str(index), str(restarts)):
+                return pid
+
+    return wait_for(find, f"worker {index} after {restarts} restarts")
 
 
 def test_a_campaign_outlives_the_requeueing_of_a_worker_and_the_coordinator(slurm, tmp_path):
@@ -65,18 +78,26 @@ def test_a_campaign_outlives_the_requeueing_of_a_worker_and_the_coordinator(slur
     assert comment in slurm.call("scontrol", "show", "job", worker)
     assert "is this run's coordinator" in on(slurm, "resume", run, "--slurm", status=2)["error"]
 
-    wait_for(lambda: slurm.jobs().get(worker) == "RUNNING" and evaluations(run), "a result")
-    slurm.call("scontrol", "suspend", jobs["workers_job"])
+    # Workers are frozen while the test waits for Slurm, so the campaign cannot end too soon.
+    first, lasting = worker_process(run, 0), worker_process(run, 1)
+    wait_for(lambda: any(run.glob("*/best.cl")), "a result")
+    for pid in (first, lasting):
+        os.kill(pid, signal.SIGSTOP)
     token = (run / ".coordinator/token").read_text().strip()
-    workers = [env for words, env in processes_of(run) if "\0worker\0" in words]
-    assert workers and not any(KEY in env for env in workers)
-    assert not any(token in words + env or KEY in words for words, env in processes_of(run))
-    assert evaluations(run) < 8
-    slurm.call("scontrol", "requeue", coordinator)
-    wait_for(lambda: slurm.jobs()[coordinator] == "PENDING", "the coordinator's end")
-    slurm.call("scontrol", "resume", jobs["workers_job"])
-    slurm.call("scontrol", "requeue", worker)
-    wait_for(lambda: slurm.jobs().get(worker) == "RUNNING", "the worker's return")
+    for _, words, env in processes_of(run):
+        assert token not in words + env and KEY not in words
+        assert KEY not in env or "\0worker\0" not in words
+    slurm.call("scontrol", "requeue", f"{worker},{coordinator}")
+    os.kill(returned := worker_process(run, 0, restarts=1), signal.SIGSTOP)
+    wait_for(
+        lambda: "Restarts=1" in slurm.call("scontrol", "show", "job", coordinator), "a restart"
+    )
+    before = evaluations(run)
+    assert 0 < before < 8
+    os.kill(lasting, signal.SIGCONT)
+    wait_for(lambda: evaluations(run) > before, "a result of the worker that was left", pause=0.3)
+    os.kill(lasting, signal.SIGTERM)  # It drains, and the requeued one must do the rest.
+    os.kill(returned, signal.SIGCONT)
 
     wait_for(lambda: not slurm.jobs(), "the end")
     tasks = landrace("show", run, "--candidates")["tasks"]
@@ -133,14 +154,17 @@ def test_the_job_script_asks_for_a_restart_only_near_the_time_limit_or_after_a_c
     fake.write_text('#!/bin/sh\necho "$@"\nkill -TERM $PPID\n')
     fake.chmod(0o755)
     env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_ID": "7"}
+    last_of_array = {"SLURM_ARRAY_JOB_ID": "7", "SLURM_ARRAY_TASK_ID": "3"}
     patient = "trap 'exit 130' TERM; kill -{} $PPID; while :; do sleep 0.05; done"
-    cases = {
-        "exit 1": (1, ""),
-        "kill -KILL $$": (137, "requeue 7\n"),
-        patient.format("TERM"): (130, ""),
-        patient.format("USR1"): (130, "requeue 7\n"),
-    }
-    for program, expected in cases.items():
-        with started("sh", ROOT / "cli/campaigns/job.sh", "sh", "-c", program, env=env) as job:
+    cases = [
+        ("exit 1", {}, (1, "")),
+        ("kill -KILL $$", last_of_array, (137, "requeue 7_3\n")),
+        (patient.format("TERM"), {}, (130, "")),
+        (patient.format("USR1"), {}, (130, "requeue 7\n")),
+        (patient.format("USR1"), last_of_array, (130, "requeue 7_3\n")),
+    ]
+    script = ROOT / "cli/campaigns/job.sh"
+    for program, variables, expected in cases:
+        with started("sh", script, "sh", "-c", program, env=env | variables) as job:
             output, _ = job.communicate(timeout=120)
         assert (job.returncode, output) == expected, program
