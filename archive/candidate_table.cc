@@ -78,7 +78,11 @@ struct CandidateTable::Contents {
 
   std::set<int64_t> unanswered, revisited;
   int64_t carried = 0;
-  std::optional<Lookups> made_lookups;
+  // A copy of the table makes its own, on the thread that uses it.
+  struct Unshared : std::optional<Lookups> {
+    Unshared() = default;
+    Unshared(const Unshared& /*other*/) : std::optional<Lookups>() {}
+  } made_lookups;
 };
 
 void CandidateTable::Contents::Lookups::AddBinary(int64_t id, const CandidateRow& row,
