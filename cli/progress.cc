@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "archive/fitness.h"
 #include "cli/words.h"
@@ -40,6 +41,7 @@ std::string ProgressDisplay::Phase(const Progress& progress) const {
     name = fmt::format("[{}/{}] {}", progress.task + 1, state_.tasks().size(), name);
   }
   if (task.finished()) return name + (task.finish().winner() == 0 ? ": failed" : ": done");
+  if (progress.awaits_model) return name + ": waiting for a model";
   if (progress.workers == 0) return name + ": waiting for a worker";
   if (task.stopped()) {
     return name + (Winner(task) == nullptr ? ": confirming the winner" : ": reading counters");
@@ -76,6 +78,7 @@ void ProgressDisplay::Update(const Progress& progress) {
   best_ = best;
   shown_ = now;
   std::string line = Printable(phase + Figures(progress));
+  if (!live_ && std::exchange(line_, line) == line) return;
   if (live_) line = kEraseLine + (kWrapOff + line) + kWrapOn;
   if (!live_ || task.finished()) line += "\n";
   std::fputs(line.c_str(), stderr);

@@ -24,6 +24,7 @@ class ProgressDisplay {
   const RunState& state_;
   const bool live_;
   std::string phase_;
+  std::string line_;
   int64_t best_ = 0;
   Instant shown_;
 };

@@ -34,7 +34,10 @@ std::string WhyStopped(const Store& store, const TaskState& state) {
     case proto::STOP_REASON_EVALS:
       return "the number of evaluations is reached";
     case proto::STOP_REASON_SPACE_USED_UP:
-      return "every schedule and every value of the params has been tried";
+      return store.state().settings().llm().models().empty()
+                 ? "every schedule and every value of the params has been tried"
+                 : "no more calls to a model are allowed or worth making, and no other emitter "
+                   "has anything left";
     default:
       return "the best kernel reached 98% of the device's measured limit";
   }

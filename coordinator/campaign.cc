@@ -101,8 +101,9 @@ void Campaign::Tend() {
   if (!options_.watch) return;
   if (!sites_.empty()) {
     const Site& first = sites_.begin()->second;
-    options_.watch(
-        {first.index, first.search.search_seconds(), crew, static_cast<int>(sites_.size()) - 1});
+    options_.watch({first.index, first.search.search_seconds(), crew,
+                    static_cast<int>(sites_.size()) - 1,
+                    options_.llm != nullptr && first.search.OnlyWaits()});
   } else if (!queued_.empty()) {
     options_.watch({.task = *queued_.begin()});
   }

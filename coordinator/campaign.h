@@ -19,6 +19,7 @@ struct Progress {
   double search_seconds = 0;
   int workers = 0;
   int other_tasks = 0;  // That are being searched beside it.
+  bool awaits_model = false;
 };
 
 struct CampaignOptions {

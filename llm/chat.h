@@ -16,7 +16,11 @@ struct ChatPrompt {
   std::string system;   // The same for all calls of a kind.
   std::string stable;   // The same for many calls of a task.
   std::string varying;  // The rest.
+
+  std::string UserText() const { return stable + (stable.empty() ? "" : "\n\n") + varying; }
 };
+
+constexpr int kDefaultPromptTokens = 16'000;
 
 // Somewhat more than tokenizers give for code.
 inline int EstimateTokens(std::string_view text) { return static_cast<int>(text.size() / 3) + 1; }
@@ -55,6 +59,7 @@ struct ChatResult {
   std::string detail;  // For the user, unless it is a whole reply.
   std::optional<TokenUsage> usage;
   bool maybe_billed = false;  // A failure that came after the model may have begun.
+  bool server_erred = false;  // A passing failure of a server that is up: the prompt may cause it.
   std::string quirk;
   int context_tokens = 0;  // The model's limits, where an error names them.
   int output_tokens = 0;

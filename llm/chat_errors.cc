@@ -84,7 +84,7 @@ std::string BlamedField(const nlohmann::json& request, const ServerError& error)
   for (const auto& [name, value] : request.items()) {
     if (name != "model" && name != "messages" && name != "system") fields.push_back(name);
   }
-  const std::string param = error.param.substr(0, error.param.find('.'));
+  std::string param = error.param.substr(0, error.param.find('.'));
   if (std::count(fields.begin(), fields.end(), param) > 0) return param;
   const nlohmann::json& first = request["messages"][0];
   if (TextMember(first, "role") == "system") fields.emplace_back("system");
@@ -187,6 +187,7 @@ ChatResult ReadFailure(const ModelAccess& access, const nlohmann::json& request,
     result.kind = Kind::kFatal;
   } else if (IsPassing(reply)) {
     result.kind = Kind::kPassing;
+    result.server_erred = reply.status == 500;
     result.retry_seconds = AskedDelay(reply).value_or(0);
   } else if (reply.status == 400 || reply.status == 422) {
     ReadBadRequest(request, error, result);

@@ -13,7 +13,7 @@ nlohmann::json OpenAiBody(const ModelAccess& access, const ChatRequest& request)
                          {"stream", true},
                          {"stream_options", {{"include_usage", true}}},
                          {"seed", request.seed}};
-  std::string user = prompt.stable + (prompt.stable.empty() ? "" : "\n\n") + prompt.varying;
+  std::string user = prompt.UserText();
   if (request.quirks.contains("system")) {
     user = prompt.system + "\n\n" + user;
   } else if (!prompt.system.empty()) {

@@ -14,8 +14,6 @@
 
 namespace landrace {
 
-constexpr int kDefaultPromptTokens = 16'000;
-
 // What went wrong with the answer that is to be mended.
 struct Mishap {
   std::string idea;

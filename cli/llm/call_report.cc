@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cli/flag_values.h"
@@ -86,14 +87,15 @@ LlmSummary SummaryOfCalls(const CallLog& log) {
   const std::vector<std::string> files = WaitingFiles(log);
   if (!files.empty())
     lines += fmt::format("\n  requests that wait for an answer: {}", files.size());
-  if (!log.unsettled().empty()) {
-    lines += fmt::format("\n  replies that are kept for a resume: {}", log.unsettled().size());
-  }
+  const auto unused = std::count_if(
+      log.unsettled().begin(), log.unsettled().end(),
+      [&](int64_t id) { return log.at(id).ended.kind() != proto::LlmEnded::KIND_FAILED; });
+  if (unused > 0) lines += fmt::format("\n  replies that are kept for a resume: {}", unused);
   CallJson json = {{"calls", log.cost().calls()}};
   AddCostFields(log.cost(), json);
   json["models"] = ModelsJson(log);
   json["waiting"] = files;
-  json["unused"] = log.unsettled().size();
+  json["unused"] = unused;
   return {lines, DumpCallJson(json, -1)};
 }
 
@@ -122,6 +124,12 @@ CallJson JsonOfCall(const Store& store, const CallRecord& call) {
   json["candidate"] = candidate != nullptr ? CallJson(candidate->id()) : CallJson();
   json["verdict"] = candidate != nullptr ? CallJson(VerdictWord(candidate->verdict())) : CallJson();
   return json;
+}
+
+CallJson JsonOfCalls(const Store& store, const CallLog& log) {
+  CallJson calls = CallJson::array();
+  for (const CallRecord& call : log.calls()) calls.push_back(JsonOfCall(store, call));
+  return calls;
 }
 
 std::string FateOfCall(const Store& store, const CallRecord& call) {
@@ -159,7 +167,7 @@ absl::Status AddOneCall(const Store& store, const CallLog& log, const std::strin
   LR_ASSIGN_OR_RETURN(const ChatPrompt prompt, PromptOf(store, call));
   LR_ASSIGN_OR_RETURN(const std::string reasoning, CallText(store, call.ended.reasoning_event()));
   LR_ASSIGN_OR_RETURN(const std::string reply, CallText(store, call.ended.text_event()));
-  const std::string user = prompt.stable + (prompt.stable.empty() ? "" : "\n\n") + prompt.varying;
+  const std::string user = prompt.UserText();
   text += fmt::format("call {}, for {}, to {}: {}{}{}\ncost: {}\noutcome: {}\n", id,
                       TaskOfCall(store, call).definition().folder(), call.sent.model(),
                       CallState(call), call.ended.detail().empty() ? "" : ": ", call.ended.detail(),
@@ -182,6 +190,17 @@ absl::StatusOr<LlmSummary> SummarizeLlm(const Store& store) {
   return SummaryOfCalls(log);
 }
 
+std::string CallListJson(const Store& store, const CallLog& log) {
+  return DumpCallJson(JsonOfCalls(store, log), -1);
+}
+
+absl::StatusOr<std::string> WholeCallJson(const Store& store, const CallLog& log, int64_t id) {
+  std::string text;
+  CallJson json;
+  LR_RETURN_IF_ERROR(AddOneCall(store, log, std::to_string(id), text, json));
+  return DumpCallJson(json, -1);
+}
+
 absl::Status PrintLlmReport(const Store& store, const ReportFlags& flags) {
   LR_ASSIGN_OR_RETURN(const CallLog log, CallLog::Read(store));
   std::string text;
@@ -192,8 +211,7 @@ absl::Status PrintLlmReport(const Store& store, const ReportFlags& flags) {
   }
   if (flags.calls) {
     text += CallsTable(store, log);
-    CallJson& calls = json["calls"] = CallJson::array();
-    for (const CallRecord& call : log.calls()) calls.push_back(JsonOfCall(store, call));
+    json["calls"] = JsonOfCalls(store, log);
   }
   if (flags.call) LR_RETURN_IF_ERROR(AddOneCall(store, log, *flags.call, text, json["call"]));
   if (flags.prompts) {

@@ -8,6 +8,8 @@
 
 namespace landrace {
 
+class CallLog;
+
 // Both are empty for a run that has no model and has made no call.
 struct LlmSummary {
   std::string lines;  // "llm: 12 calls, ...", and any trouble, with no line end after the last.
@@ -15,6 +17,10 @@ struct LlmSummary {
 };
 
 absl::StatusOr<LlmSummary> SummarizeLlm(const Store& store);
+
+// The fields "calls" and "call" of `show --json`.
+std::string CallListJson(const Store& store, const CallLog& log);
+absl::StatusOr<std::string> WholeCallJson(const Store& store, const CallLog& log, int64_t id);
 
 // `show` with --calls, --call or --prompts.
 absl::Status PrintLlmReport(const Store& store, const ReportFlags& flags);

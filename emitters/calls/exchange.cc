@@ -84,12 +84,13 @@ void CallExchange::TellOnce(const std::string& line) {
 }
 
 // Nobody knows what it cost, so the caps count the most. A file costs nothing, and nor does a
-// request that left with one whose key or model was refused.
+// request that left with one that was refused.
 absl::Status CallExchange::WriteOff(const CallRecord& call, const std::string& why) {
   proto::LlmEntry entry;
-  entry.mutable_ended()->set_kind(proto::LlmEnded::KIND_AGAIN);
+  const bool refused = call.sent.model() == refused_model_;
+  entry.mutable_ended()->set_kind(refused ? refused_fate_ : proto::LlmEnded::KIND_AGAIN);
   entry.mutable_ended()->set_detail(why);
-  if (call.sent.place().empty() && call.sent.model() != refused_model_) {
+  if (call.sent.place().empty() && !refused) {
     *entry.mutable_ended()->mutable_cost() = call.sent.most();
   }
   return Log(call.id, std::move(entry));
@@ -139,16 +140,33 @@ std::string CallExchange::BarringCap(const CallRecord& call) const {
   return PassedCap(store_.state().settings().llm(), sum);
 }
 
-ModelLine* CallExchange::ChooseLine(const CallRecord& call, int concurrency) {
+bool CallExchange::AllAreDown() const {
+  const auto down = [](const ModelLine& line) { return line.down(); };
+  if (std::none_of(lines_.begin(), lines_.end(), down)) return false;
+  const auto stranded = [&](int64_t id) {
+    return IsWanted(log_.at(id)) &&
+           std::all_of(lines_.begin(), lines_.end(), [&](const ModelLine& line) {
+             return line.down() || OutputFor(log_.at(id), line, false) == 0;
+           });
+  };
+  return std::all_of(lines_.begin(), lines_.end(), down) ||
+         std::any_of(log_.open().begin(), log_.open().end(), stranded);
+}
+
+ModelLine* CallExchange::ChooseLine(const CallRecord& call) {
+  constexpr int kCallsAtServers = 16;
+  const int given = store_.state().settings().llm().concurrency();
+  // Files take nothing while they wait, so only the user's own limit holds for them.
+  const auto limited = [&](const ModelLine& line) { return given > 0 || !line.outlasts(); };
   std::map<const ModelLine*, int> in_flight;
-  int at_servers = 0;
+  int room = given > 0 ? given : kCallsAtServers;
   for (const auto& [id, flight] : flights_) {
     ++in_flight[flight.line];
-    at_servers += flight.line->outlasts() ? 0 : 1;
+    if (limited(*flight.line) && (!flight.line->outlasts() || IsWanted(log_.at(id)))) --room;
   }
   std::vector<double> weights;
   for (const ModelLine& line : lines_) {
-    const bool can = (line.outlasts() || at_servers < concurrency) &&
+    const bool can = (room > 0 || !limited(line)) &&
                      line.Ready(SteadySeconds(), in_flight[&line]) &&
                      OutputFor(call, line, true) > 0;
     // Each model has a call before any has two, so that a wrong name shows at once.
@@ -159,12 +177,11 @@ ModelLine* CallExchange::ChooseLine(const CallRecord& call, int concurrency) {
   return &lines_[DrawWeighted(weights, rng_)];
 }
 
-absl::Status CallExchange::Send(int concurrency) {
+absl::Status CallExchange::Send() {
   LR_RETURN_IF_ERROR(fatal_);
   for (const int64_t id : log_.open()) {
     const CallRecord& call = log_.at(id);
-    ModelLine* const line =
-        !call.in_flight && IsWanted(call) ? ChooseLine(call, concurrency) : nullptr;
+    ModelLine* const line = !call.in_flight && IsWanted(call) ? ChooseLine(call) : nullptr;
     if (line == nullptr) continue;
     const int output = OutputFor(call, *line, true);
     proto::LlmEntry entry;
@@ -231,6 +248,7 @@ proto::LlmEnded::Kind CallExchange::Judge(const CallRecord& call, const Flight& 
   using Kind = ChatResult::Kind;
   using Ended = proto::LlmEnded;
   constexpr int kMostBilledAttempts = 3;
+  constexpr int kMostErringAttempts = 4;
   ModelLine& line = *flight.line;
   const auto warn = [&](const std::string& text) {
     TellOnce(fmt::format("warning: {}: {}", line.name(), text));
@@ -239,7 +257,9 @@ proto::LlmEnded::Kind CallExchange::Judge(const CallRecord& call, const Flight& 
     line.Fail(SteadySeconds(), result.retry_seconds, std::uniform_real_distribution<>()(rng_));
     if (line.failures() == 1) warn(result.detail + "; trying again");
     const bool costly = result.maybe_billed && call.cost.calls() + 1 >= kMostBilledAttempts;
-    return costly ? Ended::KIND_FAILED : Ended::KIND_AGAIN;
+    // A failing server gets the oldest call, so one that makes it fail would hold up all others.
+    const bool poison = result.server_erred && call.attempts >= kMostErringAttempts;
+    return costly || poison ? Ended::KIND_FAILED : Ended::KIND_AGAIN;
   }
   if (line.down() && tell_) tell_(fmt::format("llm: {} answers again", line.name()));
   line.Succeed();
@@ -266,7 +286,8 @@ proto::LlmEnded::Kind CallExchange::Judge(const CallRecord& call, const Flight& 
   }
   fatal_.Update(absl::FailedPreconditionError(fmt::format("{}: {}", line.name(), result.detail)));
   if (!log_.RecordOf(line.settings()).has_replied) refused_model_ = line.name();
-  return Ended::KIND_AGAIN;
+  // The prompt may be what was wrong, so a resume writes another.
+  return refused_fate_ = result.kind == Kind::kRejected ? Ended::KIND_FAILED : Ended::KIND_AGAIN;
 }
 
 double CallExchange::QuietSeconds() const {

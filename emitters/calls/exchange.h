@@ -26,8 +26,8 @@ class CallExchange {
   absl::Status Recover();
   // Logs and commits the ends of attempts.
   absl::Status Receive();
-  // Starts the calls that can go, with at most `concurrency` in flight to servers.
-  absl::Status Send(int concurrency);
+  // Starts the calls that can go.
+  absl::Status Send();
 
   absl::Status Log(int64_t call, proto::LlmEntry entry);
   // Gives its event. With `shared`, a text that this process has logged is not logged again.
@@ -40,6 +40,8 @@ class CallExchange {
   bool IsWanted(const CallRecord& call) const;
   // The flag of the cap that would keep the call back even with nothing in flight, or empty.
   std::string BarringCap(const CallRecord& call) const;
+  // Whether every model is down, but for any that the caps cannot pay for.
+  bool AllAreDown() const;
   // Of a call in flight.
   const ModelLine& LineOf(int64_t call) const { return *flights_.at(call).line; }
   // Since a call last left or came back; 0 while an answer is arriving.
@@ -54,7 +56,7 @@ class CallExchange {
   };
 
   int OutputFor(const CallRecord& call, const ModelLine& line, bool in_flight) const;
-  ModelLine* ChooseLine(const CallRecord& call, int concurrency);
+  ModelLine* ChooseLine(const CallRecord& call);
   absl::Status Start(const CallRecord& call, ModelLine& line, int output_tokens);
   absl::Status End(const CallRecord& call, const Flight& flight, const ChatResult& result);
   proto::LlmEnded::Kind Judge(const CallRecord& call, const Flight& flight,
@@ -72,6 +74,7 @@ class CallExchange {
   double last_news_;
   absl::Status fatal_;
   std::string refused_model_;
+  proto::LlmEnded::Kind refused_fate_ = proto::LlmEnded::KIND_AGAIN;  // Of that model's calls.
 };
 
 }  // namespace landrace

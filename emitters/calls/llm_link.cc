@@ -14,7 +14,6 @@ namespace landrace {
 namespace {
 
 constexpr int kCallsForATask = 4;
-constexpr int kCallsAtServers = 16;
 constexpr int kMostFruitlessCalls = 20;
 
 std::string PurposeWord(CallPurpose purpose) {
@@ -52,19 +51,25 @@ class StoredLlmLink final : public LlmLink {
     LR_RETURN_IF_ERROR(exchange_.Receive());
     LR_RETURN_IF_ERROR(SettleProposed());
     LR_RETURN_IF_ERROR(RewardModels());
-    return exchange_.Send(Concurrency());
+    if (Draining() && std::all_of(run().tasks().begin(), run().tasks().end(),
+                                  [](const TaskState& task) { return task.finished(); })) {
+      Tell("llm: waiting for the replies that are paid for; Ctrl-C gives them up");
+    }
+    return exchange_.Send();
   }
 
   absl::Status CheckPatience() const override {
     std::vector<std::string> files;
+    bool waits = false;
     for (const int64_t id : log().open()) {
       const CallRecord& call = log().at(id);
       if (!exchange_.IsWanted(call)) continue;
-      if (AllAreDown()) return absl::UnavailableError(DownText());
+      waits = true;
       if (!call.in_flight) continue;
-      if (call.sent.place().empty()) return absl::OkStatus();
-      files.push_back(call.sent.place());
+      if (call.sent.place().empty() && !exchange_.LineOf(id).down()) return absl::OkStatus();
+      if (!call.sent.place().empty()) files.push_back(call.sent.place());
     }
+    if (waits && exchange_.AllAreDown()) return absl::UnavailableError(DownText());
     const double patience = settings().patience_seconds();
     if (files.empty() || patience <= 0 || exchange_.QuietSeconds() < patience) {
       return absl::OkStatus();
@@ -103,8 +108,7 @@ class StoredLlmLink final : public LlmLink {
   }
 
   int PromptTokens() const override {
-    constexpr int kDefaultPrompt = 16000;
-    int most = settings().prompt_tokens() > 0 ? settings().prompt_tokens() : kDefaultPrompt;
+    int most = settings().prompt_tokens() > 0 ? settings().prompt_tokens() : kDefaultPromptTokens;
     for (const ModelLine& line : exchange_.lines()) most = std::min(most, line.PromptTokens(log()));
     return most;
   }
@@ -128,12 +132,12 @@ class StoredLlmLink final : public LlmLink {
                            std::ssize(prompt.varying));
     const int64_t id = std::ssize(log().calls()) + 1;
     LR_RETURN_IF_ERROR(exchange_.Log(id, std::move(entry)));
-    LR_RETURN_IF_ERROR(exchange_.Send(Concurrency()));
+    LR_RETURN_IF_ERROR(exchange_.Send());
     return id;
   }
 
   int InFlight(int task, CallPurpose purpose) const override {
-    if (AllAreDown() && HasOtherEmitters(task)) return 0;
+    if (exchange_.AllAreDown() && HasOtherEmitters(task)) return 0;
     return Count(log().open(), [&](const CallRecord& call) {
       return IsCallOf(call, task, purpose) && exchange_.BarringCap(call).empty();
     });
@@ -189,16 +193,19 @@ class StoredLlmLink final : public LlmLink {
         std::count_if(calls.begin(), calls.end(), [&](int64_t id) { return test(log().at(id)); }));
   }
 
-  int Concurrency() const {
-    return settings().concurrency() > 0 ? settings().concurrency() : kCallsAtServers;
-  }
-
+  // Room is kept for the next few tasks, which begin as soon as this one waits.
   int CallsForEachTask() const {
+    constexpr int kSoonBegun = 4;
     if (settings().concurrency() <= 0) return kCallsForATask;
-    const int searching = static_cast<int>(
-        std::count_if(run().tasks().begin(), run().tasks().end(),
-                      [](const TaskState& task) { return task.bound() && !task.stopped(); }));
-    return (settings().concurrency() - 1) / std::max(searching, 1) + 1;
+    int begun = 0;
+    int unstopped = 0;
+    for (const TaskState& task : run().tasks()) {
+      if (task.stopped()) continue;
+      ++unstopped;
+      begun += task.bound() ? 1 : 0;
+    }
+    return (settings().concurrency() - 1) / std::max({begun, std::min(unstopped, kSoonBegun), 1}) +
+           1;
   }
 
   bool IsSearching(int task) const {
@@ -207,14 +214,15 @@ class StoredLlmLink final : public LlmLink {
     return !state.stopped() && (budget <= 0 || state.search_seconds() < budget);
   }
 
-  bool AllAreDown() const {
+  bool AllAreFailing() const {
     return std::all_of(exchange_.lines().begin(), exchange_.lines().end(),
-                       [](const ModelLine& line) { return line.down(); });
+                       [](const ModelLine& line) { return line.failing(); });
   }
 
   std::string DownText() const {
     std::vector<std::string> causes;
     for (const ModelLine& line : exchange_.lines()) {
+      if (!line.down()) continue;
       causes.push_back(
           fmt::format("{} stays down: {}", line.name(), log().RecordOf(line.settings()).trouble));
     }
@@ -233,7 +241,8 @@ class StoredLlmLink final : public LlmLink {
 
   std::string WhyNever(int task, CallPurpose purpose) {
     const std::string& name = run().tasks()[task].definition().folder();
-    if (AllAreDown() && HasOtherEmitters(task)) return "the other emitters go on, as " + DownText();
+    if (exchange_.AllAreDown() && HasOtherEmitters(task))
+      return "the other emitters go on, as " + DownText();
     if (purpose == CallPurpose::kKernel && tasks_[task].fruitless >= kMostFruitlessCalls) {
       return fmt::format(
           "{} gets no more calls, as {} in a row gave no kernel; `show --calls` says why", name,
@@ -246,8 +255,8 @@ class StoredLlmLink final : public LlmLink {
       if (cap.empty() && IsCallOf(log().at(id), task, purpose))
         cap = exchange_.BarringCap(log().at(id));
     }
-    if (!cap.empty())
-      return fmt::format("{} leaves no room for the most that another call can cost", cap);
+    if (cap == "--max-calls") return "--max-calls is reached";
+    if (!cap.empty()) return cap + " leaves no room for the most that another call can cost";
     cap = SpentShare(run(), log(), task, false);
     return cap.empty() ? "" : fmt::format("{} has had its share of {}", name, cap);
   }
@@ -257,7 +266,8 @@ class StoredLlmLink final : public LlmLink {
     const CallRecord& call = log().at(id);
     if (call.asked.purpose() == PurposeWord(CallPurpose::kKernel)) {
       int& fruitless = tasks_[call.asked.task()].fruitless;
-      fruitless = candidate != 0 ? 0 : fruitless + 1;
+      // Servers that fail are a matter of patience.
+      fruitless = candidate != 0 ? 0 : fruitless + (AllAreFailing() ? 0 : 1);
     }
     proto::LlmEntry entry;
     entry.mutable_settled()->set_candidate(candidate);

@@ -290,6 +290,60 @@ TEST_F(Links, AServerThatIsDownCostsNothingAndOthersGoOn) {
   EXPECT_EQ(Replies()[0].model, "openai:b");
 }
 
+TEST_F(Links, PatienceEndsWhenTheOnlyModelThatTheCapCanPayForIsDown) {
+  AddModel("openai:free", 0);
+  llm_.set_max_usd(0.01);
+  llm_.set_patience_seconds(0.02);
+  Always(ChatResult{.kind = ChatResult::Kind::kPassing, .detail = "refused"});
+  Open();
+  Ask();
+  TendUntil([&] { return !link_->CheckPatience().ok(); });
+  EXPECT_EQ(link_->CheckPatience(), absl::UnavailableError("openai:free stays down: refused"));
+}
+
+TEST_F(Links, APromptThatMakesTheServerFailGivesWayToTheNext) {
+  answer_ = [this](const std::string& /*model*/, const ChatRequest& request) {
+    const ChatResult error{
+        .kind = ChatResult::Kind::kPassing, .server_erred = true, .retry_seconds = 0.001};
+    return request.prompt.varying == "poison" ? error : reply_;
+  };
+  Open();
+  Ask(0, "poison");
+  Tend();
+  Ask();
+  TendUntil([&] { return Replies().size() == 2; });
+  EXPECT_EQ(Replies()[0].kind, LlmReply::Kind::kFailed);
+  EXPECT_EQ(Replies()[1].kind, LlmReply::Kind::kWhole);
+  EXPECT_EQ(Log().cost().calls(), 1);
+}
+
+TEST_F(Links, AResumeDoesNotRepeatTheFirstPromptsIfTheyWereRejected) {
+  answer_ = [](const std::string& /*model*/, const ChatRequest& request) {
+    const ChatResult rejection{.kind = ChatResult::Kind::kRejected, .detail = "400"};
+    return request.prompt.varying == "quick" ? std::optional(rejection) : std::nullopt;
+  };
+  Open();
+  Ask(0, "slow");
+  Ask(0, "quick");
+  EXPECT_EQ(link_->Tend(), absl::FailedPreconditionError("openai:a: 400"));
+  Open();
+  EXPECT_EQ(link_->InFlight(0, kForKernel), 0);
+  EXPECT_EQ(Log().cost().calls(), 0);
+}
+
+TEST_F(Links, ConcurrencyIsSharedWithTasksYetToBeginAndHoldsForFilesToo) {
+  llm_.mutable_models(0)->set_name("dir:" + (folder_->path() / "mail").string());
+  llm_.set_concurrency(4);
+  store_ = Store::Create(folder_->path() / "run", settings_, std::vector<proto::Task>(3)).value();
+  link_ = LlmLink::Open(*store_, nullptr).value();
+  for (int task = 0; task < 3; ++task) {
+    Append(BindingEvent(), task);
+    EXPECT_EQ(AskAll(task), task < 2 ? 2 : 1);
+  }
+  const std::filesystem::directory_iterator files(folder_->path() / "mail");
+  EXPECT_EQ(std::distance(files, {}), 4);
+}
+
 TEST_F(Links, TheBanditPrefersGainAndThenThriftAndHoldsAcrossAResume) {
   AddModel("openai:dear", 2000);
   AddModel("openai:poor");

@@ -189,6 +189,8 @@ TEST_F(Providers, EachErrorSaysWhetherToWaitSkipShortenOrStop) {
     EXPECT_THAT(result.detail, HasSubstr(words));
   }
   EXPECT_EQ(server_.requests().size(), cases.size());
+  EXPECT_TRUE(Call({500}).server_erred);
+  EXPECT_FALSE(Call({503}).server_erred);
   EXPECT_EQ(Call({429, "", {{"retry-after", "3"}, {"retry-after-ms", "1500"}}}).retry_seconds, 1.5);
   for (const FakeHttpReply& overflow : std::vector<FakeHttpReply>{
            {400, ErrorBody("This model's maximum context length is 4096 tokens. Lower max_tokens")},

@@ -5,6 +5,7 @@ import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,7 @@ ANSWER = f"IDEA: add in place of a product.\n```c\n{KERNEL % 'x[i] + x[i]'}```\n
 
 
 class FakeOpenAi(ThreadingHTTPServer):
-    """Rejects a wrong key, which it echoes, and `seed`. It can be down."""
+    """Rejects a wrong key, which it echoes, other models, and `seed`. It can be down."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), FakeOpenAiHandler)
@@ -38,6 +39,8 @@ class FakeOpenAi(ThreadingHTTPServer):
             return 503, {"error": {"message": "down for the night"}}
         if authorization != f"Bearer {self.key}":
             return 401, {"error": {"message": f"Incorrect API key provided: {authorization}"}}
+        if request["model"] != "m":
+            return 404, {"error": {"message": "No such model", "code": "model_not_found"}}
         if "seed" in request:
             return 400, {"error": {"message": "Unsupported", "param": "seed"}}
         return 200, {
@@ -147,6 +150,9 @@ def test_a_run_outlives_a_wrong_key_and_a_dead_server_and_keeps_its_key(landrace
     _, err = landrace("resume", "run", "--budget", "1s", "--llm-patience", "1.5s", status=1)
     assert "down for the night" in err
     assert "landrace resume" in err
+    assert "twice: waiting for a model" in err
+    progress = [line for line in err.splitlines() if line.startswith("twice:")]
+    assert all(line != after for line, after in pairwise(progress))
 
     environments = []
     server.down = False
@@ -171,6 +177,25 @@ def test_a_run_outlives_a_wrong_key_and_a_dead_server_and_keeps_its_key(landrace
     assert "from 1 to 1" in landrace("show", "run", "--call", 2, status=2)[1]
 
 
+def test_an_unknown_model_stops_a_run_but_a_dead_server_leaves_it_to_the_other_emitters(
+    landrace, server, tmp_path
+):
+    tunable = KERNEL.replace("launch:", "params:\n  UNUSED: range(9)\nlaunch:")
+    (tmp_path / "twice.cl").write_text(tunable % "2 * x[i]")
+    model = ["--llm", "openai:x", "--llm-url", server.url, "--llm-key-variable", "FAKE_KEY"]
+    _, err = landrace(*RUN, *model, "--evals", 4, "--llm-concurrency", 1, status=1)
+    assert "404 (check the model's name and the URL): No such model" in err
+    assert server.statuses == [404]
+
+    server.down = True
+    report, _ = landrace(
+        "resume", "run", "--emitters", "llm,tune", "--llm-patience", "0.2s", "--json"
+    )
+    assert report["tasks"][0]["evaluations"] == 4
+    assert report["llm"]["calls"] == 0
+    assert "down for the night" in report["llm"]["models"][0]["trouble"]
+
+
 def test_requests_outlast_the_process_and_a_resume_takes_their_answers(landrace, tmp_path):
     report, err = landrace(
         *RUN, "--llm", "dir:mail", "--max-calls", 2, "--llm-patience", "0.1s", "--json"
@@ -182,7 +207,7 @@ def test_requests_outlast_the_process_and_a_resume_takes_their_answers(landrace,
 
     for request, text in zip(requests, [ANSWER, "<think>" + ANSWER], strict=True):
         Path(request.replace(".prompt.", ".answer.")).write_text(text + "END OF ANSWER\n")
-    landrace("resume", "run")
+    assert "no more calls to a model" in landrace("resume", "run")[0]
     calls = landrace("show", "run", "--calls", "--json")[0]["calls"]
     assert [(call["state"], call["verdict"], call["attempts"]) for call in calls] == [
         ("answered", "correct", 1),
