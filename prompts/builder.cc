@@ -114,11 +114,15 @@ void PromptBuilder::AddSearch() {
   }
   if (order_.state == nullptr) return;
   if (const proto::Candidate* leader = order_.state->Leader()) {
+    const std::string best = TimeInPrompt(leader->search().timing().ms());
+    const std::string times =
+        leader->id() == kAnchorId
+            ? best + ", which is the time to beat"
+            : TimeInPrompt(leader->search().anchor().ms()) + ". The time to beat is " + best;
+    std::string baseline = OneLine(order_.state->binding().baseline(), 100);
+    if (baseline == "plain program") baseline += ": one simple kernel for each operator";
     Add(kVarying, kEssential,
-        fmt::format("# The search so far\n\nThe baseline ({}) takes {}. The time to beat is {}.",
-                    OneLine(order_.state->binding().baseline(), 100),
-                    TimeInPrompt(leader->search().anchor().ms()),
-                    TimeInPrompt(leader->search().timing().ms())));
+        fmt::format("# The search so far\n\nThe baseline ({}) takes {}.", baseline, times));
   }
   if (!order_.tried.empty()) {
     Add(kVarying, 2, "The latest ideas, and what came of them:\n" + BulletList(order_.tried, 600));

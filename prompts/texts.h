@@ -23,7 +23,6 @@ class PromptTexts {
   std::string Fill(std::string_view name, const Placeholders& values = {}) const;
   // What follows "KEY:" on a line of the text; empty if it has no such line.
   std::string Entry(std::string_view name, std::string_view key) const;
-  bool IsReplaced(std::string_view name) const { return replaced_.contains(name); }
 
  private:
   Placeholders replaced_;

@@ -99,7 +99,7 @@ std::string AnswerBook::Account(const proto::AnswerEntry& answer) const {
     fate = fmt::format("candidate {}, {}", candidate->id(),
                        TimeInPrompt(candidate->search().timing().ms()));
     if (rival != nullptr && rival->has_search()) {
-      fate += fmt::format(", {:.2f}x the speed of candidate {} (bottleneck: {})",
+      fate += fmt::format(", {:.2f}x the speed of candidate {}, whose bottleneck was: {}",
                           Fitness(candidate->search()) / Fitness(rival->search()), rival->id(),
                           BottleneckName(rival->profile().bottleneck()));
     }

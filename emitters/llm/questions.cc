@@ -125,9 +125,11 @@ std::optional<LlmQuestion> QuestionWriter::Worded(const proto::KernelOrder& orde
 
 QuestionWriter::Question QuestionWriter::Fresh(const proto::EvolvedPrompt& prompt, Rng& rng) {
   // In turn, so that calls which are made together differ.
-  static constexpr std::array<const char*, 5> kApproaches = {"bottleneck", "structure",
-                                                             "arithmetic", "bottleneck", "data"};
-  const char* approach = kApproaches[turn_++ % kApproaches.size()];
+  static constexpr std::array<const char*, 6> kApproaches = {"bottleneck", "structure",  "data",
+                                                             "arithmetic", "bottleneck", "overlap"};
+  // Or a run that is resumed for each batch of answers would see only the first few.
+  if (turn_ == 0) turn_ = std::max(view_.state.candidates().size(), 1);
+  const char* approach = kApproaches[(turn_++ - 1) % kApproaches.size()];
   const Parent parent = ParentForModel(view_.state.archive(), rng).value_or(Parent());
   const std::vector<int64_t> others = OtherElites(parent.id, parent.island);
   const std::string arm = DrawArm(view_.state.Find(parent.id), !others.empty(), rng);

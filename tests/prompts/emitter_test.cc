@@ -58,6 +58,8 @@ TEST_F(LlmEmitterTest, WritesEditsAndCrossesWithEachChildOnItsParentsIsland) {
   }
   EXPECT_THAT(arms, testing::ElementsAre("cross", "edit", "write"));
   EXPECT_EQ(islands.size(), 2);
+  EXPECT_THAT(prompts_[0], HasSubstr("takes 10 ms, which is the time to beat."));
+  EXPECT_THAT(prompts_.back(), HasSubstr("takes 10 ms. The time to beat is "));
 }
 
 TEST_F(LlmEmitterTest, RepairsFromTheErrorKeepsTheIdeaAndGivesUpAtTheBoundAcrossResumes) {

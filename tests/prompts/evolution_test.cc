@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "archive/files.h"
+
 namespace landrace {
 namespace {
 
@@ -69,6 +71,18 @@ TEST_F(PromptPoolTest, KeepsSixteenWithTheBestAndRemembersEveryLineage) {
   EXPECT_FALSE(pool_.Find(1)->retired());
   EXPECT_TRUE(pool_.Find(20)->retired());
   EXPECT_EQ(pool_.Find(21)->parent(), 20);
+}
+
+TEST(EvolvePrompt, TakesAModelWrittenAnswer) {
+  proto::EvolvedPrompt parent;
+  *parent.mutable_sections() = FirstSections(PromptTexts());
+  const proto::EvolvedPrompt child =
+      EvolvePrompt(parent, FileContents("tests/prompts/model_written/evolution.md").value())
+          .value();
+  EXPECT_THAT(child.summary(), testing::StartsWith("All ten kernels were correct"));
+  EXPECT_THAT(child.sections().strategies(), HasSubstr("cache.\n- This CPU has AVX-512"));
+  EXPECT_THAT(child.sections().analysis(), HasSubstr("its time. Work out both floors"));
+  EXPECT_THAT(child.sections().analysis(), HasSubstr("is correct. After writing"));
 }
 
 TEST(EvolvePrompt, MakesUpToThreeEditsAndNoneToTheFormOfAnswers) {

@@ -87,6 +87,30 @@ TEST(ReplyParser, ReadsThePromptsOwnExamplesAsFilesThatResolve) {
   }
 }
 
+// model_written/ has a model's own answers to prompts for these tasks.
+TEST(ReplyParser, ReadsModelWrittenAnswersAsFilesThatResolve) {
+  const std::vector<std::tuple<std::string, std::string, proto::Device, DimOverrides, std::string>>
+      cases = {{"linear_bf16", "cuda", FakeHopper(), {}, "Run the product on wgmma"},
+               {"norm_silu",
+                "cuda",
+                FakeHopper(),
+                {{"rows", 4096}, {"cols", 5000}},
+                "One block per row"},
+               {"norm_silu", "opencl", FakeDevice(), {}, "Software-pipeline the rows"}};
+  for (const auto& [name, language, device, dims, idea] : cases) {
+    const std::string reply =
+        FileContents(fmt::format("tests/prompts/model_written/{}_{}.md", name, language)).value();
+    const ParsedReply parsed = ParseReply(reply, "");
+    EXPECT_THAT(parsed.idea, testing::StartsWith(idea));
+    proto::Kernel kernel;
+    kernel.set_target(device.target());
+    kernel.set_source(parsed.source.value());
+    EXPECT_THAT(reply, HasSubstr(Fenced(kernel.source(), language)));
+    const Task task = LoadTask(fmt::format("bench/prompts/{}.yaml", name), dims).value();
+    EXPECT_EQ(ResolveKernel(kernel, task, device).status(), absl::OkStatus()) << name;
+  }
+}
+
 TEST(ReplyParser, SaysWhyAReplyHasNoKernel) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "neither a whole file"},
