@@ -48,6 +48,20 @@ def test_dynamic_batch_and_tokens_fold_into_one_dim():
     assert traced.error(torch.randn(4, 7, 6), weight) < 1e-9
 
 
+def test_writes_to_slices_padding_and_gathers_within_a_row_fold_too():
+    def forward(x, labels):
+        turned = torch.empty_like(x)
+        turned[..., ::2], turned[..., 1::2] = -x[..., 1::2], x[..., ::2]
+        return nn.functional.pad(turned, (1, 2)), turned.gather(-1, labels[..., None])
+
+    def inputs(*rows):
+        return torch.randn(*rows, 6), torch.randint(6, rows)
+
+    traced = Traced(forward, *inputs(2, 5), dynamic=[{0: BATCH, 1: TOKENS}] * 2)
+    assert traced.manifest.run_time is not None
+    assert traced.error(*inputs(3, 7)) < 1e-9
+
+
 @pytest.mark.parametrize(
     "forward",
     [
@@ -60,6 +74,8 @@ def test_dynamic_batch_and_tokens_fold_into_one_dim():
         lambda x: x.transpose(0, 2) + x,
         lambda x: x.transpose(0, 1).contiguous(),
         lambda x: x / x.shape[1],
+        lambda x: nn.functional.pad(x, (0, 0, 1, -1)),
+        lambda x: x.gather(1, (x > 0).long()),
     ],
 )
 def test_work_that_tells_rows_apart_is_not_folded(forward):

@@ -192,8 +192,11 @@ def test_what_pytorch_decides_by_a_type_is_decided_alike():
     assert Traced(forward, *call).error(wide=False) < 1e-6
 
 
-def test_a_recurrent_layer_is_unrolled():
+def test_a_recurrent_layer_is_unrolled_unless_that_is_too_long(monkeypatch):
     assert Traced(nn.LSTM(3, 2), torch.randn(2, 1, 3)).error() < EXACT
+    monkeypatch.setattr("landrace.tracing.lowering._MOST_PARTS", 20)
+    with pytest.raises(TraceError, match=r"lstm\.input: unrolled, it is more than 20"):
+        Traced(nn.LSTM(3, 2), torch.randn(2, 1, 3))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

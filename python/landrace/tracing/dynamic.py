@@ -144,8 +144,8 @@ def dynamic_sizing(
         if not isinstance(symbol, int):
             sizing.symbols[str(symbol)] = _bounds(symbol, ranges, fixed.examples[symbol], least)
     if len(sizes) > 1:
-        folding = Folding(sizing.batch, sizing.tokens, dict(rows))
-        folding.follow(steps, needed)
+        folding = Folding(sizing.batch, sizing.tokens, dict(rows), needed)
+        folding.follow(steps)
         sizing.shapes = folding.shapes()
         sizing.rows = folding.rows
     return sizing

@@ -25,7 +25,7 @@ Rows = tuple[int, int]
 _ALONG_DIM = families.PART_VIEWS | words(
     "cat stack sum mean prod amax amin argmax argmin max min any all logsumexp var std var_mean "
     "std_mean linalg_vector_norm norm softmax log_softmax _softmax _log_softmax cumsum cumprod "
-    "glu flip roll repeat_interleave index_select slice_scatter select_scatter"
+    "glu flip roll repeat_interleave index_select gather slice_scatter select_scatter"
 )
 _NORMS = words("layer_norm native_layer_norm rms_norm")
 # The operand that may have rows, on any axis but its last.
@@ -37,6 +37,7 @@ class Folding:
     batch: Any
     tokens: Any
     rows: dict[Value, Rows]
+    needed: set[Value]
 
     def shapes(self) -> dict[Value, list[Any]]:
         folded = {}
@@ -46,9 +47,9 @@ class Folding:
             shape[tokens] = self.tokens
         return folded
 
-    def follow(self, steps: Sequence[Step], needed: set[Value]) -> None:
+    def follow(self, steps: Sequence[Step]) -> None:
         for step in steps:
-            for result in needed.intersection(step.outs):
+            for result in self.needed.intersection(step.outs):
                 carriers = [x for x in step.operands if x in self.rows]
                 if not carriers and not self._is_dynamic(step, result):
                     continue
@@ -87,6 +88,8 @@ class Folding:
             return rows
         if step.name in _ALONG_DIM:
             return self._beside_dim(step, carriers, result)
+        if step.name in ("pad", "constant_pad_nd"):
+            return rows if max(rows) < x.rank - len(step["pad"]) // 2 else None
         if step.name in _NORMS:
             inner = len(step["normalized_shape"])
             return rows if carriers == [step.first] and max(rows) < x.rank - inner else None
@@ -116,7 +119,7 @@ class Folding:
     def _broadcast(self, step: Step, carriers: list[Value], result: Value) -> Rows | None:
         from_the_end = {(self.rows[x][0] - x.rank, self.rows[x][1] - x.rank) for x in carriers}
         batch, tokens = from_the_end.pop()
-        others = [x for x in step.operands if x not in self.rows]
+        others = [x for x in step.operands if x in self.needed and x not in self.rows]
         if from_the_end or any(x.rank >= -batch and x.shape[batch] != 1 for x in others):
             return None
         return batch + result.rank, tokens + result.rank

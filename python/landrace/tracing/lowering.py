@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +23,7 @@ from landrace.tracing.spelling import Spelling
 from landrace.tracing.steps import TYPE_NAMES, Names, Step, Value, literal, results_of
 
 _DEEPEST = 12
+_MOST_PARTS = 4000  # Of one operator, such as a recurrent layer over a long sequence.
 
 
 def _has_rule(step: Step) -> bool:
@@ -70,6 +70,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if op._schema.is_mutable:
             raise NotImplementedError(op)
+        if len(self.steps) > _MOST_PARTS:
+            raise self.parent.origin.error(
+                f"{self.parent.label}: unrolled, it is more than {_MOST_PARTS} operators"
+            )
         if not any("Tensor" in str(result.type) for result in op._schema.returns):
             return op(*args, **kwargs)
         values, named = tree_map_only(torch.Tensor, self.value, (args, kwargs))
@@ -104,13 +108,16 @@ def _decompose(step: Step, names: Names) -> list[Step] | None:
     function = step.op.decompose if step.op._can_decompose() else decomposition_table.get(step.op)
     if step.op.namespace == "aten":
         function = DECOMPOSITIONS.get(step.name, function)
-    # Some change their temporaries in place. An LSTM would go to oneDNN whole.
+    # Some change their temporaries in place.
     for form in () if function is None else (function, torch.func.functionalize(function)):
-        with (
-            contextlib.suppress(Exception),
-            mock.patch.object(torch._C, "_get_mkldnn_enabled", bool),
-        ):
-            return _record(step, form, names)
+        try:
+            # An LSTM would go to oneDNN whole.
+            with mock.patch.object(torch._C, "_get_mkldnn_enabled", lambda: False):
+                return _record(step, form, names)
+        except TraceError:
+            raise
+        except Exception:
+            continue
     return None
 
 

@@ -64,7 +64,7 @@ def _scatter_along(step: Step, spell: Spelling) -> Expressions:
     if not x.rank or index.rank != x.rank or step["include_self"] is False:
         return None
     axis = step["dim"] % x.rank
-    spans = all(index.shape[at] == x.shape[at] for at in range(x.rank) if at != axis)
+    spans = all(spell(index.shape[at]) == spell(x.shape[at]) for at in range(x.rank) if at != axis)
     if not spans or (step["reduce"] and not adds):
         return None
     if source is None:
@@ -111,7 +111,11 @@ def _index_put(step: Step, spell: Spelling) -> Expressions:
     if index.dtype == torch.bool:
         return None if given else _put_under_mask(step, spell, axis, index)
     rows = given.pop(axis - 1, None)
-    by_row = rows is not None and rows.counts and rows.shape == index.shape == [x.shape[axis - 1]]
+    by_row = (
+        rows is not None
+        and rows.counts
+        and spell(rows.shape) == spell(index.shape) == spell([x.shape[axis - 1]])
+    )
     if given or index.rank != 1 or (rows is not None and not by_row):
         return None
     # The values' sizes, on the axes of x.
