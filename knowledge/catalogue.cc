@@ -89,9 +89,11 @@ absl::Status AddEdited(const Records& records, const Overlay& overlay,
                       overlay.Apply(records, ParsedPart<proto::Insight>(skim.SerializeAsString())));
   if (!edited) return absl::OkStatus();
   proto::Technique& technique = *edited->insight.mutable_technique();
-  if (edited->words != WordsOf(technique, edited->insight.situation())) {
+  if (const std::string was = WordsOf(technique, edited->insight.situation());
+      edited->words != was) {
     technique.clear_key();
-    technique.set_words(edited->words);
+    // It is still found by the technique's own name, which a model's wording may lack.
+    technique.set_words(was.substr(0, was.find(", rather than")) + "; " + edited->words);
   }
   builder.Add(ParsedPart<proto::InsightSkim>(edited->insight.SerializeAsString()));
   return absl::OkStatus();

@@ -271,6 +271,7 @@ TEST_F(WrittenRun, ReflectsOnWhatWasPredictedAndEditsWordsButNoMeasurement) {
   const proto::QueryReply reply = Ask("rms norm");
   ASSERT_EQ(reply.insights_size(), 2);
   EXPECT_EQ(reply.insights(0).technique(), "load 16 bytes a thread");
+  EXPECT_EQ(Ask("vectorize").insights().at(0).id(), reply.insights(0).id());
   EXPECT_THAT(reply.insights(0).when(), testing::EndsWith("only up to a length of 5000"));
   EXPECT_NEAR(reply.insights(0).gain(), std::sqrt(2), 1e-3);
   const proto::InsightEdit& edit = reply.insights(0).edits(0);
