@@ -133,7 +133,9 @@ class RecallEmitter final : public Emitter {
     sure_ = !advice.recipes.empty() &&
             (advice.recipes[0].same_workload || advice.recipes[0].weight >= kSureWeight);
     if (advice.past.empty() || !view_.task.has_graph()) return;
-    if (OutlineOf(view_.task, {}).stages.size() > kMostStagesScouted) return;
+    if (view_.state.candidates().size() >= kScoutedCandidates ||
+        OutlineOf(view_.task, {}).stages.size() > kMostStagesScouted)
+      return;
     scout_.emplace(view_, advice.past);
     ScoutDesigns(advice);
     const std::vector<Option> all = options_;

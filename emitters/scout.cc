@@ -14,7 +14,6 @@
 namespace landrace {
 namespace {
 
-constexpr int kScoutedCandidates = 150;
 constexpr int kStepsOfAClimb = 12;  // Bounds the time that one call spends generating.
 
 }  // namespace

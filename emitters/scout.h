@@ -15,6 +15,9 @@
 
 namespace landrace {
 
+// A task with this many candidates has little left to learn from the past.
+constexpr int kScoutedCandidates = 150;
+
 class Scout {
  public:
   // For a task with a graph.
