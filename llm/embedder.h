@@ -24,7 +24,7 @@ class Embedder {
 
 // `name` is "openai:MODEL", or "words" for none, which gives null. What is not given comes from
 // LANDRACE_EMBEDDER, and from LANDRACE_EMBEDDER_URL or OPENAI_BASE_URL. The key, if one is needed,
-// is LANDRACE_EMBEDDER_KEY or OPENAI_API_KEY.
+// is LANDRACE_EMBEDDER_KEY, or else the one that a chat model at that server would get.
 absl::StatusOr<std::unique_ptr<Embedder>> MakeEmbedder(const std::optional<std::string>& name,
                                                        const std::optional<std::string>& url);
 
