@@ -13,7 +13,7 @@ KEY = "a-made-up-key"
 
 
 @pytest.fixture(scope="module")
-def slurm(tmp_path_factory):
+def daemons(tmp_path_factory):
     require("ip", "nsenter", "munged", "slurmctld", "slurmd", "sbatch")
     cluster = Slurm(tmp_path_factory.mktemp("slurm"))
     try:
@@ -21,6 +21,13 @@ def slurm(tmp_path_factory):
         yield cluster
     finally:
         cluster.close()
+
+
+@pytest.fixture
+def slurm(daemons):
+    yield daemons
+    daemons.call("scancel", "--user=root")  # A test that failed must not fail the next.
+    wait_for(lambda: not daemons.jobs(), "an empty queue")
 
 
 def campaign(folder, slurm_section, target="opencl"):
