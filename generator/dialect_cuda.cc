@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view kCudaLibrary =
 #include "generator/device/library.cuh.inc"
+#include "generator/device/tiles.cuh.inc"
     ;
 
 class CudaDialect : public Dialect {

@@ -4,10 +4,10 @@
 //   partition.h    cuts the graph into stages, with stage.h and lowering.h inlining each one into a
 //                  scalar program (program.h)
 //   storage.h      gives what is stored its memory
-//   map_plan.h, fold_plan.h
+//   map_plan.h, fold_plan.h, product_plan.h
 //                  deal a stage's elements out to threads; access.h plans their loads, and passes.h
 //                  the order of reductions
-//   map_printer.h, fold_printer.h
+//   map_printer.h, fold_printer.h, product_printer.h
 //                  write the plan down, in either dialect.h, and decide nothing
 #include "generator/generator.h"
 
@@ -21,6 +21,7 @@
 #include "generator/fold_printer.h"
 #include "generator/map_printer.h"
 #include "generator/partition.h"
+#include "generator/product_printer.h"
 #include "generator/rewrites.h"
 #include "task/batching.h"
 
@@ -32,6 +33,7 @@ constexpr const char* kStyleGene = "program.style";
 Machine DescribeMachine(const proto::Device& device) {
   return {.cuda = device.target() == proto::TARGET_CUDA,
           .cpu = device.is_cpu(),
+          .tiles = !device.is_cpu() && device.max_threads_per_block() >= 256,
           .compute_capability = device.compute_capability(),
           .sm_count = std::max(1, device.sm_count()),
           .max_threads = std::max(1, device.max_threads_per_block()),
@@ -49,7 +51,7 @@ class FileAssembler {
     plain_ = reader.Word(kStyleGene, {"plain", "fused"}, "fused", Trait::kAlgorithm) == "plain";
     if (plain_) reader.Freeze();
     const std::optional<Task> rewritten =
-        plain_ || !scale.dim.empty() ? std::nullopt : RewriteGraph(task, machine_.cpu, reader);
+        plain_ || !scale.dim.empty() ? std::nullopt : RewriteGraph(task, machine_, reader);
     stages_ = CutIntoStages(rewritten ? *rewritten : task, scale, machine_, plain_, reader);
     storage_ = AssignStorage(rewritten ? *rewritten : task, scale, stages_);
   }
@@ -84,22 +86,32 @@ class FileAssembler {
     return name;
   }
 
-  absl::Status AddStage(const Stage& stage) {
+  // Gives the summary.
+  absl::StatusOr<std::string> AddKernels(const Stage& stage) {
     StageGenes genes(stage, storage_, machine_, plain_, reader_);
+    const auto add = [&](const std::vector<PrintedKernel>& kernels) {
+      kernels_.insert(kernels_.end(), kernels.begin(), kernels.end());
+    };
+    if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
+      LR_ASSIGN_OR_RETURN(const ProductPlan plan, PlanProduct(stage, *loop, genes));
+      add(PrintProduct(plan, KernelName("product", stage), storage_, *dialect_));
+      return plan.summary;
+    }
     const MapForm form = stage.frame.folds ? MapForm::kRows : ChooseMapForm(stage, genes);
     const std::string name = KernelName(stage.frame.folds ? "fold" : "map", stage);
-    std::string summary;
     if (form == MapForm::kRows) {
       LR_ASSIGN_OR_RETURN(const FoldPlan plan,
                           PlanFold(stage.frame.folds ? stage : AsRows(stage), genes));
-      for (PrintedKernel& kernel : PrintFold(plan, name, storage_, *dialect_))
-        kernels_.push_back(std::move(kernel));
-      summary = plan.summary;
-    } else {
-      const MapPlan plan = PlanMap(stage, form, genes);
-      kernels_.push_back(PrintMap(plan, name, storage_, *dialect_));
-      summary = plan.summary;
+      add(PrintFold(plan, name, storage_, *dialect_));
+      return plan.summary;
     }
+    const MapPlan plan = PlanMap(stage, form, genes);
+    add({PrintMap(plan, name, storage_, *dialect_)});
+    return plan.summary;
+  }
+
+  absl::Status AddStage(const Stage& stage) {
+    LR_ASSIGN_OR_RETURN(const std::string summary, AddKernels(stage));
     summaries_.push_back(stages_.size() > 1 ? stage.label + ": " + summary : summary);
     return absl::OkStatus();
   }

@@ -37,9 +37,9 @@ constexpr std::string_view kReservedWords =
     "step thread "
     "tile ";
 
-constexpr std::array<std::string_view, 14> kReservedPrefixes = {
-    "as_",   "cl_",  "cluster_", "convert_", "copy_", "fast_",  "floor_",
-    "from_", "get_", "maximum_", "minimum_", "to_",   "vload_", "vstore_"};
+constexpr std::array<std::string_view, 15> kReservedPrefixes = {
+    "as_",  "cl_",      "cluster_", "convert_", "copy_", "fast_",  "floor_", "from_",
+    "get_", "maximum_", "minimum_", "tile_",    "to_",   "vload_", "vstore_"};
 
 bool IsReserved(const std::string& name) {
   const std::string stem = name.substr(0, name.find_last_not_of("0123456789") + 1);

@@ -126,13 +126,23 @@ ValueId Lowering::LowerLoop(NodeId id, const Indices& index, const Indices& mask
   if (added) next_loop_variable_ += static_cast<int>(shape.size());
 
   Value loop{.kind = Kind::kLoop, .type = node.type.dtype, .combiner = CombinerOf(node)};
+  if (const auto tiled = boundaries_->tiled.find(id); tiled != boundaries_->tiled.end()) {
+    loop.tiled = true;
+    loop.node = id;
+    loop.rounding = tiled->second;
+  }
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] > 1) loop.loops.emplace_back(place->second + i, shape[i]);
   }
   const Indices along = AxisVariables(shape, place->second);
   loop.index = Flatten(along, shape);  // What an arg-reduction answers with.
   enclosing_trips_ *= loop.trips();
-  loop.operands = {LowerTerm(id, OperandIndex(task_->graph, id, index, along), mask)};
+  // A tile is computed whole, and a mask such as a triangle's would tie its rows to its columns.
+  bool unmasked = loop.tiled;
+  for (size_t axis = 0; axis < index.size(); ++axis)
+    unmasked = unmasked && index[axis].min() >= 0 && index[axis].max() < node.type.shape[axis];
+  loop.operands = {
+      LowerTerm(id, OperandIndex(task_->graph, id, index, along), unmasked ? Indices() : mask)};
   enclosing_trips_ /= loop.trips();
   return program_.Add(std::move(loop));
 }

@@ -16,6 +16,8 @@ struct Boundaries {
   std::set<NodeId> stored;   // Computed once, and loaded by later stages.
   std::set<NodeId> serial;   // Reductions that one thread loops over, where others span threads.
   std::set<NodeId> growing;  // With the run-time dim. They share no stage with other nodes.
+  // The serial products that suit tiles, each with the type whose precision its factors must keep.
+  std::map<NodeId, DType> tiled;
 };
 
 // The space that a stage runs over. A Map stage has one row.

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "generator/graph_queries.h"
+#include "generator/product_axes.h"
+#include "generator/product_cuts.h"
 
 namespace landrace {
 namespace {
@@ -39,10 +41,12 @@ class Partitioner {
   }
 
   std::vector<Stage> Run(bool plain) {
+    if (!plain && machine_.tiles && boundaries_.growing.empty()) ChooseProducts();
     ChooseSerialReductions();
     if (plain) StoreEveryOperator();
     Settle();
     if (!plain) {
+      SeparateProducts();
       ChooseLastPass();
       ChooseBoundaries();
       MergeStages();
@@ -74,11 +78,54 @@ class Partitioner {
     }
   }
 
+  // A tiled product has a stage to itself, with what is pointwise after it.
+  void ChooseProducts() {
+    std::vector<NodeId> products;
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      if (SuitsTiles(graph_, id)) products.push_back(id);
+    }
+    if (products.empty() ||
+        genes_.Word("program.products", {"loops", "tiles"}, "tiles", Trait::kMemory) == "loops") {
+      return;
+    }
+    for (NodeId id : products) {
+      boundaries_.serial.insert(id);
+      boundaries_.tiled[id] = PrecisionOfFactors(task_, id);
+      const Epilogue epilogue = FindEpilogue(graph_, id, boundaries_.stored);
+      if (!spreads_[epilogue.end] && !epilogue.meets_product) continue;
+      const bool optional = FoldedExtent(graph_, id) <= kLongestSerialReduction &&
+                            decided_.insert(epilogue.end).second;
+      if (!optional || ChoosesCut(epilogue.end, "store")) Cut(epilogue.end);
+    }
+  }
+
+  // Views can bring one product into a stage several times, as the halves of a gated unit do.
+  void SeparateProducts() {
+    const size_t cuts = chosen_cuts_.size();
+    for (const Stage& stage : stages_) {
+      const std::vector<ValueId> loops = TiledLoops(stage);
+      for (size_t i = 0; loops.size() > 1 && i < loops.size(); ++i)
+        Cut(stage.program[loops[i]].node);
+    }
+    if (chosen_cuts_.size() > cuts) Settle();
+  }
+
+  bool ChoosesCut(NodeId id, const std::string& preferred) {
+    return genes_.Word(labels_[id] + ".boundary", {"store", "fuse"}, preferred,
+                       Trait::kAlgorithm) == "store";
+  }
+
+  void Cut(NodeId id) {
+    boundaries_.stored.insert(id);
+    chosen_cuts_.insert(id);
+  }
+
   void ChooseSerialReductions() {
     for (NodeId id = 0; id < std::ssize(graph_); ++id) {
       const Node& node = graph_[id];
       const int64_t extent = FoldedExtent(graph_, id);
       if (extent == 1 || extent > kLongestSerialReduction || node.as<Scan>()) continue;
+      if (boundaries_.tiled.contains(id)) continue;
       const NodeId operand = node.operands[0];
       const bool window = node.as<Reduce>() && extent <= kLargestWindow &&
                           graph_[operand].as<View>() && !IsReshape(graph_, operand);
@@ -203,6 +250,7 @@ class Partitioner {
   // The preferred side of a boundary at this node, if one there could pay.
   std::optional<std::string> BoundaryAt(NodeId id) const {
     if (boundaries_.stored.contains(id) || !spreads_[id] || !IsOperator(id)) return std::nullopt;
+    if (decided_.contains(id) || boundaries_.tiled.contains(id)) return std::nullopt;
     if (FoldedExtent(graph_, id) > 1) return "fuse";
     if (reuse_[id] <= 1 || graph_[id].type.elements() == 1) return std::nullopt;
     const Arithmetic arithmetic = ArithmeticBelow(id);
@@ -215,10 +263,8 @@ class Partitioner {
   void ChooseBoundaries() {
     for (NodeId id = 0; id < std::ssize(graph_); ++id) {
       const std::optional<std::string> preferred = BoundaryAt(id);
-      if (preferred && genes_.Word(labels_[id] + ".boundary", {"store", "fuse"}, *preferred,
-                                   Trait::kAlgorithm) == "store") {
-        boundaries_.stored.insert(id);
-        chosen_cuts_.insert(id);
+      if (preferred && ChoosesCut(id, *preferred)) {
+        Cut(id);
         Settle();
       }
     }
@@ -244,6 +290,8 @@ class Partitioner {
     targets.merge(TargetsOf(stages_[later]));
     StageAttempt attempt = BuildStage(task_, boundaries_, targets);
     if (!attempt.fits || !attempt.unfusable.empty()) return std::nullopt;
+    const size_t products = TiledLoops(attempt.stage).size();
+    if (products > 1 || (products == 1 && attempt.stage.frame.folds)) return std::nullopt;
     return std::move(attempt.stage);
   }
 
@@ -272,6 +320,7 @@ class Partitioner {
   std::vector<bool> broadcast_;  // Whether it feeds a broadcast with no reduction between.
   Boundaries boundaries_;
   std::set<NodeId> chosen_cuts_;
+  std::set<NodeId> decided_;     // Their `boundary` gene has been read.
   std::set<NodeId> statistics_;  // They may share a stage with each other, but not with their rows.
   std::vector<Stage> stages_;
 };

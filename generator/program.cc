@@ -47,7 +47,7 @@ ValueId Program::Add(Value value) {
   }
   for (const auto& loop : value.loops) variables.erase(loop.first);
   if (value.kind == Value::Kind::kFold) variables = row_variables_;
-  if (value.kind == Value::Kind::kScan) {
+  if (value.kind == Value::Kind::kScan || value.kind == Value::Kind::kProduct) {
     variables = {kRowVariable, kColumnVariable, kElementVariable};
   }
   value.variables = std::move(variables);

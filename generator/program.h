@@ -40,6 +40,7 @@ struct Value {
     kLoop,         // `combiner` over `loops`, within one thread.
     kFold,         // `combiner` over the row.
     kScan,         // `combiner` up to this column. A second operand is the fold that starts it.
+    kProduct,      // What a tiled loop becomes, once its block has computed it.
   };
 
   Kind kind = Kind::kConstant;
@@ -54,6 +55,7 @@ struct Value {
   std::vector<Index> mask;
   int64_t extent = 0;
   std::vector<std::pair<int, int64_t>> loops;  // Each variable with its extent, outermost first.
+  bool tiled = false;  // The loop of `node`, a product in tiles; `rounding` is as in Boundaries.
 
   std::string name;       // The task's name for it, if any.
   VariableSet variables;  // All that it varies with, through data variables too. Set by Add.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "generator/graph_queries.h"
+#include "generator/product_axes.h"
 #include "task/graph_builder.h"
 #include "task/mistake.h"
 #include "task/scalar_ops.h"
@@ -110,6 +111,52 @@ Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
   };
 }
 
+// Split-K: a product with few tiles and many terms becomes a batch of shorter ones, and their sum.
+Rule SplitTerms(const Graph& graph, NodeId id, const Machine& machine, GeneReader& genes) {
+  constexpr int64_t kFewestTerms = 256;
+  constexpr int64_t kMostTerms = 16384;  // A longer f32 sum drifts past the tolerance.
+  if (!SuitsTiles(graph, id)) return nullptr;
+  const ProductAxes axes = FindProductAxes(graph, id);
+  const int64_t tiles =
+      axes.batch.size() * CeilDiv(axes.sides[0].size(), 128) * CeilDiv(axes.sides[1].size(), 128);
+  const Shape folded = FoldedShape(graph, id);
+  const auto longest = std::max_element(folded.begin(), folded.end());
+  const int axis = FoldedAxes(graph[id])[longest - folded.begin()];
+  const int64_t extent = *longest;
+  const int64_t terms = axes.terms.size();
+  const int64_t least = std::min(NextPowerOfTwo(CeilDiv(terms, kMostTerms)), extent);
+  const int64_t most = std::min({extent, terms / kFewestTerms, 4 * machine.sm_count / tiles});
+  const bool starved = 4 * tiles < machine.sm_count;
+  const int64_t wanted =
+      genes.Number(NodeLabels(graph)[id] + ".split_terms", PowersOfTwo(least, most),
+                   starved ? machine.sm_count / tiles : 1, Trait::kCoordination);
+  if (wanted == 1) return nullptr;
+  // Whole parts of a tile keep the loads aligned.
+  const int64_t unit = extent >= 64 * wanted ? 8 : 1;
+  const int64_t length = CeilDiv(extent, wanted * unit) * unit;
+  return [=](GraphBuilder& builder, const Node& node) {
+    const int64_t pieces = CeilDiv(extent, length);
+    Shape shape = builder[node.operands[0]].type.shape;
+    shape[axis] = length;
+    shape.insert(shape.begin(), pieces);
+    std::vector<Index> index = AxisVariables(shape);
+    index[axis + 1] = index[0] * length + index[axis + 1];
+    index.erase(index.begin());
+    Node partial = node;
+    partial.name.clear();
+    for (NodeId& operand : partial.operands) {
+      operand = builder.Add(
+          {View{index, {extent - 1 - index[axis]}, {}, 0.0}, {node.type.dtype, shape}, {operand}});
+    }
+    for (int& each : std::get<Contract>(partial.kind).axes) ++each;
+    partial.type.shape.insert(partial.type.shape.begin(), pieces);
+    TensorType total = partial.type;
+    total.shape[0] = 1;
+    const NodeId sum = builder.Add({Reduce{Combiner::kSum, {0}}, total, {builder.Add(partial)}});
+    return AddReshape(builder, sum, node.type.shape);
+  };
+}
+
 Task Rebuild(const Task& task, const std::map<NodeId, Rule>& rules) {
   GraphBuilder builder(task.inputs, false);
   std::vector<NodeId> renumbered;
@@ -127,11 +174,12 @@ Task Rebuild(const Task& task, const std::map<NodeId, Rule>& rules) {
 
 }  // namespace
 
-std::optional<Task> RewriteGraph(const Task& task, bool cpu, GeneReader& genes) {
+std::optional<Task> RewriteGraph(const Task& task, const Machine& machine, GeneReader& genes) {
   std::map<NodeId, Rule> rules;
   for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
     Rule rule = ShiftBeforeScan(task.graph, id);
-    if (!rule && !cpu) rule = JoinOddLines(task.graph, id, genes);
+    if (!rule && !machine.cpu) rule = JoinOddLines(task.graph, id, genes);
+    if (!rule && machine.tiles) rule = SplitTerms(task.graph, id, machine, genes);
     if (rule) rules[id] = std::move(rule);
   }
   if (rules.empty()) return std::nullopt;

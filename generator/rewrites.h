@@ -5,11 +5,12 @@
 #include <optional>
 
 #include "generator/gene_reader.h"
+#include "generator/schedule.h"
 #include "task/task.h"
 
 namespace landrace {
 
 // Nothing if no rule applies. The result has only the inputs, outputs, dims and graph.
-std::optional<Task> RewriteGraph(const Task& task, bool cpu, GeneReader& genes);
+std::optional<Task> RewriteGraph(const Task& task, const Machine& machine, GeneReader& genes);
 
 }  // namespace landrace

@@ -13,6 +13,7 @@ namespace landrace {
 struct Machine {
   bool cuda = false;
   bool cpu = false;
+  bool tiles = false;  // Whether products may be computed in tiles.
   int compute_capability = 0;
   int64_t sm_count = 1;
   int64_t max_threads = 1;

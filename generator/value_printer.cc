@@ -76,7 +76,7 @@ Expression ValuePrinter::Compute(ValueId id) {
       return PrintLoad(id);
     case Value::Kind::kLoop:
       return PrintLoop(value);
-    default:  // The Fold printer has bound every fold and scan by now.
+    default:  // The families' printers have bound every fold, scan and product by now.
       std::vector<Expression> operands;
       operands.reserve(value.operands.size());
       for (ValueId operand : value.operands) operands.push_back(Print(operand));

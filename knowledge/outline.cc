@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "generator/generator.h"
 #include "generator/partition.h"
@@ -14,7 +15,6 @@ namespace landrace {
 namespace {
 
 constexpr int64_t kWidestAccess = 16;
-constexpr const char* kLastPassGene = "program.last_pass";
 
 // How many steps of `variable` pass before the address first jumps.
 int64_t RunLength(const Index& address, int variable, int64_t extent) {
@@ -168,34 +168,36 @@ const StageOutline* Outline::StageOf(const std::string& gene) const {
 }
 
 Genome DefaultRewrites(const Task& task, const proto::Device& device) {
-  const Genome none;
-  GeneReader reader(none);
-  if (task.run_time == nullptr) RewriteGraph(task, device.is_cpu(), reader);
-  Genome genome;
-  for (const Gene& gene : reader.genes()) genome[gene.name] = gene.values[gene.chosen];
+  const std::set<std::string> kinds = {"join", "split_terms", "last_pass", "products"};
   std::vector<Gene> genes;
-  if (!device.is_cpu()) Generate(task, device, none, &genes).IgnoreError();
+  if (!device.is_cpu()) Generate(task, device, {}, &genes).IgnoreError();
+  Genome genome;
   for (const Gene& gene : genes) {
-    if (gene.name == kLastPassGene) genome[gene.name] = gene.values[gene.chosen];
+    if (kinds.contains(GeneKind(gene.name))) genome[gene.name] = gene.values[gene.chosen];
   }
   return genome;
 }
 
 Outline OutlineOf(const Task& task, const Genome& genome) {
+  // The machines below offer the choices that the genome has made.
+  const auto names = [&](const std::string& kind) {
+    return std::any_of(genome.begin(), genome.end(),
+                       [&](const auto& gene) { return GeneKind(gene.first) == kind; });
+  };
   GeneReader reader(genome);
   std::optional<Task> changed;
   RunTimeScale scale;
   if (task.run_time == nullptr) {
-    const bool joins = std::any_of(genome.begin(), genome.end(),
-                                   [](const auto& gene) { return gene.first.ends_with(".join"); });
-    changed = RewriteGraph(task, /*cpu=*/!joins, reader);
+    const Machine machine{
+        .cpu = !names("join"), .tiles = names("split_terms"), .sm_count = 1 << 16};
+    changed = RewriteGraph(task, machine, reader);
   } else if (absl::StatusOr<Batched> batched = AsBatched(task); batched.ok()) {
     changed = std::move(batched->task);
     scale = {batched->dim, batched->capacity, batched->tuned, batched->growth};
   }
   const Task& made = changed ? *changed : task;
-  // A device that offers the choice of a last pass, or one that does not.
-  const Machine machine{.cpu = !genome.contains(kLastPassGene), .max_shared = 32 << 10};
+  const Machine machine{
+      .cpu = !names("last_pass"), .tiles = names("products"), .max_shared = 32 << 10};
   std::vector<Stage> stages = CutIntoStages(made, scale, machine, /*plain=*/false, reader);
   const Storage storage = AssignStorage(made, scale, stages);
   Outline outline{.cuts = reader.genes()};

@@ -33,7 +33,7 @@ struct Outline {
   const StageOutline* StageOf(const std::string& gene) const;
 };
 
-// The generator's choices for the genes that rewrite the graph, which depend on the device.
+// The generator's choices for the genes that change the stages and that only a GPU offers.
 Genome DefaultRewrites(const Task& task, const proto::Device& device);
 
 // For a task with a graph, and any genome but the plain program's. Only the rewrites that the

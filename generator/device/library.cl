@@ -92,3 +92,8 @@ ushort to_f16(float x) {
     b = slots[lane > 0 ? -stride : 0];                                           \
     return lane > 0 ? COMBINED : a;                                              \
   }
+
+// --- tile_word:
+// Where a 16-byte part of a 128-byte row lies in a tile. Each of eight rows has its parts in
+// another order, so a column of parts covers all banks.
+int tile_word(int row, int part) { return row * 32 + (part ^ row % 8) * 4; }

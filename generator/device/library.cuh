@@ -1,6 +1,6 @@
 // Device code that generated CUDA kernels use. A kernel file gets only the sections that it needs.
 // Each section opens with its name, then the sections that it depends on. No toolkit header is
-// included, as those would triple the time to compile a candidate.
+// included, as those would triple the time to compile a candidate. tiles.cuh continues this file.
 
 // --- bf16:
 struct bf16 {

@@ -1,3 +1,3 @@
 landrace_test(generator
-  SOURCES agreement_test.cc cases.cc genes_test.cc
+  SOURCES agreement.cc agreement_test.cc cases.cc genes_test.cc product_test.cc
   DEPENDS landrace_generator landrace_device_testing)

@@ -23,6 +23,7 @@ struct Case {
   std::string compute;
   std::string rest = "outputs: [y]";
   Inputs values = Inputs::kSigned;
+  double bound = 0;  // On each element's error, where that of its type is too tight.
 
   std::string Text() const;
   Task Parse() const;

@@ -36,6 +36,15 @@ TEST_F(Recall, ReachesTheBestOfAnotherShapeAndOperatorInAThirdOfAColdSearchsEval
   EXPECT_EQ(warm.proposals[2].arm(), "seed") << "the generator's first guess must not wait long";
 }
 
+TEST_F(Recall, CarriesTheTilesOfAProductToOtherSizes) {
+  const std::string compute = "y = relu(x @ x.T)";
+  const Genome fitted = Fitted(OneLineTask("f32[4096, 1024]", compute),
+                               {{"y.engine", "mma"}, {"y.tile_columns", "32"}},
+                               OneLineTask("f32[3000, 2048]", compute));
+  EXPECT_EQ(fitted.at("y.engine"), "mma");
+  EXPECT_EQ(fitted.at("y.tile_columns"), "32");
+}
+
 TEST_F(Recall, BeginsATaskThatItHasSeenWithThatTasksWinner) {
   MadeUpSearch first(LongSoftmax());
   first.Run(12).Teach(folder_);

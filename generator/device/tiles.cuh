@@ -1,0 +1,163 @@
+// --- tile_word:
+// Where a 16-byte part of a 128-byte row lies in a tile. Each of eight rows has its parts in
+// another order, so a column of parts covers all banks. This is also wgmma's 128-byte swizzle.
+__device__ inline int tile_word(int row, int part) { return row * 32 + (part ^ row % 8) * 4; }
+
+// --- tile_allocation:
+// The swizzle goes by addresses, so tiles start at multiples of 1024 bytes.
+__device__ inline float* tile_allocation() {
+  extern __shared__ __align__(16) float tile_words[];
+  return tile_words + (0u - unsigned(__cvta_generic_to_shared(tile_words))) % 1024 / 4;
+}
+
+// --- tile_copy:
+// Starts to copy one part. Waiting leaves the last PENDING committed groups in flight.
+__device__ inline void tile_copy(float* to, const void* from) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned shared = __cvta_generic_to_shared(to);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(from) : "memory");
+#else
+  *(uint4*)to = *(const uint4*)from;
+#endif
+}
+__device__ inline void tile_copy_commit() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+template <int PENDING>
+__device__ inline void tile_copy_wait() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
+// --- tile_store_f16: f16 store
+__device__ inline void tile_store_f16(float* to, const float* terms) { store<8>((f16*)to, terms); }
+
+// --- tile_store_bf16: bf16 store
+__device__ inline void tile_store_bf16(float* to, const float* terms) {
+  store<8>((bf16*)to, terms);
+}
+
+// --- tile_store_tf32: f32 store
+// A tensor core would cut the last 13 bits off, which biases a sum.
+__device__ inline float to_tf32(float x) {
+  unsigned bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+  return __uint_as_float(bits & 0xffffe000u);
+}
+__device__ inline void tile_store_tf32(float* to, const float* terms) {
+  const float rounded[4] = {to_tf32(terms[0]), to_tf32(terms[1]), to_tf32(terms[2]),
+                            to_tf32(terms[3])};
+  store<4>(to, rounded);
+}
+
+// --- tile_store_split_tf32: tile_store_tf32
+// What rounding loses goes to a second plane, which keeps 22 bits in all.
+__device__ inline void tile_store_split_tf32(float* to, const float* terms, int plane) {
+  float rests[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) rests[i] = terms[i] - to_tf32(terms[i]);
+  tile_store_tf32(to, terms);
+  tile_store_tf32(to + plane, rests);
+}
+
+// --- tile_store_split_bf16: tile_store_bf16
+// What rounding loses goes to a second plane, which keeps 16 bits in all.
+__device__ inline void tile_store_split_bf16(float* to, const float* terms, int plane) {
+  float rests[8];
+#pragma unroll
+  for (int i = 0; i < 8; ++i) rests[i] = terms[i] - widen(to_bf16(terms[i]));
+  tile_store_bf16(to, terms);
+  tile_store_bf16(to + plane, rests);
+}
+
+// --- tile_mma: tile_word
+// Four matrices of 8 rows of one part. Each eight lanes point to the rows of one.
+__device__ inline void tile_load_matrices(unsigned* to, const float* row) {
+  const unsigned shared = __cvta_generic_to_shared(row);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+               : "r"(shared)
+               : "memory");
+}
+
+// Adds the product of two tiles to `sums`, or with FRESH replaces them. A warp has 32 rows of half
+// the columns. With two planes, the product of the two rests is left out.
+template <int ROWS, int COLUMNS, int PLANES, bool FRESH, class Instruction>
+__device__ inline void tile_mma(float (&sums)[COLUMNS / 2], const float* rows, const float* columns,
+                                Instruction instruction) {
+  const int lane = threadIdx.x % 32;
+  const int row = threadIdx.x / 64 * 32 + lane % 16;
+  const int column = threadIdx.x / 32 % 2 * (COLUMNS / 2) + lane / 16 * 8 + lane % 8;
+#pragma unroll
+  for (int i = 0; FRESH && i < COLUMNS / 2; ++i) sums[i] = 0;
+#pragma unroll
+  for (int part = 0; part < 8; part += 2) {
+    unsigned a[PLANES][2][4], b[PLANES][4];
+#pragma unroll
+    for (int i = 0; i < 2 * PLANES; ++i) {
+      tile_load_matrices(a[i / 2][i % 2],
+                         rows + tile_word(i / 2 * ROWS + i % 2 * 16 + row, part + lane / 16));
+    }
+#pragma unroll
+    for (int pair = 0; pair < COLUMNS / 32; ++pair) {
+#pragma unroll
+      for (int plane = 0; plane < PLANES; ++plane) {
+        tile_load_matrices(b[plane], columns + tile_word(plane * COLUMNS + pair * 16 + column,
+                                                         part + lane / 8 % 2));
+      }
+#pragma unroll
+      for (int piece = 0; piece < 4; ++piece) {
+        const int down = piece / 2, across = piece % 2;
+        float* const sum = sums + down * (COLUMNS / 4) + (2 * pair + across) * 4;
+#pragma unroll
+        for (int term = 2 * PLANES - 2; term >= 0; --term) {
+          instruction(sum, a[term / 2][down], b[term % 2] + 2 * across);
+        }
+      }
+    }
+  }
+}
+
+// --- tile_wgmma:
+// Lets the tensor cores see what this thread has written to shared memory.
+__device__ inline void tile_wgmma_fence() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Its address, 1024 bytes from each eight rows to the next, and the 128-byte swizzle.
+__device__ inline long long tile_descriptor(const float* tile) {
+  const unsigned shared = __cvta_generic_to_shared(tile);
+  return (shared & 0x3ffff) >> 4 | 1ll << 16 | 64ll << 32 | 1ll << 62;
+}
+
+// Starts to add the product of two tiles to `sums`, or with FRESH to replace them. Four warps have
+// 64 rows. With two planes, the small products come first, and that of the two rests is left out.
+template <int ROWS, int COLUMNS, int PLANES, bool FRESH, class Instruction>
+__device__ inline void tile_wgmma(float (&sums)[COLUMNS / 2], const float* rows,
+                                  const float* columns, Instruction instruction) {
+  const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
+  const long long a = tile_descriptor(rows + group * 64 * 32), b = tile_descriptor(columns);
+#pragma unroll
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+  for (int term = 2 * PLANES - 2; term >= 0; --term) {
+#pragma unroll
+    for (int part = 0; part < 8; part += 2) {
+      const bool first = term == 2 * PLANES - 2 && part == 0;
+      instruction(sums, a + (term / 2 * ROWS * 8 + part), b + (term % 2 * COLUMNS * 8 + part),
+                  !(FRESH && first));
+    }
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int SUMS>
+__device__ inline void tile_wgmma_wait(float (&sums)[SUMS]) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+#pragma unroll
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}

@@ -1,0 +1,142 @@
+// The Contract family. PoCL runs its FMA engine, which has the same loaders and epilogue as the
+// others; those are compiled everywhere, and run where there is a card.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "task/kernel_file.h"
+#include "tests/generator/agreement.h"
+#include "tests/workers/device_testing.h"
+
+namespace landrace {
+namespace {
+
+using testing::HasSubstr;
+
+const std::vector<Case>& ProductCases() {
+  constexpr double kTf32 = 4e-3;
+  const std::string y = "outputs: [y]";
+  // clang-format off
+  static const std::vector<Case> cases = {
+      {"odd", "a: 'f32[131, 77]', b: 'f32[77, 71]', c: 'f32[71]'", "y = tanh(a @ b * 0.1 + c)"},
+      {"linear", "x: 'f32[2, 140, 168]', w: 'f32[264, 168]', r: 'f32[2, 140, 264]'", "y = relu(linear(x, w)); r = r + y", "outputs: [y]\nupdates: [r]"},
+      {"linear_bf16", "x: 'bf16[300, 328]', w: 'bf16[264, 328]', c: 'bf16[264]'", "y = linear(x, w, c)"},
+      {"batched_f16", "a: 'f16[3, 136, 70]', b: 'f16[3, 136, 132]'", "y = f32(a.transpose(1, 2) @ b)"},
+      {"long", "a: 'f32[33, 5003]', b: 'f32[5003, 5]'", "y = softmax(a @ b * 0.01, -1)"},
+      {"gated", "t: 'f32[50, 40]', i: 'i64[67]', g: 'f32[40, 48]', u: 'f32[40, 48]', d: 'f32[48, 9]'", "x = t[i] * 0.2; y = (silu(x @ g) * (x @ u)) @ d"},
+      {"views", "a: 'f32[45, 24]', b: 'f32[24, 80]'", "g, u = chunk(triu(a @ b), 2, -1); y = pad((g * u).T @ a, [1, 2, 0, 3]).T"},
+      {"convolution", "x: 'f32[2, 16, 13, 12]', w: 'f32[24, 16, 3, 3]', c: 'f32[24]'", "y = max_pool2d(relu(conv2d(x, w, c, padding=1, allow_tf32=True)), 2)", y, Inputs::kSigned, kTf32},
+      {"grouped", "x: 'bf16[3, 6, 21, 17]', w: 'bf16[20, 3, 3, 2]'", "y = conv2d(x, w, stride=[2, 1], padding=2, dilation=[1, 2], groups=2)"},
+      {"transposed", "x: 'f32[2, 8, 7, 9]', w: 'f32[8, 5, 3, 4]'", "y = conv_transpose2d(x, w, stride=[2, 3], padding=[1, 2], output_padding=1, allow_tf32=False)"}};
+  // clang-format on
+  return cases;
+}
+
+// The best guess, each engine's, and random genomes.
+std::vector<Generated> ProductPrograms(const Case& example, const Task& task,
+                                       const proto::Device& device, int rounds) {
+  std::vector<Generated> programs = {Generate(task, device, {}).value()};
+  for (const char* engine : {"fma", "mma"}) {
+    Genome genome;
+    for (const Gene& gene : programs[0].genes) {
+      if (gene.name.ends_with(".engine")) genome[gene.name] = engine;
+    }
+    if (!genome.empty()) programs.push_back(Generate(task, device, genome).value());
+  }
+  std::mt19937_64 random = RandomFor(example.name);
+  for (int i = 0; i < Setting("LANDRACE_TEST_ROUNDS", rounds); ++i)
+    programs.push_back(RandomProgram(task, device, random));
+  return programs;
+}
+
+using Products = testing::TestWithParam<size_t>;
+
+TEST_P(Products, AgreeOnOpenCl) {
+  if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
+  const Case& example = ProductCases()[GetParam()];
+  const Task task = example.Parse();
+  std::vector<Generated> programs = ProductPrograms(example, task, FakeOpenClGpu(), 0);
+  ASSERT_THAT(programs[0].summary, HasSubstr("product by fma"));
+  if (GetParam() % 3 == 0) {
+    Genome packed;
+    for (const Gene& gene : programs[0].genes) {
+      if (gene.name.ends_with("_source")) packed[gene.name] = "packed";
+    }
+    programs[0] = Generate(task, FakeOpenClGpu(), packed).value();
+    ASSERT_THAT(programs[0].summary, HasSubstr("packed"));
+  }
+  ExpectAgreement(example, task, proto::TARGET_OPENCL, programs);
+}
+
+TEST_P(Products, AgreeOnCuda) {
+  const proto::Device* card = TestDevice(proto::TARGET_CUDA);
+  if (card == nullptr) GTEST_SKIP() << "no CUDA device";
+  const Case& example = ProductCases()[GetParam()];
+  const Task task = example.Parse();
+  ExpectAgreement(example, task, proto::TARGET_CUDA, ProductPrograms(example, task, *card, 12));
+}
+
+TEST_P(Products, CompileWithoutADevice) {
+  const Case& example = ProductCases()[GetParam()];
+  const Task task = example.Parse();
+  for (const int capability : {90, GetParam() % 2 == 0 ? 80 : 75}) {
+    const proto::Device device = FakeCudaDevice(capability);
+    std::mt19937_64 random = RandomFor(example.name);
+    for (int i = 0; i < Setting("LANDRACE_TEST_ROUNDS", 1); ++i) {
+      const Generated generated =
+          i == 0 ? Generate(task, device, {}).value() : RandomProgram(task, device, random);
+      const auto plan = ResolveKernel(AsKernel(generated, proto::TARGET_CUDA), task, device);
+      ASSERT_TRUE(plan.ok()) << plan.status() << "\n" << generated.source;
+      const absl::Status compiled = CompileForCuda(*plan, capability);
+      if (absl::IsNotFound(compiled)) GTEST_SKIP() << compiled;
+      EXPECT_TRUE(compiled.ok()) << generated.summary << "\n" << compiled;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Generator, Products, testing::Range<size_t>(0, ProductCases().size()),
+                         [](const auto& each) { return ProductCases()[each.param].name; });
+
+std::string ScheduleOf(const std::string& inputs, const std::string& compute, int capability = 90) {
+  const Task task = Case{"product", inputs, compute}.Parse();
+  return Generate(task, FakeCudaDevice(capability), {}).value().summary;
+}
+
+TEST(ProductDefaults, TermsKeepThePrecisionThatTheTaskNeeds) {
+  const std::string singles = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]'";
+  EXPECT_THAT(ScheduleOf(singles, "y = a @ b"), HasSubstr("wgmma in split_tf32"));
+  EXPECT_THAT(ScheduleOf(singles, "y = a @ b", 80), HasSubstr("fma in f32"));
+  EXPECT_THAT(ScheduleOf(singles, "y = matmul(a, b, allow_tf32=True)", 80),
+              HasSubstr("mma in tf32"));
+  EXPECT_THAT(ScheduleOf("a: 'bf16[4096, 4096]', b: 'bf16[4096, 4096]'", "y = linear(a, b)"),
+              HasSubstr("in bf16, tiles of 128 copied rows x 128 copied columns"));
+}
+
+TEST(ProductDefaults, ATransposedConvolutionGoesByStridePhase) {
+  EXPECT_THAT(ScheduleOf("x: 'f32[8, 32, 64, 64]', w: 'f32[32, 16, 4, 4]'",
+                         "y = conv_transpose2d(x, w, stride=2, padding=1)"),
+              testing::AllOf(HasSubstr("x 64 "), HasSubstr("by stride phase")));
+}
+
+TEST(ProductDefaults, FewTilesOfManyTermsAreSplit) {
+  const Task task =
+      Case{"long", "a: 'f32[256, 524288]', b: 'f32[524288, 256]'", "y = a @ b"}.Parse();
+  const Generated generated = Generate(task, FakeCudaDevice(90), {}).value();
+  EXPECT_THAT(generated.genome,
+              testing::Contains(testing::Pair(testing::EndsWith("split_terms"), "32")));
+}
+
+TEST(ProductDefaults, ViewsOfAProductKeepItsTiles) {
+  const std::string pair = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]'";
+  for (const char* compute : {"y = triu(a @ b)", "g, u = chunk(a @ b, 2, -1); y = g * u"})
+    EXPECT_THAT(ScheduleOf(pair, compute), HasSubstr("128 packed rows x 128 packed columns"));
+}
+
+TEST(ProductDefaults, WorkWithNoReuseIsNotTiled) {
+  EXPECT_THAT(ScheduleOf("a: 'f32[4096, 4096]', v: 'f32[4096]'", "y = a @ v"), HasSubstr("fold"));
+  EXPECT_THAT(
+      ScheduleOf("x: 'f32[8, 32, 64, 64]', w: 'f32[32, 1, 3, 3]'", "y = conv2d(x, w, groups=32)"),
+      HasSubstr("strips"));
+}
+
+}  // namespace
+}  // namespace landrace
