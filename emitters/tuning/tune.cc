@@ -185,7 +185,9 @@ absl::Status TuneEmitter::AdmitNewCandidates(Rng& rng) {
   }
   for (; seen_ < count; ++seen_) {
     if (seen_ >= kFirst && seen_ < count - kLast && !elites.contains(seen_ + 1)) continue;
-    const proto::Candidate& candidate = *view_.state.Find(seen_ + 1);
+    proto::Candidate scratch;
+    const proto::Candidate& candidate = view_.state.candidates().Peek(seen_ + 1, scratch);
+    if (candidate.emitter() == "schedule") continue;  // The generator declares no params.
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(candidate));
     if (TunedSource* source = SourceOf(proposal, rng)) {
       source->Admit(candidate.id(), proposal.kernel());
