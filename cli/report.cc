@@ -23,8 +23,7 @@ std::string Field(std::string_view label, const std::string& text) {
 
 std::string WhyStopped(const Store& store, const TaskState& state) {
   if (!state.finished()) {
-    return fmt::format("not finished; unless it is still running, `landrace resume {}` continues",
-                       ShellWord(store.folder().string()));
+    return "not finished; unless it is still running, `landrace resume` on its folder continues";
   }
   if (state.finish().winner() == 0) return "failed: " + state.finish().failure();
   if (PyTorchDisagrees(store, state)) return "failed: PyTorch disagrees with the winner";
