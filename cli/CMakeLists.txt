@@ -11,6 +11,6 @@ set_source_files_properties(grammar.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECO
 
 landrace_program(landrace SOURCES main.cc DEPENDS landrace_cli)
 
-foreach(folder campaigns kb llm mcp service torch tune)
+foreach(folder campaigns dashboard kb llm mcp service torch tune)
   add_subdirectory(${folder})
 endforeach()

@@ -1,6 +1,7 @@
 #include "cli/declarations.h"
 
 #include "cli/campaigns/campaign_commands.h"
+#include "cli/dashboard/dashboard_commands.h"
 
 namespace landrace {
 namespace {
@@ -30,6 +31,7 @@ void AddMachineFlags(Grammar app, Invocation& in) {
   SearchFlags& flags = in.search;
   app.Value("--listen", "HOST:PORT", flags.listen, "Take workers on this address");
   AddListenerFlags(app, in.service);
+  AddDashboardFlags(app, in.service, /*on_by_default=*/false);
   app.Value("--local-workers", "N", flags.local_workers, "Workers to start here (1)");
   AddCandidates(app, in);
 }

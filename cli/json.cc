@@ -146,7 +146,10 @@ Json ElitesJson(const TaskState& state) {
 absl::StatusOr<Json> CandidateJson(const Store& store, const TaskState& state,
                                    const proto::Candidate& candidate) {
   LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, store.ProposalOf(candidate));
-  LR_ASSIGN_OR_RETURN(const proto::Result result, store.ResultAt(candidate.verdict_event()));
+  proto::Result result;
+  if (candidate.verdict() != proto::VERDICT_UNSPECIFIED) {
+    LR_ASSIGN_OR_RETURN(result, store.ResultAt(candidate.verdict_event()));
+  }
   Json json;
   json["id"] = candidate.id();
   json["parent"] = OrNull(candidate.parent() != 0, candidate.parent());
@@ -217,7 +220,7 @@ Json RunTimeJson(const Task& task) {
   return {{"name", dim.name()}, {"low", dim.low()}, {"high", dim.high()}, {"family", dim.family()}};
 }
 
-absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state) {
+absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state, bool elites) {
   LR_ASSIGN_OR_RETURN(const TaskSummary summary, Summarize(store, state));
   const std::optional<BestKernel>& best = summary.best;
   Json json;
@@ -249,7 +252,7 @@ absl::StatusOr<Json> TaskJson(const Store& store, const TaskState& state) {
   json["best"] = best ? BestJson(state, *best, summary.limit_ms) : Json();
   json["cells"] = state.archive().Elites().size();
   json["axes"] = AxesJson(state.archive().descriptors());
-  json["elites"] = ElitesJson(state);
+  if (elites) json["elites"] = ElitesJson(state);
   json["notes"] = summary.notes;
   if (!summary.why_no_counters.empty()) json["notes"].push_back(summary.why_no_counters);
   return json;
@@ -268,7 +271,7 @@ Json DeviceJson(const proto::Device& device) {
 
 }  // namespace
 
-absl::StatusOr<std::string> RunJson(const Store& store, bool candidates) {
+absl::StatusOr<std::string> RunJson(const Store& store, bool candidates, bool elites) {
   Json json;
   json["folder"] = FullPath(store.folder());
   json["version"] = store.state().settings().version();
@@ -278,7 +281,7 @@ absl::StatusOr<std::string> RunJson(const Store& store, bool candidates) {
   if (!llm.json.empty()) json["llm"] = Json::parse(llm.json);
   json["tasks"] = Json::array();
   for (const TaskState& state : store.state().tasks()) {
-    LR_ASSIGN_OR_RETURN(Json task, TaskJson(store, state));
+    LR_ASSIGN_OR_RETURN(Json task, TaskJson(store, state, elites));
     if (candidates) {
       Json& list = task["candidates"] = Json::array();
       for (const proto::Candidate& candidate : state.candidates()) {
@@ -288,6 +291,14 @@ absl::StatusOr<std::string> RunJson(const Store& store, bool candidates) {
     }
     json["tasks"].push_back(std::move(task));
   }
+  return Dump(json);
+}
+
+std::string EliteListJson(const TaskState& state) { return Dump(ElitesJson(state)); }
+
+absl::StatusOr<std::string> OneCandidateJson(const Store& store, const TaskState& state,
+                                             const proto::Candidate& candidate) {
+  LR_ASSIGN_OR_RETURN(const Json json, CandidateJson(store, state, candidate));
   return Dump(json);
 }
 

@@ -19,7 +19,12 @@ struct ExportedFile {
 };
 
 // Each ends with a line end.
-absl::StatusOr<std::string> RunJson(const Store& store, bool candidates);
+absl::StatusOr<std::string> RunJson(const Store& store, bool candidates, bool elites = true);
+// A task's "elites".
+std::string EliteListJson(const TaskState& state);
+// One entry of a task's "candidates". It also takes one that has no verdict yet.
+absl::StatusOr<std::string> OneCandidateJson(const Store& store, const TaskState& state,
+                                             const proto::Candidate& candidate);
 // `baseline` names the kernel that the result was compared with, if any.
 std::string CheckJson(const Task& task, const proto::Result& result, const std::string& baseline,
                       uint64_t seed);

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cli/campaigns/campaign_commands.h"
+#include "cli/dashboard/dashboard_commands.h"
 #include "cli/declarations.h"
 #include "cli/json.h"
 #include "cli/mcp/mcp.h"
@@ -18,6 +19,7 @@ Exit Dispatch(const std::vector<std::string>& words) {
   return Grammar::Run(words, [&](Grammar program) {
     DeclareSearchCommands(program, invocation);
     DeclareExportCommand(program, invocation);
+    DeclareDashboardCommands(program, invocation);
     DeclareCampaignCommands(program, invocation);
     DeclareTraceCommand(program, invocation);
     DeclareKbCommands(program, invocation);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "cli/dashboard/live_dashboard.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/service/listening.h"
@@ -61,7 +62,10 @@ class RunVenue final : public Venue {
   RunVenue(Staffing staffing, DispatchRules rules)
       : staffing_(std::move(staffing)), coordinator_(std::move(rules)) {}
 
-  ~RunVenue() override { Vacate(); }
+  ~RunVenue() override {
+    Vacate();
+    if (dashboard_ != nullptr) dashboard_->Linger();
+  }
 
   absl::Status Prepare(const proto::Device& required, const proto::Settings& settings) {
     LR_ASSIGN_OR_RETURN(const Listening listening,
@@ -80,6 +84,9 @@ class RunVenue final : public Venue {
                         KnowledgeToServe(staffing_.listen.empty() ? "" : settings.knowledge()));
     LR_ASSIGN_OR_RETURN(server_,
                         Server::Start(listening, coordinator_, &desk_, std::move(knowledge)));
+    LR_ASSIGN_OR_RETURN(dashboard_,
+                        LiveDashboard::OpenBeside(*server_, staffing_.service,
+                                                  /*on_by_default=*/false, staffing_.folder));
     return absl::OkStatus();
   }
 
@@ -130,6 +137,9 @@ class RunVenue final : public Venue {
       LR_RETURN_IF_ERROR(Announce(*server_, store.folder()));
       announced_in_ = store.folder();
     }
+    if (dashboard_ != nullptr) {
+      LR_RETURN_IF_ERROR(dashboard_->Show(store.folder(), {server_->local_address()}));
+    }
     workers_.emplace(LocalWorkerLaunches(*server_, staffing_.local_workers, local_.target(), gpus_,
                                          store.state().settings().llm()));
     return workers_->Tend(0);
@@ -165,6 +175,7 @@ class RunVenue final : public Venue {
   Coordinator coordinator_;
   OneRunDesk desk_;
   std::unique_ptr<Server> server_;
+  std::unique_ptr<LiveDashboard> dashboard_;  // May be null.
   std::optional<LocalWorkers> workers_;
   std::filesystem::path announced_in_;
   std::vector<std::function<absl::Status()>> duties_;

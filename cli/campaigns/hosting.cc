@@ -91,6 +91,9 @@ void TellOfDetachment(const Invocation& invocation, const Store& store,
 absl::StatusOr<Hosting> ReadHosting(const Invocation& invocation) {
   const CampaignFlags& flags = invocation.campaign;
   if (flags.detach && !flags.slurm) return absl::InvalidArgumentError("--detach needs --slurm");
+  if (flags.detach && (invocation.service.dashboard || invocation.service.dashboard_listen)) {
+    return absl::InvalidArgumentError("`landrace dashboard DIR` shows a run that has --detach");
+  }
   if (flags.state_dir == "")
     return absl::InvalidArgumentError("--state-dir takes a folder, not ''");
   if (flags.checkpoint_every && !flags.state_dir) {

@@ -86,6 +86,7 @@ absl::StatusOr<Listening> ReadListening(const std::string& listen, const Service
                       .advertised = flags.advertise.value_or("")};
   const bool own_identity = flags.tls_cert || flags.tls_key;
   if (listen.empty()) {
+    if (flags.dashboard_listen) return Listening();  // The other flags are then the dashboard's.
     if (!flags.token_file && !own_identity && !flags.advertise) return listening;
     return absl::InvalidArgumentError("--token-file, --tls-cert and --advertise need --listen");
   }

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "cli/dashboard/live_dashboard.h"
 #include "cli/flag_values.h"
 #include "cli/json.h"
 #include "cli/service/listening.h"
@@ -66,7 +67,11 @@ Exit ServeCommand(const Invocation& invocation) {
   Depot depot(folder, offer, coordinator, Tell);
   LR_ASSIGN_OR_RETURN(const auto server,
                       Server::Start(listening, coordinator, &depot, std::move(knowledge)));
+  LR_ASSIGN_OR_RETURN(
+      const auto dashboard,
+      LiveDashboard::OpenBeside(*server, invocation.service, /*on_by_default=*/true, folder));
   LR_RETURN_IF_ERROR(Announce(*server, folder));
+  if (dashboard != nullptr) LR_RETURN_IF_ERROR(dashboard->Show(folder, {server->local_address()}));
   Tell(fmt::format(
       "campaigns go to {0}; `landrace worker --connect {0}` adds this machine's devices",
       ShellWord(folder.string())));

@@ -1,3 +1,4 @@
+#include "cli/dashboard/dashboard_commands.h"
 #include "cli/declarations.h"
 #include "cli/service/service_commands.h"
 
@@ -27,6 +28,7 @@ void DeclareServe(Grammar program, Invocation& in) {
   serve.Value("--out", "DIR", in.out, "Holds a run's folder for each campaign (campaigns)");
   serve.Value("--listen", "HOST:PORT", in.search.listen, "Its address (a private socket)");
   AddListenerFlags(serve, in.service);
+  AddDashboardFlags(serve, in.service, /*on_by_default=*/true);
   serve.Value("--local-workers", "N", in.search.local_workers, "Workers to start here (0)");
   AddTarget(serve, in);
   serve.Value("--knowledge", "DIR|none", in.search.knowledge,

@@ -10,6 +10,9 @@ struct Invocation;
 struct ServiceFlags {
   Flag token_file, tls_cert, tls_key, advertise;
   Flag patience, name, supervisor;
+  Flag dashboard_listen;
+  bool dashboard = false;
+  bool no_dashboard = false;
   std::string campaign;
   bool wait = false;
   bool peers = false;
