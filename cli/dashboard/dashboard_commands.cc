@@ -28,8 +28,7 @@ absl::Status CheckKnowledgeToShow(const Flag& flag) {
 
 absl::StatusOr<std::filesystem::path> ReadReportFile(const Invocation& in) {
   if (in.connect && !in.out) return absl::InvalidArgumentError("give --out with the file to write");
-  const std::filesystem::path file =
-      in.out.value_or(std::filesystem::path(in.folder) / "report.html");
+  std::filesystem::path file = in.out.value_or(std::filesystem::path(in.folder) / "report.html");
   std::error_code ignored;
   if (file.has_filename() &&
       (!exists(file, ignored) || std::filesystem::is_regular_file(file, ignored))) {

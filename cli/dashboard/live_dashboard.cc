@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds kLingering(2500);
 
 absl::StatusOr<std::filesystem::path> KeepDashboardToken(const Listening& listening,
                                                          const std::filesystem::path& folder) {
-  const std::filesystem::path file =
+  std::filesystem::path file =
       listening.token_file.empty() ? PublishedFile(folder, kTokenFile) : listening.token_file;
   std::error_code ignored;
   if (std::filesystem::exists(file, ignored)) return file;

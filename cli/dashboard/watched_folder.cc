@@ -1,6 +1,7 @@
 #include "cli/dashboard/watched_folder.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "archive/store_folder.h"
@@ -47,7 +48,8 @@ std::vector<std::string> WatchedFolder::CampaignsIn(const std::filesystem::path&
     if (IsFolderOfRun(entry.path())) names.push_back(entry.path().filename());
   }
   std::sort(names.begin(), names.end(), [](const std::string& a, const std::string& b) {
-    return std::pair(std::atoll(a.c_str()), a) < std::pair(std::atoll(b.c_str()), b);
+    return std::pair(std::strtoll(a.c_str(), nullptr, 10), a) <
+           std::pair(std::strtoll(b.c_str(), nullptr, 10), b);
   });
   return names;
 }

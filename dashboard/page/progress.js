@@ -35,9 +35,12 @@ function recordSet({columns: {ms}, order, records}) {
   };
 }
 
-function winnerSet({best, error, finished}, {order}) {
+const hasPeers = (task) => task.pytorch?.peers.length > 0;
+
+function winnerSet(task, {order}) {
+  const {best, error, finished} = task;
   return best && finished && !error && {
-    label: 'winner',
+    label: hasPeers(task) ? 'winner, timed beside PyTorch' : 'winner',
     data: [{x: order.indexOf(best.id) + 1, y: best.ms, id: best.id, what: 'the winner, measured again'}],
     pointRadius: 7, pointHoverRadius: 8, borderWidth: 2, borderColor: themeColour('good'),
     backgroundColor: 'transparent', order: 1,
@@ -100,7 +103,8 @@ function timeRange(task, times, near) {
   const levels = levelsOf(task).map(({ms}) => ms);
   const fastest = times.reduce((a, b) => Math.min(a, b), task.best?.ms ?? Infinity);
   const least = Math.min(fastest, ...levels.filter((ms) => !near || ms > fastest / 1.5));
-  const most = near ? 1.3 * fastest : [...times, ...levels].reduce((a, b) => Math.max(a, b));
+  const most = near ? 1.3 * fastest :
+    [...times, ...levels].reduce((a, b) => Math.max(a, b), task.best?.ms ?? 0);
   const margin = Math.max((most / least) ** 0.09, 1.01);
   return {min: least / margin, max: most * margin};
 }
@@ -165,7 +169,8 @@ class ProgressChart {
     const step = dotStep(history.order);
     return el('div.toolbar',
       hint(step > 1 ? `A dot for one candidate in ${step}; the line has every record.` :
-        'A dot for each correct candidate. Click one to see it.'),
+        'A dot for each correct candidate. Click one to see it.',
+      hasPeers(task) && ' Compare PyTorch with the ring only.'),
       segments([[false, 'All'], [true, 'Near the best']], this.near, (near) => {
         this.near = near;
         this.redraw();

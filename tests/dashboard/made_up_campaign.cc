@@ -152,7 +152,7 @@ absl::Status WriteCampaign(const std::string& folder, const std::string& text, i
 int main(int argc, char** argv) {
   const absl::Status status =
       argc < 3 ? absl::InvalidArgumentError("give RUN and TEXT")
-               : landrace::WriteCampaign(argv[1], argv[2], argc > 3 ? std::atoi(argv[3]) : 0);
+               : landrace::WriteCampaign(argv[1], argv[2], argc > 3 ? std::stoi(argv[3]) : 0);
   if (status.ok()) return 0;
   fmt::print(stderr, "made_up_campaign: {}\n", std::string(status.message()));
   return 1;
