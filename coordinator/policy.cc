@@ -18,7 +18,9 @@ bool BudgetIsSpent(const proto::Settings& settings, double search_seconds) {
 
 double LimitMs(const Task& task, const proto::Device& device) {
   if (!task.has_graph()) return 0;
-  const Cost cost = CompulsoryCost(task);
+  Cost cost = CompulsoryCost(task);
+  // Tensor cores pass the measured arithmetic many times over, so only the memory limits them.
+  if (device.compute_capability() >= 70) cost.flops = 0;
   if (task.warm_cache && cost.bytes() <= device.l2_bytes()) return 0;
   const double ms = RooflineMs(cost, device.ceilings());
   return std::isfinite(ms) ? ms : 0;

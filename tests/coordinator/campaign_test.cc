@@ -241,5 +241,15 @@ TEST(Policy, ProposesFurtherAheadWhereCompilingTakesLongerThanMeasuring) {
   EXPECT_LE(depth(0.3), 4);
 }
 
+TEST(Limit, OfAProductIsThatOfItsTrafficWhereThereAreTensorCores) {
+  const Task task =
+      ParseTask("inputs: {a: 'f32[1000, 1000]'}\ncompute: y = a @ a\noutputs: [y]", "t.yaml")
+          .value();
+  proto::Device device = FakeDevice();
+  EXPECT_DOUBLE_EQ(LimitMs(task, device), 0.2);
+  device.set_compute_capability(90);
+  EXPECT_DOUBLE_EQ(LimitMs(task, device), 0.008);
+}
+
 }  // namespace
 }  // namespace landrace
