@@ -26,11 +26,7 @@ absl::Status RefuseMistakenHeader(const proto::Kernel& kernel, const Task& task)
 absl::StatusOr<proto::Kernel> LoadFor(const Task& task, const std::string& file,
                                       proto::Target target, std::string_view why) {
   LR_ASSIGN_OR_RETURN(proto::Kernel kernel, LoadKernel(file));
-  if (target != proto::TARGET_UNSPECIFIED && target != kernel.target()) {
-    return absl::InvalidArgumentError(fmt::format("{} is a kernel for {}, and {} {}", file,
-                                                  TargetWord(kernel.target()), why,
-                                                  TargetWord(target)));
-  }
+  LR_RETURN_IF_ERROR(CheckKernelTarget(kernel, target, why));
   if (const absl::Status status = CheckReferenceFor(task, kernel.target()); !status.ok()) {
     return absl::InvalidArgumentError(fmt::format("{}: {}", file, std::string(status.message())));
   }

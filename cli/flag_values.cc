@@ -144,6 +144,14 @@ absl::StatusOr<proto::Target> ReadTarget(const Flag& flag) {
   return BadValue("--target", flag.value_or(""), "auto, cuda or opencl");
 }
 
+absl::Status CheckKernelTarget(const proto::Kernel& kernel, proto::Target wanted,
+                               std::string_view why) {
+  if (wanted == proto::TARGET_UNSPECIFIED || wanted == kernel.target()) return absl::OkStatus();
+  return absl::InvalidArgumentError(fmt::format("{} is a kernel for {}, and {} {}",
+                                                kernel.file_name(), TargetWord(kernel.target()),
+                                                why, TargetWord(wanted)));
+}
+
 absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& assignments) {
   DimOverrides overrides;
   for (const std::string& assignment : assignments) {

@@ -17,6 +17,9 @@ absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& 
 // Without the flag, a random one.
 absl::StatusOr<uint64_t> ReadSeed(const Flag& flag);
 absl::StatusOr<proto::Target> ReadTarget(const Flag& flag);
+// Refuses a kernel for another target than the one wanted, if any. `why` is as in "--target is".
+absl::Status CheckKernelTarget(const proto::Kernel& kernel, proto::Target wanted,
+                               std::string_view why);
 absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& assignments);
 
 // In seconds, from "30s", "1h30m" or a plain number.

@@ -22,7 +22,7 @@ absl::StatusOr<std::filesystem::path> ClaimFreshFolder(const std::string& task_n
   std::error_code error;
   std::filesystem::create_directory("runs", error);
   for (int copy = 1; !error; ++copy) {
-    const std::string folder = copy == 1 ? stem : fmt::format("{}-{}", stem, copy);
+    std::string folder = copy == 1 ? stem : fmt::format("{}-{}", stem, copy);
     if (std::filesystem::create_directory(folder, error)) return folder;
   }
   return absl::InvalidArgumentError(

@@ -107,11 +107,7 @@ absl::StatusOr<proto::Kernel> StartingKernel(proto::Kernel kernel, const Task& t
 absl::StatusOr<proto::Settings> SettingsForTuning(const SearchFlags& flags,
                                                   const proto::Kernel& kernel) {
   LR_ASSIGN_OR_RETURN(proto::Settings settings, SettingsForRun(flags));
-  if (settings.target() != proto::TARGET_UNSPECIFIED && settings.target() != kernel.target()) {
-    return absl::InvalidArgumentError(fmt::format("{} is a kernel for {}, and --target is {}",
-                                                  kernel.file_name(), TargetWord(kernel.target()),
-                                                  TargetWord(settings.target())));
-  }
+  LR_RETURN_IF_ERROR(CheckKernelTarget(kernel, settings.target(), "--target is"));
   settings.set_target(kernel.target());
   settings.clear_emitters();
   settings.add_emitters("recall");  // With one kernel, it recalls only values of its params.
@@ -126,7 +122,7 @@ Exit TuneKernelFile(const Invocation& in) {
     return absl::InvalidArgumentError(
         "tune takes TASK and KERNEL, or --replay CACHE (see `landrace tune --help`)");
   }
-  LR_ASSIGN_OR_RETURN(const Staffing staffing, ReadStaffing(in.search));
+  LR_ASSIGN_OR_RETURN(const Staffing staffing, ReadStaffing(in));
   LR_ASSIGN_OR_RETURN(const DimOverrides overrides, ReadDimOverrides(in.set));
   LR_ASSIGN_OR_RETURN(Task task, LoadTask(in.task_file, overrides));
   LR_ASSIGN_OR_RETURN(proto::Kernel kernel, LoadKernel(in.kernel_file));
