@@ -133,7 +133,7 @@ absl::StatusOr<proto::RunnerReply> RunnerProcess::Call(proto::RunnerRequest requ
   tainted_ |= RunsUserKernel(request);
   request.set_ticket(NewTicket());
   proto::RunnerReply reply;
-  if (const absl::Status status = Exchange(request, reply, deadline_seconds, stop); !status.ok()) {
+  if (absl::Status status = Exchange(request, reply, deadline_seconds, stop); !status.ok()) {
     End();
     return status;
   }

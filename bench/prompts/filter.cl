@@ -1,6 +1,9 @@
 /* landrace
 launch:
-  - {kernel: filter, grid: ["cdiv(width, 32)", "cdiv(height, 8)"], block: [32, 8], args: [image, weights, filtered]}
+  - kernel: filter
+    grid: ["cdiv(width, 32)", "cdiv(height, 8)"]
+    block: [32, 8]
+    args: [image, weights, filtered]
 */
 __kernel void filter(__global const float* restrict image, __global const float* restrict weights,
                      __global float* restrict filtered) {

@@ -1,6 +1,9 @@
 /* landrace
 launch:
-  - {kernel: filter, grid: ["cdiv(width, 32)", "cdiv(height, 8)"], block: [32, 8], args: [image, weights, filtered]}
+  - kernel: filter
+    grid: ["cdiv(width, 32)", "cdiv(height, 8)"]
+    block: [32, 8]
+    args: [image, weights, filtered]
 */
 __global__ void filter(const float* __restrict__ image, const float* __restrict__ weights,
                        float* __restrict__ filtered) {

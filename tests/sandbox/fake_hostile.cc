@@ -92,7 +92,7 @@ bool StartLikeCuda() {
 
 int main(int count, char** words) {
   const std::string text = count > 2 ? words[2] : "";
-  const int number = std::atoi(text.c_str());
+  const int number = static_cast<int>(std::strtol(text.c_str(), nullptr, 10));
   const std::map<std::string, std::function<bool()>> actions = {
       {"read", [&] { return Opens(text, O_RDONLY); }},
       {"write", [&] { return Opens(text, O_WRONLY | O_CREAT); }},

@@ -33,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(const Task& task, const
     LR_ASSIGN_OR_RETURN(checker->truth_, make(checker->task_, shared, checker->workspace_, source));
     return absl::OkStatus();
   };
-  const absl::Status status = needed > available ? absl::ResourceExhaustedError("") : allocate();
+  absl::Status status = needed > available ? absl::ResourceExhaustedError("") : allocate();
   if (status.ok()) return checker;
   if (!absl::IsResourceExhausted(status)) return status;
   return absl::ResourceExhaustedError(fmt::format(

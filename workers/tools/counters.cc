@@ -73,7 +73,7 @@ std::vector<LaunchMetrics> ReadLaunchMetrics(const std::string& report) {
     double value = 0;
     if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc() &&
         std::isfinite(value)) {
-      by_launch[std::atoi(field("ID").c_str())][field("Metric Name")] = value;
+      by_launch[std::strtol(field("ID").c_str(), nullptr, 10)][field("Metric Name")] = value;
     }
   }
   std::vector<LaunchMetrics> launches;
