@@ -67,7 +67,7 @@ compile() {
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@" >&2
 }
 
-# python_environment FOLDER INSTALLER PACKAGE...: INSTALLER is with_pip or with_micromamba. The
+# python_environment FOLDER INSTALLER PACKAGE...: INSTALLER is a function such as with_pip. The
 # folder is made again only when its list changes or its making was cut short.
 python_environment() {
   local folder=$1 installer=$2
