@@ -1,31 +1,18 @@
 """One timing protocol for exported kernels and for PyTorch."""
 
-import math
-import statistics
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from pathlib import Path
 
 import torch
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))
+
+from landrace.stopwatch import Timing, median_with_interval
 
 SAMPLES = 25
 WARM_UP_ROUNDS = 3
 SLEEP_CYCLES = (2_000_000, 8_000_000, 32_000_000)  # About 1, 4 and 16 ms.
-
-
-@dataclass(frozen=True)
-class Timing:
-    ms: float
-    low_ms: float
-    high_ms: float
-
-
-def median_with_interval(samples: list[float]) -> Timing:
-    """The interval is one of at least 95%, from order statistics, given six samples or more."""
-    ordered, n = sorted(samples), len(samples)
-    rank = 0
-    while sum(math.comb(n, below) for below in range(rank + 2)) / 2**n <= 0.025:
-        rank += 1
-    return Timing(statistics.median(ordered), ordered[rank], ordered[-1 - rank])
 
 
 def _sample(run: Callable[[], object], restore: Callable[[], None], flush: torch.Tensor) -> float:

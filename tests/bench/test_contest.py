@@ -6,7 +6,7 @@ import torch
 import contest
 import task_data
 from exported import Export, nvcc_command
-from gpu_timing import Timing, median_with_interval
+from landrace.stopwatch import Timing, median_with_interval
 from task_data import Mismatch, compare
 
 # A stand-in for an export, with the same head and signature, which works on the CPU.
@@ -108,4 +108,4 @@ def test_integers_must_be_equal():
 
 
 def test_the_interval_of_25_samples_runs_from_the_8th_to_the_18th():
-    assert median_with_interval(list(range(25, 0, -1))) == Timing(13, 8, 18)
+    assert median_with_interval(list(range(25, 0, -1))) == Timing(13, 8, 18, 25)
