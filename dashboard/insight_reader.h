@@ -1,4 +1,4 @@
-// What the page shows of a knowledge base. It never writes there.
+// What the page shows of a knowledge base. It changes no record there.
 #pragma once
 
 #include <chrono>

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <thread>
 
 #include "archive/store_folder.h"
@@ -43,11 +44,12 @@ Exit ReportCommand(const Invocation& in) {
   LR_RETURN_IF_ERROR(CheckKnowledgeToShow(in.search.knowledge));
   LR_ASSIGN_OR_RETURN(const ReadableRun run, OpenRunToRead(in));
   const Route coordinator = in.connect ? ReadRoute(in) : Route{in.folder, in.service.token_file};
-  LR_ASSIGN_OR_RETURN(const HtmlReport report,
-                      ReportHtml(*run.store, {.folder = in.folder.empty() ? "campaign" : in.folder,
-                                              .status = StatusDocument(coordinator),
-                                              .knowledge = in.search.knowledge,
-                                              .every_candidate = in.report.candidates}));
+  LR_ASSIGN_OR_RETURN(
+      const HtmlReport report,
+      ReportHtml(*run.store, {.folder = in.folder.empty() ? "campaign" : in.folder,
+                              .status = StatusDocument(coordinator, in.connect ? in.folder : ""),
+                              .knowledge = in.search.knowledge,
+                              .every_candidate = in.report.candidates}));
   LR_RETURN_IF_ERROR(WriteAtomically(std::filesystem::absolute(file), report.html));
   if (report.with_source < report.candidates) {
     Tell(fmt::format("it has the sources of {} of {} candidates; --candidates puts in all",
@@ -73,8 +75,9 @@ Exit DashboardCommand(const Invocation& in) {
   LR_ASSIGN_OR_RETURN(const auto dashboard, LiveDashboard::Open(listening));
   LR_RETURN_IF_ERROR(
       dashboard->Show(in.folder, {in.folder, in.service.token_file}, in.search.knowledge));
-  while (!Interrupted()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   if (in.report.json) Print(ObjectJson({{"url", StringJson(dashboard->url())}}) + "\n");
+  std::fflush(stdout);
+  while (!Interrupted()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   return kExitDone;
 }
 

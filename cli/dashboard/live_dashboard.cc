@@ -58,17 +58,20 @@ absl::StatusOr<std::unique_ptr<LiveDashboard>> LiveDashboard::OpenBeside(
   if (flags.no_dashboard || !(asked || on_by_default)) return nullptr;
   const std::string address = flags.dashboard_listen.value_or(kAnyLoopbackPort);
   // The flags for a token and a certificate are the coordinator's, if it has an address.
-  if (coordinator.listening().address.empty()) {
-    LR_ASSIGN_OR_RETURN(const Listening own, ReadListening(address, flags, folder));
-    return Open(own);
-  }
-  LR_ASSIGN_OR_RETURN(Listening listening, ReadListening(address, {}, folder));
-  if (!listening.token.empty()) {
-    if (!coordinator.listening().token.empty()) listening = coordinator.listening();
+  const Listening& theirs = coordinator.listening();
+  LR_ASSIGN_OR_RETURN(
+      Listening listening,
+      ReadListening(address, theirs.address.empty() ? flags : ServiceFlags(), folder));
+  // What the coordinator keeps behind its token, the page does too, even on loopback.
+  if (!theirs.token.empty()) listening = theirs;
+  if (!theirs.address.empty() && !listening.token.empty()) {
     listening.address = address;
-    listening.advertised = coordinator.listening().advertised;
+    listening.advertised = theirs.advertised;
   }
-  return Open(listening);
+  auto dashboard = Open(listening);
+  if (dashboard.ok() || asked) return dashboard;
+  Tell("warning: there is no dashboard: " + std::string(dashboard.status().message()));
+  return nullptr;
 }
 
 std::shared_ptr<WatchedFolder> LiveDashboard::Watched() {

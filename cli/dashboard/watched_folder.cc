@@ -16,6 +16,7 @@ constexpr size_t kOpenReadings = 4;
 // bounds the share of a core that any number of pages can take from a search.
 constexpr std::chrono::milliseconds kShortestRest(500);
 constexpr int kRestOverWork = 9;
+constexpr std::chrono::seconds kLongestStatusRest(5);
 
 bool IsFolderOfRun(const std::filesystem::path& folder) {
   std::error_code ignored;
@@ -23,16 +24,24 @@ bool IsFolderOfRun(const std::filesystem::path& folder) {
 }
 
 bool IsWorthKeeping(const std::string& key) {
-  return key == "run" || key == "ledger" || key == "llm" || key.starts_with("task/");
+  return key == "run" || key == "ledger" || key == "llm" || key.starts_with("task/") ||
+         key.starts_with("elites/");
 }
 
 }  // namespace
 
-std::string StatusDocument(const Route& coordinator) {
+std::string StatusDocument(const Route& coordinator, const std::string& campaign) {
   const absl::StatusOr<CampaignClient> client = CampaignClient::Connect(coordinator);
   if (!client.ok()) return "null";
-  const absl::StatusOr<proto::CoordinatorStatus> status = client->Status("");
-  return status.ok() ? MessageJson(*status) : "null";
+  absl::StatusOr<proto::CoordinatorStatus> status = client->Status(campaign);
+  if (!status.ok()) return "null";
+  for (proto::WorkerStatus& worker : *status->mutable_workers()) {
+    const auto is_its = [&](const auto& shown) { return shown.name() == worker.campaign(); };
+    if (std::any_of(status->campaigns().begin(), status->campaigns().end(), is_its)) continue;
+    worker.clear_campaign();
+    worker.clear_task();
+  }
+  return MessageJson(*status);
 }
 
 WatchedFolder::WatchedFolder(std::filesystem::path folder, Route coordinator, Flag knowledge)
@@ -63,7 +72,9 @@ std::string WatchedFolder::RecentStatus() {
   lock.unlock();
   std::string status = StatusDocument(coordinator_);
   lock.lock();
-  status_stale_at_ = Clock::now() + kShortestRest;
+  status_stale_at_ =
+      Clock::now() + kShortestRest +
+      std::min<Clock::duration>(kRestOverWork * (Clock::now() - start), kLongestStatusRest);
   return status_ = std::move(status);
 }
 

@@ -15,8 +15,9 @@
 
 namespace landrace {
 
-// The document "status": what the coordinator says, or null if none answers.
-std::string StatusDocument(const Route& coordinator);
+// The document "status": what the coordinator says, or null if none answers. Given a campaign's
+// name or number, it tells nothing of the others.
+std::string StatusDocument(const Route& coordinator, const std::string& campaign = "");
 
 // Safe from any thread.
 class WatchedFolder {

@@ -379,7 +379,9 @@ def test_serve_shows_its_campaigns_and_no_other_folder(tab, tmp_path, task_file,
         assert text(tab, "#result code") == str(served / "1-scale/scale/best.cu")
         for other in ("", "1-scale/../1-scale", str(campaign).replace(" ", "+")):
             assert ask(url, f"/data/run?run={other}")[0] == 404
+        call("landrace", "submit", task_file, "--connect", served, "--evals", 3)
         tab.open(report_of("1", "--connect", served, "--out", tmp_path / "copy.html"))
+        assert "2-scale" not in (tmp_path / "copy.html").read_text()
         assert "Not on file here" in text(tab, "#result")
         owner.send_signal(signal.SIGTERM)
         assert owner.wait() == 130
@@ -406,16 +408,19 @@ def test_the_server_only_reads_and_only_for_its_own_host(campaign, live):
         assert ask(live, "/data/status", Range=wanted)[:2] == (200, "null")
 
 
-@pytest.mark.parametrize("owner", ["dashboard", "run", "serve"])
-def test_beyond_loopback_it_needs_the_token_over_tls(owner, tmp_path, task_file, campaign):
+@pytest.mark.parametrize("owner", ["dashboard", "run", "serve", "serve on loopback"])
+def test_beyond_loopback_or_a_token_it_needs_the_token_over_tls(
+    owner, tmp_path, task_file, campaign
+):
     folder, token = tmp_path / "out", tmp_path / "token"
     anywhere = ["--dashboard-listen", "0.0.0.0:0", "--out", folder, "--knowledge", "none"]
     words = {
         "dashboard": [campaign, "--listen", "0.0.0.0:0", "--token-file", token],
         "run": [task_file, *anywhere, "--local-workers", 0],
         "serve": [*anywhere, "--listen", "127.0.0.1:0", "--token-file", token],
+        "serve on loopback": [*anywhere[2:], "--listen", "127.0.0.1:0", "--token-file", token],
     }[owner]
-    with offering(owner, *words) as (_, url):
+    with offering(owner.split()[0], *words) as (_, url):
         assert url.startswith("https://")
         file = folder / ".coordinator/token" if owner == "run" else token
         assert file.stat().st_mode & 0o077 == 0
@@ -440,8 +445,8 @@ def test_mistakes_are_refused_and_leave_nothing_behind(tmp_path, task_file, camp
         ([*run, "--dashboard-listen", taken], f"cannot listen on {taken}: Address already in use"),
         ([*run, "--dashboard-listen", "8080"], "is not HOST:PORT"),
         ([*run, "--dashboard", "--slurm", "--detach"], "landrace dashboard DIR"),
-        (["report", tmp_path], "run"),
-        (["dashboard", tmp_path / "run"], "run"),
+        (["report", tmp_path], "holds no run"),
+        (["dashboard", tmp_path / "run"], "holds no run"),
         (["report", campaign, "--out", tmp_path], "--out takes a file"),
         (["report", campaign, "--knowledge", tmp_path / "run"], "there is no folder"),
     ]:
