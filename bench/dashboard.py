@@ -16,10 +16,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+sys.path.append(str(Path(__file__).resolve().parent / "store"))
+
 from chromium import Tab, chromium_tab
 from processes import running
+from resume import make_run
 from search import ROOT, Landrace, environment, write_json
-from store.resume import make_run
 
 TARGET_SECONDS = 2
 # Tasks, and candidates in all.
