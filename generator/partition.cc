@@ -16,6 +16,8 @@ constexpr int64_t kLongestSerialReduction = 4096;
 constexpr int64_t kLargestWindow = 128;
 // With this many results, one thread for each fills a device.
 constexpr int64_t kManyResults = 16384;
+// Tiles compute a whole product in about the time that loops take for one result in this many.
+constexpr int64_t kGainOfTiles = 32;
 // Up to here, a block that reads its row again may still find it in the L2 cache.
 constexpr int64_t kCachedRowBytes = 2 << 20;
 
@@ -95,8 +97,18 @@ class Partitioner {
       if (!spreads_[epilogue.end] && !epilogue.meets_product) continue;
       const bool optional = FoldedExtent(graph_, id) <= kLongestSerialReduction &&
                             decided_.insert(epilogue.end).second;
-      if (!optional || ChoosesCut(epilogue.end, "store")) Cut(epilogue.end);
+      if (!optional || ChoosesCut(epilogue.end, "store")) {
+        Cut(epilogue.end);
+      } else {
+        fused_products_.insert(id);
+      }
     }
+  }
+
+  // A stage that reduces has no tiles, and a view may mix a product's rows with its columns.
+  bool SpoilsTiles(const Stage& stage, ValueId loop) const {
+    return stage.frame.folds || FindProductAxes(stage, loop).batch.size() >
+                                    FindProductAxes(graph_, stage.program[loop].node).batch.size();
   }
 
   // Views can bring one product into a stage several times, as the halves of a gated unit do.
@@ -104,10 +116,19 @@ class Partitioner {
     const size_t cuts = chosen_cuts_.size();
     for (const Stage& stage : stages_) {
       const std::vector<ValueId> loops = TiledLoops(stage);
-      for (size_t i = 0; loops.size() > 1 && i < loops.size(); ++i)
-        Cut(stage.program[loops[i]].node);
+      for (ValueId loop : loops) {
+        const NodeId id = stage.program[loop].node;
+        const bool dense =
+            stage.frame.rows * stage.frame.columns >= graph_[id].type.elements() / kGainOfTiles;
+        if (loops.size() > 1 ||
+            (dense && !fused_products_.contains(id) && SpoilsTiles(stage, loop))) {
+          Cut(id);
+        }
+      }
     }
-    if (chosen_cuts_.size() > cuts) Settle();
+    if (chosen_cuts_.size() == cuts) return;
+    Settle();
+    SeparateProducts();
   }
 
   bool ChoosesCut(NodeId id, const std::string& preferred) {
@@ -290,8 +311,9 @@ class Partitioner {
     targets.merge(TargetsOf(stages_[later]));
     StageAttempt attempt = BuildStage(task_, boundaries_, targets);
     if (!attempt.fits || !attempt.unfusable.empty()) return std::nullopt;
-    const size_t products = TiledLoops(attempt.stage).size();
-    if (products > 1 || (products == 1 && attempt.stage.frame.folds)) return std::nullopt;
+    const std::vector<ValueId> loops = TiledLoops(attempt.stage);
+    if (loops.size() > 1 || (loops.size() == 1 && SpoilsTiles(attempt.stage, loops[0])))
+      return std::nullopt;
     return std::move(attempt.stage);
   }
 
@@ -320,6 +342,8 @@ class Partitioner {
   std::vector<bool> broadcast_;  // Whether it feeds a broadcast with no reduction between.
   Boundaries boundaries_;
   std::set<NodeId> chosen_cuts_;
+  // A `boundary` gene has left these in the stage of their users, whatever becomes of their tiles.
+  std::set<NodeId> fused_products_;
   std::set<NodeId> decided_;     // Their `boundary` gene has been read.
   std::set<NodeId> statistics_;  // They may share a stage with each other, but not with their rows.
   std::vector<Stage> stages_;

@@ -42,6 +42,13 @@ DType ExactType(const Program& program, const Storage& storage, ValueId id) {
   return DType::kF32;
 }
 
+bool WritesOnlyF16(const Storage& storage) {
+  return std::all_of(storage.tensors.begin(), storage.tensors.end(), [](const Tensor& tensor) {
+    return tensor.type.dtype == DType::kF16 ||
+           (tensor.role != Tensor::Role::kOutput && tensor.role != Tensor::Role::kUpdated);
+  });
+}
+
 // How far the first of some indices moves with the fastest variable of a group.
 int64_t FastestStride(const Index& address, const AxisGroup& group) {
   return group.variables.empty() ? 0 : std::abs(Stream{address}.Stride(group.variables.back()));
@@ -110,7 +117,9 @@ class ProductPlanner {
     std::vector<TermFormat> formats;
     if (!exact) formats = {TermFormat::kSplitTf32, TermFormat::kSplitBf16};
     if (!exact && may_round) formats.push_back(TermFormat::kTf32);
-    if (either(DType::kF16) && (exact || may_round)) formats.push_back(TermFormat::kF16);
+    // TF32 has the precision of f16, but the range of f32.
+    const bool in_range = WritesOnlyF16(genes_.storage) && !either(DType::kBF16);
+    if (either(DType::kF16) && (exact || in_range)) formats.push_back(TermFormat::kF16);
     if (either(DType::kBF16) && (exact || loop_.rounding == DType::kBF16))
       formats.push_back(TermFormat::kBf16);
     plan_.format = ChooseAmong(genes_, "terms", kFormatNames, formats,
@@ -349,6 +358,10 @@ std::optional<ValueId> FindTiledProduct(const Stage& stage) {
   const Value& loop = stage.program[loops[0]];
   // It may lie within another loop.
   if (loop.variables.lower_bound(kFirstLoopVariable) != loop.variables.end()) return std::nullopt;
+  // A tile's loads are held apart from their use, with no room for those of a further loop.
+  for (ValueId id : stage.program.Reachable(loop.operands)) {
+    if (stage.program[id].kind == Value::Kind::kLoop) return std::nullopt;
+  }
   // A view of the product, such as its diagonal, may have other axes than the product.
   if (!FindProductAxes(stage, loops[0]).SuitTiles()) return std::nullopt;
   return loops[0];

@@ -16,6 +16,8 @@ std::optional<NodeId> FindAnchor(const Graph& graph, const Boundaries& boundarie
   while (!pending.empty()) {
     const NodeId id = pending.extract(*pending.rbegin()).value();
     if (boundaries.stored.contains(id) && !targets.contains(id)) continue;
+    // A square product has the shape of a norm before it, but would lose its tiles in that frame.
+    if (boundaries.tiled.contains(id)) continue;
     if (FoldedExtent(graph, id) > 1 && !boundaries.serial.contains(id)) return id;
     pending.insert(graph[id].operands.begin(), graph[id].operands.end());
   }

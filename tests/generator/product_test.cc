@@ -111,6 +111,13 @@ TEST(ProductDefaults, TermsKeepThePrecisionThatTheTaskNeeds) {
               HasSubstr("in bf16, tiles of 128 copied rows x 128 copied columns"));
 }
 
+TEST(ProductDefaults, TermsKeepTheRangeOfTheirType) {
+  const std::string mixed = "a: 'f32[512, 256]', b: 'f16[256, 256]', c: 'bf16[512, 256]'";
+  EXPECT_THAT(ScheduleOf(mixed, "y = matmul(a, f32(b), allow_tf32=True)"), HasSubstr("in tf32"));
+  EXPECT_THAT(ScheduleOf(mixed, "y = f16(f32(c) @ f32(b))"), HasSubstr("in tf32"));
+  EXPECT_THAT(ScheduleOf(mixed, "y = f16(a @ f32(b))"), HasSubstr("in f16"));
+}
+
 TEST(ProductDefaults, ATransposedConvolutionGoesByStridePhase) {
   EXPECT_THAT(ScheduleOf("x: 'f32[8, 32, 64, 64]', w: 'f32[32, 16, 4, 4]'",
                          "y = conv_transpose2d(x, w, stride=2, padding=1)"),
@@ -129,6 +136,36 @@ TEST(ProductDefaults, ViewsOfAProductKeepItsTiles) {
   const std::string pair = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]'";
   for (const char* compute : {"y = triu(a @ b)", "g, u = chunk(a @ b, 2, -1); y = g * u"})
     EXPECT_THAT(ScheduleOf(pair, compute), HasSubstr("128 packed rows x 128 packed columns"));
+}
+
+TEST(ProductDefaults, AProductIsStoredWhereItsUsersWouldSpoilItsTiles) {
+  const std::string inputs = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]', i: 'i64[4096, 4096]'";
+  const std::string tiles = "128 packed rows x 128 packed columns";
+  for (const char* compute :
+       {"y = (a @ b).T.reshape(-1)", "y = gather(a @ b, 1, i)", "y = softmax(a, -1) + a @ b"})
+    EXPECT_THAT(ScheduleOf(inputs, compute), HasSubstr(tiles)) << compute;
+  EXPECT_THAT(ScheduleOf(inputs, "y = as_strided(a @ b, [4096], [4097])"),
+              testing::Not(HasSubstr("product by")));
+
+  const Task both = Case{"both", "a: 'f32[3600, 2000]', b: 'f32[2000, 3000]', c: 'f32[90]'",
+                         "y = a @ b; z = y.reshape(2000, 60, 90) + c", "outputs: [y, z]"}
+                        .Parse();
+  EXPECT_THAT(Generate(both, FakeCudaDevice(90), {}).value().summary, HasSubstr(tiles));
+}
+
+TEST(ProductDefaults, ASquareProductAfterANormKeepsItsTiles) {
+  const std::string pair = "a: 'f32[2048, 4096]', b: 'f32[4096, 4096]'";
+  for (const char* compute : {"y = softmax(a, -1) @ b", "h = layer_norm(a, [4096]); y = h + h @ b"})
+    EXPECT_THAT(ScheduleOf(pair, compute), HasSubstr("product by wgmma")) << compute;
+}
+
+TEST(ProductOperands, MayHaveLoopsOfTheirOwn) {
+  if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
+  const Case example{"pooled", "a: 'f32[1, 400, 200]', b: 'f32[16, 3]'",
+                     "y = (max_pool1d(a, 100, 6)[0][:, :16] @ b)[::10]"};
+  const Task task = example.Parse();
+  ExpectAgreement(example, task, proto::TARGET_OPENCL,
+                  {Generate(task, FakeOpenClGpu(), {}).value()});
 }
 
 TEST(ProductDefaults, WorkWithNoReuseIsNotTiled) {
