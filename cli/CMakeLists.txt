@@ -9,7 +9,8 @@ target_compile_definitions(landrace_grammar PUBLIC LANDRACE_VERSION="${PROJECT_V
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(grammar.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
-landrace_program(landrace SOURCES main.cc DEPENDS landrace_cli)
+# The generator allocates so much that mimalloc saves a coordinator a tenth of its time.
+landrace_program(landrace SOURCES main.cc DEPENDS ${LANDRACE_LIBRARY_mimalloc} landrace_cli)
 
 foreach(folder campaigns dashboard kb llm mcp service torch tune)
   add_subdirectory(${folder})

@@ -11,6 +11,7 @@ find_package(Protobuf REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ROCKSDB REQUIRED IMPORTED_TARGET rocksdb)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+find_library(LANDRACE_LIBRARY_mimalloc mimalloc REQUIRED)
 
 # FAISS is static. Searches for one vector never call BLAS, so the small reference libraries do,
 # and not whichever the system prefers.
