@@ -81,6 +81,7 @@ struct CandidateTable::Contents {
   // A copy of the table makes its own, on the thread that uses it.
   struct Unshared : std::optional<Lookups> {
     Unshared() = default;
+    // NOLINTNEXTLINE(bugprone-copy-constructor-init)
     Unshared(const Unshared& /*other*/) : std::optional<Lookups>() {}
   } made_lookups;
 };

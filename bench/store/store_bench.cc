@@ -135,7 +135,8 @@ absl::Status AuditRun(const std::string& folder) {
 int main(int argc, char** argv) {
   const std::string command = argc > 1 ? argv[1] : "";
   absl::Status status = absl::InvalidArgumentError("give `grow RUN CANDIDATES` or `audit RUN`");
-  if (command == "grow" && argc == 4) status = landrace::GrowRun(argv[2], std::atoll(argv[3]));
+  if (command == "grow" && argc == 4)
+    status = landrace::GrowRun(argv[2], std::strtoll(argv[3], nullptr, 10));
   if (command == "audit" && argc == 3) status = landrace::AuditRun(argv[2]);
   if (status.ok()) return 0;
   fmt::print(stderr, "store_bench: {}\n", std::string(status.message()));

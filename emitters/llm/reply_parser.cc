@@ -158,7 +158,7 @@ absl::StatusOr<std::string> ReplyReader::UnfencedFile() const {
   const size_t begin = HeaderPlace(text_);
   const size_t end = text_.ends_with('}') ? text_.size() - 1 : text_.rfind("}\n");
   if (begin != text_.npos && end != text_.npos && begin < end && !headless_code_) {
-    const std::string file = std::string(text_.substr(begin, end + 1 - begin)) + '\n';
+    std::string file = std::string(text_.substr(begin, end + 1 - begin)) + '\n';
     const std::string code = device_code::CodeOf(file);
     if (std::count(code.begin(), code.end(), '{') == std::count(code.begin(), code.end(), '}')) {
       return file;

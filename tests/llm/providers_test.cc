@@ -106,14 +106,15 @@ TEST_F(Providers, OpenAiRepliesAreReadByKindWhetherStreamedOrNot) {
 TEST_F(Providers, AnthropicRepliesAreReadByKindAndTheStablePartsAreCached) {
   settings_.set_name("anthropic:m");
   settings_.set_url(server_.url() + "/v1/");
-  ChatResult result = Call(
-      {.body = Events(
-           {R"({"message": {"content": [], "usage": {"input_tokens": 10, "cache_read_input_tokens": 70,)"
-            R"( "cache_creation_input_tokens": 20, "output_tokens": 1}}})",
-            R"({"delta": {"type": "thinking_delta", "thinking": "hm"}})",
-            R"({"content_block": {"type": "text", "text": "a"}})",
-            R"({"delta": {"type": "text_delta", "text": "b"}})",
-            R"({"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 7}})"})});
+  const char* start =
+      R"({"message": {"content": [], "usage": {"input_tokens": 10, "cache_read_input_tokens": 70,)"
+      R"( "cache_creation_input_tokens": 20, "output_tokens": 1}}})";
+  ChatResult result =
+      Call({.body = Events(
+                {start, R"({"delta": {"type": "thinking_delta", "thinking": "hm"}})",
+                 R"({"content_block": {"type": "text", "text": "a"}})",
+                 R"({"delta": {"type": "text_delta", "text": "b"}})",
+                 R"({"delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 7}})"})});
   EXPECT_EQ(std::tie(result.kind, result.text, result.reasoning),
             std::tuple(Kind::kReply, "ab", "hm"));
   const TokenUsage usage = result.usage.value_or(TokenUsage());
