@@ -89,8 +89,8 @@ class FileAssembler {
   // Gives the summary.
   absl::StatusOr<std::string> AddKernels(const Stage& stage) {
     StageGenes genes(stage, storage_, machine_, plain_, reader_);
-    const auto add = [&](const std::vector<PrintedKernel>& kernels) {
-      kernels_.insert(kernels_.end(), kernels.begin(), kernels.end());
+    const auto add = [&](std::vector<PrintedKernel> kernels) {
+      for (PrintedKernel& kernel : kernels) kernels_.push_back(std::move(kernel));
     };
     if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
       LR_ASSIGN_OR_RETURN(const ProductPlan plan, PlanProduct(stage, *loop, genes));
@@ -106,7 +106,7 @@ class FileAssembler {
       return plan.summary;
     }
     const MapPlan plan = PlanMap(stage, form, genes);
-    add({PrintMap(plan, name, storage_, *dialect_)});
+    kernels_.push_back(PrintMap(plan, name, storage_, *dialect_));
     return plan.summary;
   }
 

@@ -82,9 +82,9 @@ class Partitioner {
 
   // A tiled product has a stage to itself, with what is pointwise after it.
   void ChooseProducts() {
-    std::vector<NodeId> products;
+    std::set<NodeId> products;
     for (NodeId id = 0; id < std::ssize(graph_); ++id) {
-      if (SuitsTiles(graph_, id)) products.push_back(id);
+      if (AxesForTiles(graph_, id)) products.insert(id);
     }
     if (products.empty() ||
         genes_.Word("program.products", {"loops", "tiles"}, "tiles", Trait::kMemory) == "loops") {
@@ -93,7 +93,7 @@ class Partitioner {
     for (NodeId id : products) {
       boundaries_.serial.insert(id);
       boundaries_.tiled[id] = PrecisionOfFactors(task_, id);
-      const Epilogue epilogue = FindEpilogue(graph_, id, boundaries_.stored);
+      const Epilogue epilogue = FindEpilogue(graph_, id, products, boundaries_.stored);
       if (!spreads_[epilogue.end] && !epilogue.meets_product) continue;
       const bool optional = FoldedExtent(graph_, id) <= kLongestSerialReduction &&
                             decided_.insert(epilogue.end).second;

@@ -23,6 +23,7 @@ void CollectDivisors(const Index& index, std::set<int64_t>& divisors) {
 
 class AxisFinder {
  public:
+  // `operands` are the indices and masks that each of the two is read with.
   AxisFinder(AxisGroup results, AxisGroup terms, std::array<std::vector<Index>, 2> operands)
       : results_(std::move(results)), operands_(std::move(operands)) {
     axes_.terms = std::move(terms);
@@ -148,11 +149,6 @@ bool ProductAxes::SuitTiles() const {
   return narrow >= 3 && wide >= 32 && terms.size() >= 8;
 }
 
-ProductAxes FindProductAxes(const AxisGroup& results, const AxisGroup& terms,
-                            std::array<std::vector<Index>, 2> operands) {
-  return AxisFinder(results, terms, std::move(operands)).Run();
-}
-
 ProductAxes FindProductAxes(const Graph& graph, NodeId id) {
   const Shape& shape = graph[graph[id].operands[0]].type.shape;
   AxisGroup results;
@@ -170,7 +166,7 @@ ProductAxes FindProductAxes(const Graph& graph, NodeId id) {
     }
     operands[side].insert(operands[side].end(), at.begin(), at.end());
   }
-  return FindProductAxes(results, terms, std::move(operands));
+  return AxisFinder(results, terms, std::move(operands)).Run();
 }
 
 ProductAxes FindProductAxes(const Stage& stage, ValueId loop) {
@@ -187,12 +183,14 @@ ProductAxes FindProductAxes(const Stage& stage, ValueId loop) {
       operands[side].insert(operands[side].end(), program[id].mask.begin(), program[id].mask.end());
     }
   }
-  return FindProductAxes(results, terms, std::move(operands));
+  return AxisFinder(results, terms, std::move(operands)).Run();
 }
 
-bool SuitsTiles(const Graph& graph, NodeId id) {
-  return graph[id].as<Contract>() && graph[id].type.dtype == DType::kF32 &&
-         FindProductAxes(graph, id).SuitTiles();
+std::optional<ProductAxes> AxesForTiles(const Graph& graph, NodeId id) {
+  if (!graph[id].as<Contract>() || graph[id].type.dtype != DType::kF32) return std::nullopt;
+  ProductAxes axes = FindProductAxes(graph, id);
+  if (!axes.SuitTiles()) return std::nullopt;
+  return axes;
 }
 
 std::vector<ValueId> TiledLoops(const Stage& stage) {

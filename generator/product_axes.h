@@ -35,17 +35,13 @@ struct ProductAxes {
   bool SuitTiles() const;
 };
 
-// `operands` are the indices and masks that each of the two is read with.
-ProductAxes FindProductAxes(const AxisGroup& results, const AxisGroup& terms,
-                            std::array<std::vector<Index>, 2> operands);
-
 // Of a Contract node.
 ProductAxes FindProductAxes(const Graph& graph, NodeId id);
 // Of a loop in a Map stage.
 ProductAxes FindProductAxes(const Stage& stage, ValueId loop);
 
-// Whether a node is a product in f32 whose axes suit tiles.
-bool SuitsTiles(const Graph& graph, NodeId id);
+// Those of a node that is a product in f32, if they suit tiles.
+std::optional<ProductAxes> AxesForTiles(const Graph& graph, NodeId id);
 // The loops of such products in a stage.
 std::vector<ValueId> TiledLoops(const Stage& stage);
 

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "generator/graph_queries.h"
-#include "generator/product_axes.h"
 
 namespace landrace {
 
-Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>& stored) {
+Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>& products,
+                      const std::set<NodeId>& stored) {
   std::vector<int> users(graph.size());
   std::vector<bool> follows_another(graph.size());
   std::vector<bool> follows(graph.size());
@@ -21,7 +21,7 @@ Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>
       follows_another[id] = follows_another[id] || (follows_another[operand] && id != product);
     }
     follows_another[id] =
-        !stored.contains(id) && id != product && (follows_another[id] || SuitsTiles(graph, id));
+        !stored.contains(id) && id != product && (follows_another[id] || products.contains(id));
     epilogue.meets_product |= follows[id] && follows_another[id];
   }
   int open_uses = users[product];

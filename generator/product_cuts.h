@@ -13,7 +13,9 @@ struct Epilogue {
   bool meets_product = false;  // Another follows, which cannot share its stage.
 };
 
-Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>& stored);
+// `products` are all that are tiled.
+Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>& products,
+                      const std::set<NodeId>& stored);
 
 // f32; or f16, where the 11 bits of TF32 will do; or bf16, where no output has more.
 DType PrecisionOfFactors(const Task& task, NodeId product);

@@ -115,15 +115,15 @@ Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
 Rule SplitTerms(const Graph& graph, NodeId id, const Machine& machine, GeneReader& genes) {
   constexpr int64_t kFewestTerms = 256;
   constexpr int64_t kMostTerms = 16384;  // A longer f32 sum drifts past the tolerance.
-  if (!SuitsTiles(graph, id)) return nullptr;
-  const ProductAxes axes = FindProductAxes(graph, id);
-  const int64_t tiles =
-      axes.batch.size() * CeilDiv(axes.sides[0].size(), 128) * CeilDiv(axes.sides[1].size(), 128);
+  const std::optional<ProductAxes> axes = AxesForTiles(graph, id);
+  if (!axes) return nullptr;
+  const int64_t tiles = axes->batch.size() * CeilDiv(axes->sides[0].size(), 128) *
+                        CeilDiv(axes->sides[1].size(), 128);
   const Shape folded = FoldedShape(graph, id);
   const auto longest = std::max_element(folded.begin(), folded.end());
   const int axis = FoldedAxes(graph[id])[longest - folded.begin()];
   const int64_t extent = *longest;
-  const int64_t terms = axes.terms.size();
+  const int64_t terms = axes->terms.size();
   const int64_t least = std::min(NextPowerOfTwo(CeilDiv(terms, kMostTerms)), extent);
   const int64_t most = std::min({extent, terms / kFewestTerms, 4 * machine.sm_count / tiles});
   const bool starved = 4 * tiles < machine.sm_count;
