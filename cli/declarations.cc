@@ -2,6 +2,8 @@
 
 #include "cli/campaigns/campaign_commands.h"
 #include "cli/dashboard/dashboard_commands.h"
+#include "cli/init/init_commands.h"
+#include "cli/mcp/mcp.h"
 
 namespace landrace {
 namespace {
@@ -69,6 +71,18 @@ void AddSettingsFlags(Grammar app, Invocation& in) {
 void AddSearchFlags(Grammar app, Invocation& in) {
   AddSettingsFlags(app, in);
   AddMachineFlags(app, in);
+}
+
+void DeclareProgram(Grammar program, Invocation& in) {
+  DeclareSearchCommands(program, in);
+  DeclareInitCommands(program, in);
+  DeclareExportCommand(program, in);
+  DeclareDashboardCommands(program, in);
+  DeclareCampaignCommands(program, in);
+  DeclareTraceCommand(program, in);
+  DeclareKbCommands(program, in);
+  DeclareServiceCommands(program, in);
+  DeclareMcpCommand(program, in);
 }
 
 void DeclareSearchCommands(Grammar program, Invocation& in) {

@@ -20,6 +20,8 @@ void AddSettingsFlags(Grammar app, Invocation& in);
 // The same, and those for its workers: what `run` shares with `resume`.
 void AddSearchFlags(Grammar app, Invocation& in);
 
+// Every command.
+void DeclareProgram(Grammar program, Invocation& in);
 void DeclareSearchCommands(Grammar program, Invocation& in);
 void DeclareExportCommand(Grammar program, Invocation& in);
 void DeclareKbCommands(Grammar program, Invocation& in);

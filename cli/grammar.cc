@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <cstdio>
+#include <sstream>
 
 #include "task/mistake.h"
 
@@ -48,8 +49,8 @@ void Demand(CLI::Option* option, Grammar::Need need) {
 
 }  // namespace
 
-Exit Grammar::Run(const std::vector<std::string>& words,
-                  const std::function<void(Grammar)>& declare) {
+absl::StatusOr<Grammar::Action> Grammar::Parse(const std::vector<std::string>& words,
+                                               const std::function<void(Grammar)>& declare) {
   CLI::App app("landrace breeds fast, checked GPU kernels.", "landrace");
   app.set_version_flag("--version", "landrace " LANDRACE_VERSION);
   app.require_subcommand(0, 1);
@@ -58,13 +59,18 @@ Exit Grammar::Run(const std::vector<std::string>& words,
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    app.exit(request, text);
+    return Action([text = text.str()]() -> Exit {
+      std::fputs(text.c_str(), stdout);
+      return 0;
+    });
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(fmt::format("{} (see `{} --help`)", Complaint(app, error),
                                                   CommandWords(ChosenCommand(app))));
   }
   const auto action = actions.find(&ChosenCommand(app));
-  if (action != actions.end()) return action->second();
+  if (action != actions.end()) return action->second;
   std::fputs(app.help().c_str(), stderr);
   return absl::InvalidArgumentError("give a command");
 }
@@ -73,12 +79,16 @@ Grammar Grammar::Command(const std::string& name, const std::string& help,
                          const std::string& example, Action action) const {
   CLI::App& added = *app_->add_subcommand(name, help);
   added.footer(fmt::format("Example: {} {}", CommandWords(added), example));
+  for (CLI::App* outer = app_; outer != nullptr; outer = outer->get_parent()) {
+    if (outer->get_footer().empty()) outer->footer(added.get_footer());
+  }
   (*actions_)[&added] = std::move(action);
   return {added, *actions_};
 }
 
 Grammar Grammar::Group(const std::string& name, const std::string& help) const {
-  return {*app_->add_subcommand(name, help)->require_subcommand(0, 1), *actions_};
+  // It would inherit the program's example.
+  return {*app_->add_subcommand(name, help)->require_subcommand(0, 1)->footer(""), *actions_};
 }
 
 void Grammar::Operand(const std::string& name, std::string& value, const std::string& help,

@@ -25,14 +25,15 @@ class Grammar {
  public:
   using Action = std::function<Exit()>;
 
-  // Lets `declare` describe the program, reads the words, and runs the command that they name.
-  static Exit Run(const std::vector<std::string>& words,
-                  const std::function<void(Grammar)>& declare);
+  // Lets `declare` describe the program, reads the words, and gives what they ask for: a command,
+  // or the printing of help or of the version.
+  static absl::StatusOr<Action> Parse(const std::vector<std::string>& words,
+                                      const std::function<void(Grammar)>& declare);
 
   // `example` follows the command's name in its help.
   Grammar Command(const std::string& name, const std::string& help, const std::string& example,
                   Action action) const;
-  // A command that only holds others.
+  // A command that only holds others. Its help has the example of the first, as the program's does.
   Grammar Group(const std::string& name, const std::string& help) const;
 
   enum class Need { kOptional, kRequired, kHidden };

@@ -3,11 +3,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "cli/campaigns/campaign_commands.h"
-#include "cli/dashboard/dashboard_commands.h"
 #include "cli/declarations.h"
 #include "cli/json.h"
-#include "cli/mcp/mcp.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 
@@ -16,16 +13,9 @@ namespace {
 
 Exit Dispatch(const std::vector<std::string>& words) {
   Invocation invocation;
-  return Grammar::Run(words, [&](Grammar program) {
-    DeclareSearchCommands(program, invocation);
-    DeclareExportCommand(program, invocation);
-    DeclareDashboardCommands(program, invocation);
-    DeclareCampaignCommands(program, invocation);
-    DeclareTraceCommand(program, invocation);
-    DeclareKbCommands(program, invocation);
-    DeclareServiceCommands(program, invocation);
-    DeclareMcpCommand(program, invocation);
-  });
+  const auto declare = [&](Grammar program) { DeclareProgram(program, invocation); };
+  LR_ASSIGN_OR_RETURN(const Grammar::Action action, Grammar::Parse(words, declare));
+  return action();
 }
 
 int Conclude(const Exit& exit, bool json) {

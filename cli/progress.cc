@@ -20,15 +20,17 @@ constexpr const char* kEraseLine = "\r\x1b[K";
 constexpr const char* kWrapOff = "\x1b[?7l";
 constexpr const char* kWrapOn = "\x1b[?7h";
 
-bool ErrorsGoToTerminal() {
+// Nothing has colour, so NO_COLOR is taken to ask for no escape sequences at all.
+bool MayRedrawALine() {
+  const char* plain = std::getenv("NO_COLOR");
+  if (plain != nullptr && *plain != '\0') return false;
   const char* kind = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay(const RunState& state)
-    : state_(state), live_(ErrorsGoToTerminal()) {}
+ProgressDisplay::ProgressDisplay(const RunState& state) : state_(state), live_(MayRedrawALine()) {}
 
 ProgressDisplay::~ProgressDisplay() {
   if (live_) std::fputs(kEraseLine, stderr);
