@@ -12,6 +12,15 @@ set_source_files_properties(grammar.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECO
 # The generator allocates so much that mimalloc saves a coordinator a tenth of its time.
 landrace_program(landrace SOURCES main.cc DEPENDS ${LANDRACE_LIBRARY_mimalloc} landrace_cli)
 
-foreach(folder campaigns dashboard kb llm mcp service torch tune)
+# The link path holds the reference BLAS and LAPACK, which the system may not prefer.
+set_target_properties(landrace PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+include(GNUInstallDirs)
+install(TARGETS landrace landrace-runner)
+install(DIRECTORY ../configs DESTINATION ${CMAKE_INSTALL_DATADIR}/landrace
+        PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+foreach(folder campaigns dashboard init kb llm mcp service torch tune)
   add_subdirectory(${folder})
 endforeach()
