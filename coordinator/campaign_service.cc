@@ -145,11 +145,11 @@ absl::Status ExplainCampaignCall(const Endpoint& endpoint, const grpc::Status& s
 template <typename Reply>
 absl::StatusOr<Reply> AskAboutCampaign(
     const Endpoint& endpoint, const std::shared_ptr<grpc::Channel>& channel,
-    const std::string& name,
+    const std::string& name, std::chrono::seconds patience,
     grpc::Status (proto::Campaigns::Stub::*method)(grpc::ClientContext*, const proto::CampaignName&,
                                                    Reply*)) {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::minutes(2));
+  context.set_deadline(std::chrono::system_clock::now() + patience);
   proto::CampaignName request;
   request.set_name(name);
   Reply reply;
@@ -183,12 +183,13 @@ absl::StatusOr<proto::CampaignStatus> CampaignClient::Submit(
   return reply;
 }
 
-absl::StatusOr<proto::CoordinatorStatus> CampaignClient::Status(const std::string& name) const {
-  return AskAboutCampaign(endpoint_, channel_, name, &proto::Campaigns::Stub::Status);
+absl::StatusOr<proto::CoordinatorStatus> CampaignClient::Status(
+    const std::string& name, std::chrono::seconds patience) const {
+  return AskAboutCampaign(endpoint_, channel_, name, patience, &proto::Campaigns::Stub::Status);
 }
 
 absl::StatusOr<proto::CampaignStatus> CampaignClient::Cancel(const std::string& name) const {
-  return AskAboutCampaign(endpoint_, channel_, name, &proto::Campaigns::Stub::Cancel);
+  return AskAboutCampaign(endpoint_, channel_, name, kPatience, &proto::Campaigns::Stub::Cancel);
 }
 
 absl::StatusOr<std::unique_ptr<Store>> CampaignClient::Copy(

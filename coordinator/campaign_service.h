@@ -1,6 +1,7 @@
 // proto/campaigns.proto over gRPC: both ends.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -23,10 +24,13 @@ std::unique_ptr<grpc::Service> MakeCampaignService(Coordinator& coordinator, Cam
 
 class CampaignClient {
  public:
+  static constexpr std::chrono::seconds kPatience{120};
+
   static absl::StatusOr<CampaignClient> Connect(const Route& route);
 
   absl::StatusOr<proto::CampaignStatus> Submit(const proto::Submission& submission) const;
-  absl::StatusOr<proto::CoordinatorStatus> Status(const std::string& name) const;
+  absl::StatusOr<proto::CoordinatorStatus> Status(const std::string& name,
+                                                  std::chrono::seconds patience = kPatience) const;
   absl::StatusOr<proto::CampaignStatus> Cancel(const std::string& name) const;
   // Makes a run in the folder from the campaign's log so far.
   absl::StatusOr<std::unique_ptr<Store>> Copy(const std::string& name,

@@ -5,7 +5,8 @@ find_file(LANDRACE_CHART_JS NAMES chart.min.js chart.umd.min.js chart.umd.js
           PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist REQUIRED)
 
 landrace_library(dashboard
-  SOURCES documents.cc gate.cc history.cc insight_reader.cc page.cc report_file.cc web_server.cc
+  SOURCES documents.cc gate.cc hang_up.cc history.cc insight_reader.cc page.cc report_file.cc
+          web_server.cc
   DEPENDS landrace_coordinator absl::strings nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_link_libraries(landrace_dashboard PRIVATE PkgConfig::HTTPLIB OpenSSL::SSL)
 # It changes with every file of the page.

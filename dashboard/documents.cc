@@ -6,7 +6,6 @@
 
 #include "archive/fitness.h"
 #include "coordinator/best_file.h"
-#include "dashboard/history.h"
 #include "prompts/pool.h"
 
 namespace landrace {
@@ -64,8 +63,8 @@ PageJson ColumnsJson(const TaskState& state) {
 
 }  // namespace
 
-absl::StatusOr<std::string> HistoryJson(const Store& store, const TaskState& state) {
-  const TaskHistory history = HistoryOf(state);
+absl::StatusOr<std::string> HistoryJson(const Store& store, const TaskState& state,
+                                        const TaskHistory& history) {
   PageJson json = {{"accounts", AccountsJson(history.accounts)},
                    {"anchor", state.binding().baseline()},
                    {"records", PageJson::array()}};
@@ -84,13 +83,7 @@ absl::StatusOr<std::string> HistoryJson(const Store& store, const TaskState& sta
   return DumpPageJson(json);
 }
 
-std::string LedgerJson(const RunState& run) {
-  ArmAccounts accounts;
-  for (const TaskState& task : run.tasks()) {
-    for (const auto& [arm, account] : HistoryOf(task).accounts) accounts[arm].Add(account);
-  }
-  return DumpPageJson(AccountsJson(accounts));
-}
+std::string LedgerJson(const ArmAccounts& accounts) { return DumpPageJson(AccountsJson(accounts)); }
 
 absl::StatusOr<std::string> SourceJson(const Store& store, const proto::Candidate& candidate) {
   LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, store.ProposalOf(candidate));

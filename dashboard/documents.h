@@ -6,14 +6,15 @@
 #include <vector>
 
 #include "archive/store.h"
+#include "dashboard/history.h"
 
 namespace landrace {
 
 // Every candidate's figures as columns, their order, the records, the accounts of the arms, the
 // axes' levels and the text of the best file.
-absl::StatusOr<std::string> HistoryJson(const Store& store, const TaskState& state);
-// The accounts of the arms, over all tasks.
-std::string LedgerJson(const RunState& run);
+absl::StatusOr<std::string> HistoryJson(const Store& store, const TaskState& state,
+                                        const TaskHistory& history);
+std::string LedgerJson(const ArmAccounts& accounts);
 // A candidate's source, and the call, prompt and advice behind it.
 absl::StatusOr<std::string> SourceJson(const Store& store, const proto::Candidate& candidate);
 // For each call that asked for a kernel and has been scored, the evolved prompt that it had.

@@ -90,7 +90,8 @@ TaskHistory HistoryOf(const TaskState& state) {
   return history;
 }
 
-std::vector<int64_t> NotableCandidates(const TaskState& state, int64_t count) {
+std::vector<int64_t> NotableCandidates(const TaskState& state, const TaskHistory& history,
+                                       int64_t count) {
   Shortlist list(state, count);
   const std::vector<CandidateRow>& rows = state.candidates().rows();
   const int64_t best = state.Best() != nullptr ? state.Best()->id() : 0;
@@ -98,7 +99,7 @@ std::vector<int64_t> NotableCandidates(const TaskState& state, int64_t count) {
   list.Take(kAnchorId);
   list.Take(list.ParentOf(best));
   for (const proto::Elite& elite : state.archive().Elites()) list.TakeWithParent(elite.id());
-  for (const int64_t id : HistoryOf(state).records) list.TakeWithParent(id);
+  for (const int64_t id : history.records) list.TakeWithParent(id);
   std::map<proto::Verdict, int> failures;
   for (int64_t id = 1; id <= std::ssize(rows); ++id) {
     const proto::Verdict verdict = rows[id - 1].verdict;

@@ -40,6 +40,7 @@ TaskHistory HistoryOf(const TaskState& state);
 // At most `count` candidates, ascending. The best and the baseline come first. Then come the
 // elites, the records, a few failures of each kind, the best's ancestors and the fittest, each with
 // its parent, and then the rest.
-std::vector<int64_t> NotableCandidates(const TaskState& state, int64_t count);
+std::vector<int64_t> NotableCandidates(const TaskState& state, const TaskHistory& history,
+                                       int64_t count);
 
 }  // namespace landrace

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "dashboard/gate.h"
+#include "dashboard/hang_up.h"
 #include "dashboard/page.h"
 
 namespace landrace {
@@ -64,12 +65,13 @@ class HttplibServer final : public WebServer {
       : gate_(listening), source_(std::move(source)), server_(NewHttpServer(listening)) {
     server_->new_task_queue = [] { return new httplib::ThreadPool(kWebThreads); };
     // httplib's own options let two servers share a port.
-    server_->set_socket_options([](int socket) {
+    server_->set_socket_options([this](int socket) {
+      listener_ = socket;
       const int yes = 1;
       setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
       fcntl(socket, F_SETFD, FD_CLOEXEC);
     });
-    // An idle connection holds a thread, and delays the end.
+    // An idle connection holds a thread.
     server_->set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(2);
     server_->set_default_headers(
         {{"Content-Security-Policy",
@@ -95,6 +97,11 @@ class HttplibServer final : public WebServer {
   ~HttplibServer() override {
     if (!thread_.joinable()) return;
     server_->stop();
+    // httplib would wait for as long as a client sends or takes a byte now and then.
+    while (!ended_) {
+      HangUpOn(place_);
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
     thread_.join();
   }
 
@@ -115,6 +122,7 @@ class HttplibServer final : public WebServer {
           fmt::format("the dashboard cannot listen on {}: {}", listening.address,
                       errno != 0 ? std::strerror(errno) : "there is no such host"));
     }
+    place_ = PlaceOfSocket(listener_);
     const bool everywhere = host == "0.0.0.0" || host == "::";
     url_ = fmt::format("{}://{}:{}/", listening.token.empty() ? "http" : "https",
                        !listening.advertised.empty() ? listening.advertised
@@ -176,6 +184,8 @@ class HttplibServer final : public WebServer {
   const DocumentSource source_;
   const std::string page_ = PageHtml(PageKind::kLive);
   const std::unique_ptr<httplib::Server> server_;
+  int listener_ = -1;
+  SocketPlace place_;
   std::string url_;
   std::atomic<bool> ended_ = false;
   std::thread thread_;

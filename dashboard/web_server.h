@@ -20,7 +20,7 @@ class WebServer {
   // Any address but loopback needs a token, and a token brings TLS.
   static absl::StatusOr<std::unique_ptr<WebServer>> Start(const Listening& listening,
                                                           DocumentSource source);
-  // Waits for the requests that are being answered.
+  // Hangs up on every client, and waits for the calls of `source` that are under way.
   virtual ~WebServer() = default;
 
   virtual const std::string& url() const = 0;

@@ -87,7 +87,7 @@ class ReportAssembly {
     const TaskState& state = store_.state().tasks()[task];
     report_.candidates += state.candidates().size();
     proto::Candidate scratch;
-    for (const int64_t id : NotableCandidates(state, count)) {
+    for (const int64_t id : NotableCandidates(state, views_.History(task), count)) {
       LR_RETURN_IF_ERROR(Add(fmt::format("candidate/{}/{}", task, id)));
       ++report_.with_source;
       LR_ASSIGN_OR_RETURN(const proto::Proposal proposal,

@@ -40,7 +40,7 @@ std::unique_ptr<InsightReader> ReaderOfKnowledge(const Flag& flag, const Store& 
 
 absl::StatusOr<std::string> RunViews::Document(const std::string& key) {
   if (key == "run") return RunJson(store_, /*candidates=*/false, /*elites=*/false);
-  if (key == "ledger") return LedgerJson(store_.state());
+  if (key == "ledger") return LedgerDocument();
   if (key == "llm") return LlmDocument();
   const std::vector<std::string> parts = absl::StrSplit(key, '/');
   const std::string& kind = parts[0];
@@ -54,12 +54,25 @@ absl::StatusOr<std::string> RunViews::Document(const std::string& key) {
   const std::vector<TaskState>& tasks = store_.state().tasks();
   LR_ASSIGN_OR_RETURN(const int64_t index, NumberInKey(parts[1], 0, std::ssize(tasks) - 1));
   const TaskState& task = tasks[index];
-  if (kind == "task") return HistoryJson(store_, task);
+  if (kind == "task") return HistoryJson(store_, task, History(index));
   if (kind == "elites") return EliteListJson(task);
   if (kind == "knowledge") return KnowledgeDocument(task);
   if (kind != "candidate") return NoSuchDocument();
   LR_ASSIGN_OR_RETURN(const int64_t id, NumberInKey(parts[2], 1, task.candidates().size()));
   return CandidateDocument(task, id);
+}
+
+const TaskHistory& RunViews::History(int64_t task) {
+  if (!histories_.contains(task)) histories_.emplace(task, HistoryOf(store_.state().tasks()[task]));
+  return histories_.at(task);
+}
+
+std::string RunViews::LedgerDocument() {
+  ArmAccounts accounts;
+  for (int64_t task = 0; task < std::ssize(store_.state().tasks()); ++task) {
+    for (const auto& [arm, account] : History(task).accounts) accounts[arm].Add(account);
+  }
+  return LedgerJson(accounts);
 }
 
 absl::StatusOr<const CallLog*> RunViews::Calls() {

@@ -1,12 +1,14 @@
 // A run as the page's documents. Wherever `show --json` has a figure, they hold that very JSON.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "archive/store.h"
 #include "cli/grammar.h"
+#include "dashboard/history.h"
 #include "dashboard/insight_reader.h"
 #include "emitters/calls/call_log.h"
 
@@ -24,8 +26,11 @@ class RunViews {
   // The keys are "run", "ledger", "llm", "task/TASK", "elites/TASK", "candidate/TASK/ID",
   // "call/ID", "knowledge/TASK" and "advice/ID". Any other gives NotFound.
   absl::StatusOr<std::string> Document(const std::string& key);
+  // Worked out once for each task, as it unpacks every candidate.
+  const TaskHistory& History(int64_t task);
 
  private:
+  std::string LedgerDocument();
   absl::StatusOr<const CallLog*> Calls();
   absl::StatusOr<std::string> LlmDocument();
   absl::StatusOr<std::string> CandidateDocument(const TaskState& task, int64_t id) const;
@@ -35,6 +40,7 @@ class RunViews {
   const Store& store_;
   InsightReader* const knowledge_;
   std::optional<CallLog> calls_;
+  std::map<int64_t, TaskHistory> histories_;
 };
 
 // The document "site". `campaigns` is given for the folder of `serve`.

@@ -17,6 +17,8 @@ constexpr size_t kOpenReadings = 4;
 constexpr std::chrono::milliseconds kShortestRest(500);
 constexpr int kRestOverWork = 9;
 constexpr std::chrono::seconds kLongestStatusRest(5);
+// A coordinator that is suspended takes a connection, and never answers.
+constexpr std::chrono::seconds kPatienceForStatus(2);
 
 bool IsFolderOfRun(const std::filesystem::path& folder) {
   std::error_code ignored;
@@ -33,7 +35,7 @@ bool IsWorthKeeping(const std::string& key) {
 std::string StatusDocument(const Route& coordinator, const std::string& campaign) {
   const absl::StatusOr<CampaignClient> client = CampaignClient::Connect(coordinator);
   if (!client.ok()) return "null";
-  absl::StatusOr<proto::CoordinatorStatus> status = client->Status(campaign);
+  absl::StatusOr<proto::CoordinatorStatus> status = client->Status(campaign, kPatienceForStatus);
   if (!status.ok()) return "null";
   for (proto::WorkerStatus& worker : *status->mutable_workers()) {
     const auto is_its = [&](const auto& shown) { return shown.name() == worker.campaign(); };

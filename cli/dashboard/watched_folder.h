@@ -15,8 +15,8 @@
 
 namespace landrace {
 
-// The document "status": what the coordinator says, or null if none answers. Given a campaign's
-// name or number, it tells nothing of the others.
+// The document "status": what the coordinator says, or null if none answers soon. Given a
+// campaign's name or number, it tells nothing of the others.
 std::string StatusDocument(const Route& coordinator, const std::string& campaign = "");
 
 // Safe from any thread.

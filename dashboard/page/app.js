@@ -29,7 +29,7 @@ function taskPage(site, index) {
         wholeGrid.show(keys, ofTask(wholeGridView)),
         candidates.update({...run.tasks[index], elites}, history),
         payoff.update(run),
-        workers.update(({tasks}) => [tasks[index]]),
+        workers.update(({tasks}) => [tasks[index]], run),
       ]);
       await knowledge.show([`knowledge/${index}`], knowledgeView);
     },
@@ -52,7 +52,7 @@ function runPage(site) {
       summary.show(['run'], () => runSummary(site, run)),
       list.show(['run'], () => taskTable(site, run, filter.value), filter.value),
       payoff.update(run),
-      workers.update(({tasks}) => tasks),
+      workers.update(({tasks}) => tasks, run),
     ]),
   };
 }

@@ -28,6 +28,8 @@ function candidateHead(task, history, id, detail) {
     facts([
       ['In the search', row.ms && `${timeText(row.ms)}${shown ? ` (${timingIntervalText(shown)})` : ''}, ` +
         `${factorText(row.speedup)} the speed of ${rivalText(history.anchor)}`],
+      task.best?.id === id && task.best.confirmed &&
+        ['Measured again', `${timeText(task.best.ms)} (${timingIntervalText(task.best)}), which is the result above`],
       ['From', [row.arm, row.parent > 0 && [', out of ', candidateLink(row.parent), other]]],
       ['Idea', origin?.idea],
       ['Schedule', shown?.schedule && !repeatsIdea(detail) && el('code', shown.schedule)],
@@ -143,8 +145,8 @@ class CandidateView {
     this.tabs.element.hidden = this.body.element.hidden = !exists;
     if (!exists) return this.head.show([], () => hint(`There is no candidate ${id}.`), id);
     return Promise.all([
-      this.head.show([key], (detail) => candidateHead(task, history, id, detail), task.best?.id, task.finished,
-        task.elites.some((elite) => elite.id === id)),
+      this.head.show([key], (detail) => candidateHead(task, history, id, detail), task.best?.id, task.best?.ms,
+        task.finished, task.elites.some((elite) => elite.id === id)),
       this.tabs.show([], () => segments(CANDIDATE_TABS, tab, (chosen) => go({candidate: id, tab: chosen})), id, tab),
       this.showTab(task, history, id, key, tab),
     ]);

@@ -1,22 +1,30 @@
 // What does the knowledge base know about this?
 
+const isUnsure = ({interval: [low, high], failure_rate: failed}) =>
+  failed < 1 && (low === null || high === null || (low <= 1 && high >= 1));
+
+// What all rows share is said once, above them.
 function insightTable(key, insights) {
-  return table(key, [
+  const shared = (value) => (insights.every((one) => value(one) === value(insights[0])) ? value(insights[0]) : null);
+  const devicesOf = ({devices}) => devices.join(', ');
+  const [when, devices] = [shared((insight) => insight.when), shared(devicesOf)];
+  return [when && hint(`When: ${when}.`), devices && hint(`Measured on ${devices}.`), table(key, [
     {name: 'Technique', kind: 'wide', cell: (insight) => [
       insight.technique,
-      el('div.hint', `when: ${insight.when}`),
+      when === null && el('div.hint', `when: ${insight.when}`),
       disclosure(`example ${key} ${insight.id}`, 'Example', () => [
         prose(insight.example.replace(' -> ', '\n-> ')),
         hint(`From ${insight.example_origin.task}, in run ${insight.example_origin.run}.`),
       ]),
     ]},
-    {name: 'Gain', kind: 'number', cell: ({gain, failure_rate: failed}) => (failed === 1 ? 'none' : factorText(gain))},
+    {name: 'Gain', kind: 'number', help: 'Unsure where its interval includes 1', cell: (insight) =>
+      [isUnsure(insight) && [badge('plain', 'unsure'), ' '], insight.failure_rate === 1 ? 'none' : factorText(insight.gain)]},
     {name: '95% interval', kind: 'number', cell: ({interval, failure_rate: failed}) =>
       (failed === 1 || interval.includes(null) ? '–' : interval.map(factorText).join(' to '))},
     {name: 'Attempts', kind: 'number', cell: ({attempts}) => countText(attempts)},
     {name: 'Failed', kind: 'number', cell: ({failure_rate: failed}) => shareText(failed)},
-    {name: 'Devices', cell: ({devices}) => devices.join(', ')},
-  ], insights);
+    devices === null && {name: 'Devices', cell: devicesOf},
+  ], insights)];
 }
 
 function knowledgeView(known) {

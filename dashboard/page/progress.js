@@ -6,11 +6,15 @@ const darkScheme = matchMedia('(prefers-color-scheme: dark)');
 
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-const dotStep = (order) => Math.ceil(order.length / MOST_DOTS);
+// Of a large run, each emitter keeps an even sample, so that a rare one is not thinned away.
+function thinned(dots, most) {
+  const step = Math.ceil(dots.length / most);
+  return dots.filter((_, i) => i % step === 0);
+}
 
 function dotSets({columns: {arm, arms, ms}, order}) {
   const byEmitter = new Map();
-  for (let turn = 0; turn < order.length; turn += dotStep(order)) {
+  for (let turn = 0; turn < order.length; ++turn) {
     const i = order[turn] - 1;
     if (ms[i] === 0) continue;
     const emitter = arms[arm[i]].split('/')[0];
@@ -18,8 +22,10 @@ function dotSets({columns: {arm, arms, ms}, order}) {
     byEmitter.get(emitter).push({x: turn + 1, y: ms[i], id: i + 1, what: arms[arm[i]]});
   }
   const radius = ms.length > 500 ? 1.8 : 3.5;
-  return [...byEmitter].map(([label, data]) => ({
-    label, data, pointRadius: radius, pointHoverRadius: radius + 2, borderWidth: 0, order: 3,
+  const most = order.length > MOST_DOTS ? MOST_DOTS / byEmitter.size : MOST_DOTS;
+  return [...byEmitter].map(([label, dots]) => ({
+    label, data: thinned(dots, most),
+    pointRadius: radius, pointHoverRadius: radius + 2, borderWidth: 0, order: 3,
     backgroundColor: themeColour(`hue-${Object.hasOwn(EMITTER_HUES, label) ? EMITTER_HUES[label] : 0}`),
   }));
 }
@@ -68,13 +74,15 @@ const levelLines = {
       ctx.setLineDash([6, 4]);
       ctx.stroke(new Path2D(`M${left} ${y}H${right}`));
       const text = `${name}  ${timeText(ms)}`;
-      const line = below ? y + 14 : y - 6;
+      const line = below ? y + 14 : y - 7;
       ctx.font = `12px ${Chart.defaults.font.family}`;
       const end = Math.min(right - 4, ...taken.filter((other) => Math.abs(other.line - line) < 14)
         .map((other) => other.start - 16));
       const start = end - ctx.measureText(text).width;
-      ctx.fillStyle = themeColour('card');
-      ctx.fillRect(start - 3, line - 11, end - start + 6, 15);
+      // A halo keeps it legible in a crowd of dots, and hides no whole dot as a box would.
+      ctx.setLineDash([]);
+      Object.assign(ctx, {strokeStyle: themeColour('card'), lineWidth: 3, lineJoin: 'round'});
+      ctx.strokeText(text, start, line);
       ctx.fillStyle = themeColour(colour);
       ctx.fillText(text, start, line);
       taken.push({line, start});
@@ -166,9 +174,8 @@ class ProgressChart {
       .filter(Boolean).map((set) => ({...set, hidden: hidden.includes(set.label)}));
     this.chart.options = progressOptions(history.order.length, timeRange(task, times, this.near));
     this.chart.update();
-    const step = dotStep(history.order);
     return el('div.toolbar',
-      hint(step > 1 ? `A dot for one candidate in ${step}; the line has every record.` :
+      hint(history.order.length > MOST_DOTS ? 'The dots are a sample for each emitter; the line has every record.' :
         'A dot for each correct candidate. Click one to see it.',
       hasPeers(task) && ' Compare PyTorch with the ring only.'),
       segments([[false, 'All'], [true, 'Near the best']], this.near, (near) => {

@@ -51,7 +51,7 @@ function taskTable(site, run, filter) {
       (best?.roofline_share ? [meter(best.roofline_share), shareText(best.roofline_share)] : '–')},
     numberColumn('Evaluations', ({evaluations}) => evaluations),
     {name: 'Kernel', kind: 'name', cell: ({best, error}) => (error ? el('span.bad', error.split('\n')[0]) :
-      best?.file && el('code', {title: best.file}, shortPath(site, run, best.file)))},
+      best?.file ? el('code', {title: best.file}, shortPath(site, run, best.file)) : '–')},
   ], rows, {size: 50});
 }
 

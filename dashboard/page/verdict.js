@@ -34,7 +34,7 @@ function limitTile({best, roofline_ms: limit}) {
   if (limit == null) return tile('Share of the limit', '–', 'No limit is known for this task');
   const share = best.roofline_share;
   return tile('Share of the limit', [shareText(share), meter(share)],
-    `The device's measured limit is ${timeText(limit)}`,
+    `Measured roofline: ${timeText(limit)}`,
     share > 1.1 && ', without tensor cores or caches');
 }
 

@@ -49,12 +49,14 @@ class WorkersPanel {
   }
 
   // `tasks` picks from a run those whose devices are listed; there may be no run.
-  update(tasks) {
+  update(tasks, run) {
+    const over = tasks !== null && tasks(run).every(({finished}) => finished);
     // A coordinator that is out of reach answers late, and holds up nothing else.
     this.workers.show(['status'], (status) => {
       if (status?.workers.length > 0) return workerTable(status.workers, this.served);
+      if (over) return hint('The search is over.');
       return hint(status ? 'No worker has joined.' : 'None is at work, or no coordinator can be reached from here.');
-    });
-    return this.devices.show(tasks ? ['run'] : [], (run) => run && deviceTable(tasks(run)));
+    }, over);
+    return this.devices.show(tasks ? ['run'] : [], () => run && deviceTable(tasks(run)));
   }
 }

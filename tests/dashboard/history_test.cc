@@ -11,6 +11,10 @@ namespace {
 
 using testing::ElementsAre;
 
+std::vector<int64_t> NotableOf(MadeUpRun& run, int64_t count) {
+  return NotableCandidates(run.task(), HistoryOf(run.task()), count);
+}
+
 TEST(History, RecordsFollowTheOrderOfResultsAndTheirGainsAddUpToTheWholeFall) {
   MadeUpRun run;
   run.Evaluate(MadeUpResult(10));
@@ -64,17 +68,17 @@ TEST(NotableCandidates, TheBestComesBeforeFailuresAndThoseBeforeTheCrowd) {
   const int64_t failure = run.Evaluate(MadeUpFailure(proto::VERDICT_CRASH), /*parent=*/15);
   const int64_t best = run.Evaluate(MadeUpResult(1), /*parent=*/17);
 
-  EXPECT_THAT(NotableCandidates(run.task(), 1), ElementsAre(best));
-  EXPECT_THAT(NotableCandidates(run.task(), 3), ElementsAre(1, 17, best));
-  EXPECT_THAT(NotableCandidates(run.task(), 6), ElementsAre(1, 2, 15, 17, failure, best));
-  EXPECT_EQ(NotableCandidates(run.task(), 1000).size(), 23);
+  EXPECT_THAT(NotableOf(run, 1), ElementsAre(best));
+  EXPECT_THAT(NotableOf(run, 3), ElementsAre(1, 17, best));
+  EXPECT_THAT(NotableOf(run, 6), ElementsAre(1, 2, 15, 17, failure, best));
+  EXPECT_EQ(NotableOf(run, 1000).size(), 23);
 }
 
 TEST(NotableCandidates, AParentThatIsItsOwnChildEndsTheLine) {
   MadeUpRun run;
   run.Evaluate(MadeUpResult(10), /*parent=*/2);
   run.Evaluate(MadeUpResult(5), /*parent=*/1);
-  EXPECT_THAT(NotableCandidates(run.task(), 10), ElementsAre(1, 2));
+  EXPECT_THAT(NotableOf(run, 10), ElementsAre(1, 2));
 }
 
 }  // namespace

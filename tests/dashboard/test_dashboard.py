@@ -193,6 +193,7 @@ def test_a_task_answers_its_questions_in_order_with_the_figures_of_show(tab, cam
         ["schedule/step", "33%", "2.00x", "1", "2", "2", "2"],
         ["llm/step", DASH, DASH, "0", "0", "1", "0"],
     ]
+    assert "The search is over." in text(tab, "#workers")
     assert [url for url in tab.requests if not url.startswith("data:")] == [report]
 
 
@@ -218,6 +219,7 @@ def test_a_campaign_lists_each_outcome_and_leads_to_its_tasks(tab, report):
 def test_a_candidate_has_its_source_difference_lineage_and_profile_or_error(tab, report):
     tab.open(report + "#task=0")
     assert texts(tab, ".candidate h3 .badge") == ["correct", "winner", "elite"]
+    assert texts(tab, ".candidate dd")[1].startswith("1.600 ms (95% interval 1.584 to 1.616)")
     assert text(tab, ".source").endswith("*/\nfirst\nother\nthird\n" + MARKUP)
     click(tab, ".candidate .segments button", "Lineage")
     tab.wait_for("document.querySelector('.tab h4')")
@@ -253,6 +255,17 @@ def test_a_difference_rebuilds_both_texts_with_the_fewest_edits(tab, report):
         assert "".join(line for mark, line in marks if mark != "+") == before
         assert "".join(line for mark, line in marks if mark != "-") == after
         assert sum(mark != " " for mark, _ in marks) == edits
+
+
+def test_the_chart_of_a_large_run_keeps_the_dots_of_a_rare_emitter(tab, report):
+    tab.open(report)
+    dots = tab.value("""{
+        const order = Array.from({length: 30000}, (_, i) => i + 1);
+        const arm = order.map((id) => Number(id % 10000 === 2));
+        const columns = {arm, arms: ['tune/step', 'llm/step'], ms: order};
+        dotSets({columns, order}).map(({label, data}) => [label, data.length]);
+    }""")
+    assert dots == [["tune", 1500], ["llm", 3]]
 
 
 @pytest.mark.parametrize("kind", ["report", "live"])
@@ -337,6 +350,10 @@ def test_a_written_kernel_has_its_prompt_reply_and_insights(tab, tmp_path, task_
     assert [row[0].split("\n")[0] for row in rows(tab, "#knowledge table")] == [
         insight["technique"] for insight in known
     ]
+    assert all(insight["when"] in text(tab, "#knowledge") for insight in known)
+    assert [row[1].startswith("unsure") for row in rows(tab, "#knowledge table")] == [
+        None in (low, high) or low <= 1 <= high for low, high in (one["interval"] for one in known)
+    ]
     assert_all_is_text(tab)
 
     (tmp_path / "knowledge").rename(tmp_path / "moved")
@@ -364,6 +381,16 @@ def test_the_page_follows_a_run_from_its_first_worker_to_its_end(tab, tmp_path, 
     tab.wait_for("document.querySelector('#pulse').textContent === 'disconnected'")
     assert "30 evaluations" in text(tab, "#result")
     assert texts(tab, ".candidate h3")[0].startswith(f"Candidate {best['id']}correctwinner")
+
+
+def test_a_report_does_without_a_coordinator_that_is_suspended(tab, tmp_path, task_file):
+    run = tmp_path / "run"
+    flags = ["--out", run, "--dashboard", "--knowledge", "none", "--local-workers", 0]
+    with offering("run", task_file, *flags) as (owner, _):
+        assert any("waiting for a worker" in line for line in owner.stderr)
+        owner.send_signal(signal.SIGSTOP)
+        tab.open(report_of(run))
+    tab.wait_for("document.querySelector('#workers').innerText.includes('no coordinator can be')")
 
 
 def test_serve_shows_its_campaigns_and_no_other_folder(tab, tmp_path, task_file, campaign):
