@@ -13,6 +13,10 @@
 #include "coordinator/server.h"
 #include "emitters/registry.h"
 #include "knowledge/folder.h"
+#include "task/mistake.h"
+#include "task/names.h"
+#include "task/sizes.h"
+#include "task/source_text.h"
 
 namespace landrace {
 namespace {
@@ -24,6 +28,18 @@ constexpr int64_t kLargestInteger = std::numeric_limits<int64_t>::max();
 
 absl::Status BadValue(const std::string& flag, const std::string& text, const std::string& wanted) {
   return absl::InvalidArgumentError(fmt::format("{} takes {}, not '{}'", flag, wanted, text));
+}
+
+// Plain digits, with any leading zeros, or else an expression as in a task file.
+absl::StatusOr<int64_t> IntegerIn(std::string_view text) {
+  int64_t value = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && stop == text.data() + text.size()) return value;
+  try {
+    return front::EvaluateInteger(text, 0, {});
+  } catch (const front::Mistake& mistake) {
+    return absl::InvalidArgumentError(mistake.what());
+  }
 }
 
 // A run with one limit takes the new ones in its place: kept, the old one would stop it at once.
@@ -114,10 +130,11 @@ absl::Status ApplyKnowledge(const std::string& text, proto::Settings& settings) 
 
 absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& text, int64_t least,
                                     int64_t most) {
-  int64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error == std::errc() && stop == end && value >= least && value <= most) return value;
+  if (text.find_first_not_of("0123456789_.eE -") == std::string::npos &&
+      text.find('-', 1) == std::string::npos) {
+    const absl::StatusOr<int64_t> value = IntegerIn(text);
+    if (value.ok() && *value >= least && *value <= most) return *value;
+  }
   return BadValue(flag, text, fmt::format("a whole number from {} to {}", least, most));
 }
 
@@ -159,11 +176,15 @@ absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& as
     if (equals == std::string::npos || equals == 0) {
       return BadValue("--set", assignment, "DIM=N, such as rows=8192");
     }
-    const std::string dim = assignment.substr(0, equals);
-    LR_ASSIGN_OR_RETURN(
-        const int64_t value,
-        ReadInteger("--set " + dim, assignment.substr(equals + 1), 0, kLargestInteger));
-    if (!overrides.emplace(dim, value).second) {
+    const std::string dim(front::Trimmed(std::string_view(assignment).substr(0, equals)));
+    const std::string text = assignment.substr(equals + 1);
+    const absl::StatusOr<int64_t> size = IntegerIn(text);
+    if (!size.ok() || *size < 0) {
+      return absl::InvalidArgumentError(fmt::format(
+          "--set {} takes a whole number from 0 up, not {}{}{}", dim, front::Quoted(text),
+          size.ok() ? "" : ": ", std::string(size.status().message())));
+    }
+    if (!overrides.emplace(front::AsciiName(dim), *size).second) {
       return absl::InvalidArgumentError(fmt::format("--set gives '{}' twice", dim));
     }
   }

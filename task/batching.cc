@@ -66,7 +66,7 @@ class Batcher {
       if (step == 0) continue;
       if (found) Refuse(id, "has two axes that grow with");
       // The memory of a strided input ends with its last element, and not with a whole stride.
-      const bool whole = shape[axis] == step * batched_.capacity;
+      const bool whole = shape[axis] % step == 0 && shape[axis] / step == batched_.capacity;
       if (step < 0 || (!whole && !graph_[id].as<Input>())) Refuse(id, "pads, joins or cuts along");
       found = {axis, step};
     }
@@ -159,6 +159,9 @@ absl::StatusOr<Batched> AsBatched(const Task& task) {
   LR_ASSIGN_OR_RETURN(Task largest, FromProto(sizes[sizes.size() - 1]));
   LR_ASSIGN_OR_RETURN(const Task smaller, FromProto(sizes[sizes.size() - 2]));
   const int64_t capacity = largest.dims[dim];
+  if (capacity < 2 || capacity > rules::kMaxNodeElements) {
+    return absl::InvalidArgumentError("malformed task: its largest size is out of range");
+  }
   Batched batched{std::move(largest), dim, capacity, task.dims.at(dim)};
   try {
     Batcher(batched, smaller.graph).Run();

@@ -4,7 +4,9 @@
 #include <stdexcept>
 
 #include "task/graph_rules.h"
+#include "task/kept_axes.h"
 #include "task/scalar_ops.h"
+#include "task/sizes.h"
 #include "task/source_text.h"
 #include "task/tokens.h"
 
@@ -51,8 +53,10 @@ Parameter& FindParameter(std::vector<Parameter>& parameters, const std::string& 
     if (parameter.name == keyword) return parameter;
     names.push_back(parameter.name);
   }
-  for (std::string_view synonyms : {" dim dims axis axes ", " keepdim keepdims ", " input x ",
-                                    " shape size sizes ", " p ord ", " correction ddof "}) {
+  for (std::string_view synonyms :
+       {" dim dims axis axes dimension ", " dim0 axis0 ", " dim1 axis1 ",
+        " split_size split_size_or_sections ", " keepdim keepdims ", " input x ",
+        " shape size sizes ", " p ord ", " correction ddof "}) {
     const auto has = [&](const std::string& name) {
       return synonyms.find(' ' + name + ' ') != std::string_view::npos;
     };
@@ -110,14 +114,21 @@ int64_t BoundedInteger(const Value& value) {
 Call::Call(GraphBuilder& builder, std::string_view name, std::string_view signature,
            Arguments arguments)
     : graph_(builder), name_(name) {
+  constexpr int kStepsOfACall = 4;
+  builder.Spend(kStepsOfACall);
   std::vector<Parameter> parameters = ParseSignature(signature);
   BindPositional(parameters, std::move(arguments.positional));
   for (auto& [keyword, value] : arguments.keywords) {
+    if (keyword == "inplace") {
+      if (value.AsTruth()) Fail("tensors are values here; drop 'inplace' and assign the result");
+      continue;
+    }
     Parameter& parameter = FindParameter(parameters, keyword);
     if (std::exchange(parameter.given, true)) Fail("'{}' is given twice", parameter.name);
     parameter.value = std::move(value);
   }
   for (Parameter& parameter : parameters) {
+    if (parameter.given) given_.insert(parameter.name);
     if (parameter.value) {
       values_[parameter.name] = *std::move(parameter.value);
     } else if (parameter.name == "dim" && signature.find("keepdim") != std::string_view::npos) {
@@ -147,6 +158,12 @@ const Value& Call::operator[](std::string_view parameter) const {
 
 bool Call::has(std::string_view parameter) const {
   return (*this)[parameter].kind != Value::Kind::kNone;
+}
+
+std::vector<const Value*> Call::values() const {
+  std::vector<const Value*> all;
+  for (const auto& entry : values_) all.push_back(&entry.second);
+  return all;
 }
 
 Tensor Call::operand(std::string_view parameter) const {
@@ -187,6 +204,7 @@ bool Call::flag(std::string_view parameter) const {
 
 DType Call::dtype(std::string_view parameter) const {
   return Reading(parameter, [](const Value& value) {
+    if (value.kind == Value::Kind::kText) return ParseElementType(value.text, 0);
     if (value.kind != Value::Kind::kDType)
       Fail("expected a type such as bf16, but found {}", value.Describe());
     return value.dtype;
@@ -259,7 +277,10 @@ Value Invoke(GraphBuilder& graph, const std::string& name, Arguments arguments) 
   const Function& function = FindFunction(name);
   try {
     const Call call(graph, name, function.signature, std::move(arguments));
-    return function.to_value != nullptr ? function.to_value(call) : function.to_tensor(call);
+    Value result =
+        function.to_value != nullptr ? function.to_value(call) : function.to_tensor(call);
+    FollowKeptAxes(call, function.signature, result);
+    return result;
   } catch (const Mistake& mistake) {
     Fail("{}(): {}", name, mistake.what());
   }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,6 +33,8 @@ class Call {
 
   const Value& operator[](std::string_view parameter) const;
   bool has(std::string_view parameter) const;  // It is not None.
+  bool was_given(std::string_view parameter) const { return given_.contains(parameter); }
+  std::vector<const Value*> values() const;  // Of all parameters.
 
   Tensor operand(std::string_view parameter) const;  // A tensor or a number.
   Tensor tensor(std::string_view parameter) const;
@@ -59,6 +62,7 @@ class Call {
   GraphBuilder& graph_;
   std::string_view name_;
   std::map<std::string, Value, std::less<>> values_;
+  std::set<std::string, std::less<>> given_;
 };
 
 struct Function {

@@ -1,6 +1,7 @@
 #include "task/compute.h"
 
 #include "task/expression.h"
+#include "task/names.h"
 #include "task/scalar_ops.h"
 
 namespace landrace::front {
@@ -30,7 +31,7 @@ class StatementReader {
   const Token& ReadTarget() {
     if (tokens_.Peek().kind != Token::Kind::kName)
       tokens_.Unexpected("a statement such as y = x + 1");
-    CheckIdentifier(tokens_.Peek().text, "variable", tokens_.Peek().line);
+    CheckTaskName(tokens_.Peek().text, "variable", tokens_.Peek().line);
     return tokens_.Next();
   }
 
@@ -52,6 +53,9 @@ class StatementReader {
   Value ReadRightSide(const Token& name, const OldValue& old_value) {
     if (tokens_.Take("=")) return reader_.ExpressionList();
     const Token& symbol = tokens_.Next();
+    if (symbol.Is(":")) {
+      Fail("'{}:' is indented as a line of compute, which holds only assignments", name.text);
+    }
     constexpr std::string_view kUpdates = " += -= *= /= //= %= **= @= &= |= ^= <<= >>= ";
     if (symbol.kind != Token::Kind::kSymbol ||
         kUpdates.find(' ' + symbol.text + ' ') == std::string_view::npos) {
@@ -83,7 +87,9 @@ class StatementReader {
     }
     held_ += value.weight;
     if (held_ > 200'000) Fail("the computation is too long");
-    scope_[name.text] = {value, name.line};
+    Value& held = (scope_[name.text] = {value, name.line}).value;
+    held.kept.was_assigned = true;
+    for (Value& item : held.items) item.kept.was_assigned = true;
   }
 
   Tokens& tokens_;

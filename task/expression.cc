@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "task/kept_axes.h"
+
 namespace landrace::front {
 namespace {
 
@@ -43,7 +45,8 @@ int PrecedenceInPython(const Token& token) {
 }
 
 bool IsModule(const Token& token) {
-  constexpr std::array kModules = {"torch", "F", "nn", "functional", "special", "linalg", "math"};
+  constexpr std::array kModules = {"torch",      "Tensor",  "F",      "nn",
+                                   "functional", "special", "linalg", "math"};
   return std::any_of(kModules.begin(), kModules.end(), [&](const char* m) { return token.Is(m); });
 }
 
@@ -58,6 +61,38 @@ std::optional<Value> BuiltIn(const std::string& name) {
   return std::nullopt;
 }
 
+Value NumberValue(const Token& token) {
+  const double* real = std::get_if<double>(&token.number);
+  Value value = Tensor(token.number, real != nullptr ? DType::kF64 : DType::kI64);
+  value.is_whole = real != nullptr && token.text.find_first_of("eE") != std::string::npos &&
+                   *real == std::floor(*real) && *real < 0x1p53;
+  return value;
+}
+
+// Every spelling of a type is also a cast. `float` and `int` have their own rules for numbers.
+std::string CanonicalFunction(const std::string& name) {
+  if (name == "type" || name == "astype") return "to";
+  const std::optional<DType> dtype = DTypeFromAlias(name);
+  return dtype && name != "float" && name != "int" ? std::string(DTypeName(*dtype)) : name;
+}
+
+void RefuseCaretForPower(const Value& a, const Value& b) {
+  const auto is_real = [](const Value& x) { return IsFloat(x.AsOperand().dtype()); };
+  if (is_real(a) || is_real(b) || (a.is_integer() && b.is_integer())) {
+    Fail("'^' is exclusive or, for integer and bool tensors; for a power write **");
+  }
+}
+
+// With an order and two axes, torch.linalg.norm is a matrix norm, and torch.norm is not.
+void RefuseMatrixNorm(GraphBuilder& graph, const Arguments& arguments) {
+  const Call call(graph, "norm", "input, ord=None, dim=None, keepdim=None", arguments);
+  if (call["ord"].is_number() && call.axes("dim", call.input().rank()).size() == 2) {
+    Fail(
+        "linalg.norm over two axes is a matrix norm, which this version lacks; for the norm of "
+        "the elements use vector_norm");
+  }
+}
+
 }  // namespace
 
 Value ExpressionReader::Combine(const std::string& symbol, const Value& a, const Value& b,
@@ -68,11 +103,14 @@ Value ExpressionReader::Combine(const std::string& symbol, const Value& a, const
       joined.insert(joined.end(), b.items.begin(), b.items.end());
       return Value::Sequence(std::move(joined));
     }
+    if (symbol == "^") RefuseCaretForPower(a, b);
     const auto* entry = std::find_if(kBinaryOperators.begin(), kBinaryOperators.end(),
                                      [&](const BinaryOperator& e) { return e.symbol == symbol; });
     const Function& function = FindFunction(entry->function);
     const Arguments operands{.positional = {a.AsOperand(), b.AsOperand()}};
-    return Value(function.to_tensor(Call(graph_, entry->function, function.signature, operands)));
+    Value result = function.to_tensor(Call(graph_, entry->function, function.signature, operands));
+    FollowKeptAxes({&a, &b}, result);
+    return result;
   });
 }
 
@@ -146,7 +184,11 @@ Value ExpressionReader::Postfix() {
   for (;;) {
     const int line = tokens_.Peek().line;
     if (tokens_.Take("[")) {
-      value = AtLine(line, [&] { return Subscript(graph_, value, SubscriptItems()); });
+      value = AtLine(line, [&] {
+        Value part = Subscript(graph_, value, SubscriptItems());
+        if (value.kind == Value::Kind::kTensor) FollowKeptAxes({&value}, part);
+        return part;
+      });
     } else if (tokens_.Take(".")) {
       if (tokens_.Peek().kind != Token::Kind::kName) tokens_.Unexpected("a name after '.'");
       const Token& name = tokens_.Next();
@@ -162,9 +204,7 @@ Value ExpressionReader::Primary() {
   const Token& token = tokens_.Peek();
   if (token.kind == Token::Kind::kName) return Named();
   if (token.kind == Token::Kind::kString) return Value::Text(tokens_.Next().text);
-  if (token.kind == Token::Kind::kNumber) {
-    return Tensor(tokens_.Next().number, token.number.index() == 0 ? DType::kF64 : DType::kI64);
-  }
+  if (token.kind == Token::Kind::kNumber) return NumberValue(tokens_.Next());
   if (tokens_.Take("...")) return Value::Kind::kEllipsis;
   if (tokens_.Take("[")) return ListUntil("]", {});
   if (!tokens_.Take("(")) tokens_.Unexpected("a value");
@@ -179,9 +219,10 @@ Value ExpressionReader::Named() {
   // A tensor called F hides the module, but a dim does not, as numbers have no use for methods.
   const auto variable = scope_.find(tokens_.Peek().text);
   bool in_module = false;
+  bool in_linalg = false;
   while ((variable == scope_.end() || variable->second.value.is_number()) &&
          IsModule(tokens_.Peek()) && tokens_.Peek(1).Is(".")) {
-    tokens_.Next();
+    in_linalg = tokens_.Next().Is("linalg");
     tokens_.Next();
     in_module = true;
   }
@@ -190,7 +231,7 @@ Value ExpressionReader::Named() {
   if (in_module && name.Is("unfold")) {
     FailAt(name.line, "this version supports only the method x.unfold(dimension, size, step)");
   }
-  if (tokens_.Take("(")) return CallFunction(name, {});
+  if (tokens_.Take("(")) return CallFunction(name, {}, in_linalg);
   if (!in_module) return Lookup(name);
   if (name.Is("e")) return Tensor(std::numbers::e);
   if (const auto value = BuiltIn(name.text)) return *value;
@@ -200,7 +241,10 @@ Value ExpressionReader::Named() {
 }
 
 Value ExpressionReader::Lookup(const Token& name) const {
-  if (const auto found = scope_.find(name.text); found != scope_.end()) return found->second.value;
+  if (const auto found = scope_.find(name.text); found != scope_.end()) {
+    graph_.Spend(found->second.value.weight);
+    return found->second.value;
+  }
   if (const auto value = BuiltIn(name.text)) return *value;
   FailAt(name.line, Unknown("name", name.text, KeysOf(scope_)));
 }
@@ -220,9 +264,10 @@ Value ExpressionReader::Attribute(const Value& owner, const Token& name) {
   return Permute(x, order);
 }
 
-Value ExpressionReader::CallFunction(const Token& name, Arguments arguments) {
+Value ExpressionReader::CallFunction(const Token& name, Arguments arguments, bool in_linalg) {
   return AtLine(name.line, [&] {
-    FindFunction(name.text);
+    const std::string function = CanonicalFunction(name.text);
+    FindFunction(function);
     if (name.Is("where") && !arguments.positional.empty()) {
       // x.where(condition, y) is where(condition, x, y).
       arguments.positional.insert(arguments.positional.begin(), Expression());
@@ -241,13 +286,15 @@ Value ExpressionReader::CallFunction(const Token& name, Arguments arguments) {
       }
       if (!tokens_.Peek().Is(")") && !tokens_.Take(",")) tokens_.Unexpected("',' or ')'");
     }
-    return Invoke(graph_, name.text, std::move(arguments));
+    if (in_linalg && function == "norm") RefuseMatrixNorm(graph_, arguments);
+    return Invoke(graph_, function, std::move(arguments));
   });
 }
 
 void ExpressionReader::AppendItem(std::vector<Value>& items) {
   const bool starred = tokens_.Take("*");
   const Value value = Expression();
+  graph_.Spend(static_cast<int>(items.size()) / 256);  // For weighing the list again.
   if (starred && !value.is_sequence()) Fail("* unpacks a list, but this is {}", value.Describe());
   if (starred) {
     items.insert(items.end(), value.items.begin(), value.items.end());

@@ -34,7 +34,7 @@ class ExpressionReader {
   Value Primary();
   Value Named();
   Value Attribute(const Value& owner, const Token& name);
-  Value CallFunction(const Token& name, Arguments arguments);
+  Value CallFunction(const Token& name, Arguments arguments, bool in_linalg = false);
   void AppendItem(std::vector<Value>& items);
   Value ListUntil(std::string_view closer, std::vector<Value> items);
 

@@ -6,12 +6,17 @@
 #include "task/graph_rules.h"
 #include "task/mistake.h"
 #include "task/scalar_ops.h"
+#include "task/size_rules.h"
 
 namespace landrace::front {
 namespace {
 
 // Views are left apart when their join would be larger than this, so that no index grows unbounded.
 constexpr int kMaxJoinedTerms = 48;
+
+// Each node may be asked for many times, as by casts that change nothing.
+constexpr int kStepsOfANode = 8;
+constexpr int64_t kMaxBuildSteps = 25 * kStepsOfANode * rules::kMaxNodes;
 
 unsigned TypeBit(DType dtype) { return 1U << static_cast<int>(dtype); }
 
@@ -74,7 +79,13 @@ GraphBuilder::GraphBuilder(const std::vector<TaskInput>& inputs, bool allow_tf32
   }
 }
 
+void GraphBuilder::Spend(int steps) {
+  steps_ += steps;
+  if (steps_ > kMaxBuildSteps) Fail("the computation is too long");
+}
+
 NodeId GraphBuilder::Add(Node node) {
+  Spend(kStepsOfANode);
   if (!rules::Fits(node.type.shape, rules::kMaxNodeElements)) {
     Fail("{} is not a possible tensor: sizes are at least 1, with up to {} axes and 2^52 elements",
          node.type.ToString(), rules::kMaxRank);
@@ -87,6 +98,10 @@ NodeId GraphBuilder::Add(Node node) {
   if (!is_new) return entry->second;
   if (std::ssize(nodes_) >= rules::kMaxNodes) {
     Fail("the computation has more than {} operations", rules::kMaxNodes);
+  }
+  rules::CountElements(node, elements_);
+  if (const auto* view = node.as<View>()) {
+    rules::CheckAddress(*view, nodes_[node.operands[0]].type.shape);
   }
   unsigned types = 0;
   for (NodeId operand : node.operands) {

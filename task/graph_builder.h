@@ -19,6 +19,9 @@ class GraphBuilder {
   // view would read outside its source, and drops what changes nothing. Throws past the limits.
   NodeId Add(Node node);
 
+  // Counts work that may add no node, so that no text takes long to refuse.
+  void Spend(int steps);
+
   // `table[:n]` stays a view even where n is the whole table, so that all sizes have one graph.
   void KeepWholeSlices() { keep_slices_ = true; }
 
@@ -55,6 +58,8 @@ class GraphBuilder {
   std::deque<Node> nodes_;
   std::vector<unsigned> input_types_;  // For each node, a bit for each floating DType that it uses.
   std::map<std::string, NodeId> by_key_;
+  int64_t elements_ = 0;  // Of all nodes.
+  int64_t steps_ = 0;
   DType real_type_ = DType::kF32;
   bool allow_tf32_;
   bool keep_slices_ = false;

@@ -9,6 +9,7 @@
 #include "task/compiler_options.h"
 #include "task/headers.h"
 #include "task/mistake.h"
+#include "task/size_rules.h"
 #include "task/user_kernels.h"
 
 namespace landrace::rules {
@@ -108,6 +109,7 @@ struct NodeRules {
       for (const Index& index : *list) Demand(UsesOnly(index, extents), "it has a stray variable");
     }
     Demand(MissingMask(view, operand(0).shape).empty(), "it may read outside its source");
+    CheckAddress(view, operand(0).shape);
   }
 
   void operator()(const Reduce& reduce) const {
@@ -138,11 +140,13 @@ bool IsKnown(DType dtype) { return dtype >= DType::kF64 && dtype <= DType::kBool
 void CheckNodes(const Task& task) {
   Demand(std::ssize(task.graph) <= kMaxNodes, "the graph has too many nodes");
   std::set<std::string> seen;
+  int64_t elements = 0;
   for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
     const Node& node = task.graph[id];
     try {
       Demand(IsKnown(node.type.dtype) && Fits(node.type.shape, kMaxNodeElements),
              "its type is malformed");
+      CountElements(node, elements);
       Demand(node.name.empty() || IsIdentifier(node.name), "its name is not an identifier");
       for (NodeId operand : node.operands) {
         Demand(operand >= 0 && operand < id, "an operand is not an earlier node");
@@ -327,6 +331,7 @@ absl::Status Validate(const Task& task) {
     for (const TaskInput& input : task.inputs) CheckInput(input);
     CheckNodes(task);
     for (const TaskOutput& output : task.outputs) CheckOutput(task, output);
+    CheckTensorSizes(task);
     CheckNames(task);
     CheckUserCode(task);
     if (task.has_graph()) CheckAllAreUsed(task);

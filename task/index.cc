@@ -7,10 +7,25 @@
 #include <optional>
 #include <utility>
 
+#include "task/mistake.h"
+
 namespace landrace {
 namespace {
 
 using AtomKind = Index::Term::Kind;
+
+__extension__ using WideIndex = __int128;
+
+// Leaves room to negate the value, or to add a size to it.
+bool FitsAnIndex(WideIndex value) {
+  constexpr int64_t kLargest = int64_t{3} << 61;
+  return -kLargest <= value && value <= kLargest;
+}
+
+int64_t Narrow(WideIndex value) {
+  if (!FitsAnIndex(value)) front::Fail("an index overflows 64 bits");
+  return static_cast<int64_t>(value);
+}
 
 int64_t DivideDown(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
@@ -29,7 +44,7 @@ std::optional<Index> Dividend(const Index::Term& low, const Index& quotient,
                               const Index::Term& high) {
   const bool wraps = high.kind == AtomKind::kRemainder;
   const auto wrapped = [&](const Index& x, int64_t unit) {
-    return wraps ? x % (unit * high.divisor) : x;
+    return wraps ? x % Narrow(WideIndex{unit} * high.divisor) : x;
   };
   if (wrapped(quotient, 1) == Index::Atom(high)) return wrapped(*low.numerator, low.divisor);
   const Index top = wraps ? *high.numerator : Index::Atom(high);
@@ -68,16 +83,17 @@ Index Index::Atom(Term term) {
 Index Index::Variable(int id, int64_t extent) { return Atom({.variable = id, .max = extent - 1}); }
 
 void Index::Add(const Index& other) {
-  constant_ += other.constant_;
+  constant_ = Narrow(WideIndex{constant_} + other.constant_);
   for (const Term& term : other.terms_) {
     auto place = std::find_if(terms_.begin(), terms_.end(), [&](const Term& mine) {
       return std::is_gteq(CompareAtoms(mine, term));
     });
     if (place == terms_.end() || std::is_neq(CompareAtoms(*place, term))) {
       terms_.insert(place, term);
-    } else if ((place->coefficient += term.coefficient) == 0) {
-      terms_.erase(place);
+      continue;
     }
+    place->coefficient = Narrow(WideIndex{place->coefficient} + term.coefficient);
+    if (place->coefficient == 0) terms_.erase(place);
   }
 }
 
@@ -87,7 +103,8 @@ bool Index::Recombine() {
     if (low.kind != AtomKind::kRemainder) continue;
     const Index quotient = *low.numerator / low.divisor;
     for (const Term& high : terms_) {
-      if (high.kind == AtomKind::kVariable || high.coefficient != low.coefficient * low.divisor) {
+      if (high.kind == AtomKind::kVariable ||
+          high.coefficient != WideIndex{low.coefficient} * low.divisor) {
         continue;
       }
       std::optional<Index> joined = Dividend(low, quotient, high);
@@ -117,8 +134,10 @@ Index operator-(const Index& a, const Index& b) { return a + b * -1; }
 Index Index::operator*(int64_t factor) const {
   if (factor == 0) return 0;
   Index product = *this;
-  product.constant_ *= factor;
-  for (Term& term : product.terms_) term.coefficient *= factor;
+  product.constant_ = Narrow(WideIndex{constant_} * factor);
+  for (Term& term : product.terms_) {
+    term.coefficient = Narrow(WideIndex{term.coefficient} * factor);
+  }
   return product;
 }
 
@@ -132,7 +151,7 @@ bool Index::Split(int64_t factor, Index& high, Index& low) const {
     (whole ? high : low).terms_.push_back(std::move(term));
   }
   high.constant_ = DivideDown(low.min(), factor);
-  low.constant_ -= high.constant_ * factor;
+  low.constant_ = Narrow(low.constant_ - WideIndex{high.constant_} * factor);
   return low.max() < factor;
 }
 
@@ -170,8 +189,9 @@ Index Index::operator/(int64_t divisor) const {
   }
   if (rest.terms_.size() == 1 && rest.terms_[0].coefficient == 1) {
     const Term& atom = rest.terms_[0];
-    if (atom.kind == AtomKind::kQuotient) {
-      return whole + (*atom.numerator + rest.constant_ * atom.divisor) / (atom.divisor * divisor);
+    if (atom.kind == AtomKind::kQuotient && FitsAnIndex(WideIndex{atom.divisor} * divisor)) {
+      return whole + (*atom.numerator + Narrow(WideIndex{rest.constant_} * atom.divisor)) /
+                         (atom.divisor * divisor);
     }
     if (atom.kind == AtomKind::kRemainder && rest.constant_ == 0 && atom.divisor % divisor == 0) {
       return whole + *atom.numerator / divisor % (atom.divisor / divisor);
@@ -186,7 +206,8 @@ Index Index::operator%(int64_t divisor) const {
   if (Split(divisor, whole, rest)) return rest;
   // An inner remainder by a multiple of the divisor changes nothing.
   for (const Term& term : rest.terms_) {
-    if (term.kind == AtomKind::kRemainder && term.coefficient * term.divisor % divisor == 0) {
+    if (term.kind == AtomKind::kRemainder &&
+        WideIndex{term.coefficient} * term.divisor % divisor == 0) {
       Index opened = rest;
       opened.Add(Atom(term) * -term.coefficient);
       opened.Add(*term.numerator * term.coefficient);
@@ -203,13 +224,17 @@ Index Index::operator%(int64_t divisor) const {
 
 int64_t Index::min() const {
   int64_t sum = constant_;
-  for (const Term& t : terms_) sum += t.coefficient * (t.coefficient > 0 ? t.min : t.max);
+  for (const Term& t : terms_) {
+    sum = Narrow(sum + WideIndex{t.coefficient} * (t.coefficient > 0 ? t.min : t.max));
+  }
   return sum;
 }
 
 int64_t Index::max() const {
   int64_t sum = constant_;
-  for (const Term& t : terms_) sum += t.coefficient * (t.coefficient > 0 ? t.max : t.min);
+  for (const Term& t : terms_) {
+    sum = Narrow(sum + WideIndex{t.coefficient} * (t.coefficient > 0 ? t.max : t.min));
+  }
   return sum;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "task/mistake.h"
+#include "task/names.h"
 #include "task/strides.h"
 
 namespace landrace::front {
@@ -49,7 +50,7 @@ std::vector<int64_t> ReadStrides(const Yaml& entry, const TaskInput& input, cons
 }  // namespace
 
 TaskInput ReadInput(const Yaml& entry, const Sizes& dims, InputFiles& files) {
-  CheckIdentifier(entry.key, "input", entry.key_line);
+  CheckTaskName(entry.key, "input", entry.key_line);
   if (dims.contains(entry.key))
     FailAt(entry.key_line, "'{}' is both a dim and an input", entry.key);
   const bool long_form = entry.kind == Yaml::Kind::kMap;

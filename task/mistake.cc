@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "task/names.h"
 
 namespace landrace::front {
 namespace {
@@ -32,6 +33,11 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+bool IsInvisible(char32_t code) {
+  return code == 0xa0 || code == 0xad || (code >= 0x2000 && code <= 0x200f) ||
+         (code >= 0x2028 && code <= 0x202f) || code == 0x2060 || code == 0x3000 || code == 0xfeff;
+}
+
 }  // namespace
 
 absl::Status Mistake::ToStatus(const std::string& file_name) const {
@@ -45,10 +51,13 @@ void Throw(int line, fmt::string_view format, fmt::format_args args, absl::Statu
 
 std::string Quoted(std::string_view text) {
   std::string quoted = "'";
-  for (char c : text) {
-    const bool starts_character = (c & 0xc0) != 0x80;
-    if (quoted.size() > kLongestQuote && starts_character) return quoted + "...'";
-    quoted += absl::ascii_iscntrl(c) ? fmt::format("\\x{:02x}", int{c}) : std::string(1, c);
+  while (!text.empty()) {
+    if (quoted.size() > kLongestQuote) return quoted + "...'";
+    const auto [code, length] = FirstCharacter(text);
+    quoted += absl::ascii_iscntrl(text[0]) ? fmt::format("\\x{:02x}", uint32_t{code})
+              : IsInvisible(code)          ? fmt::format("<U+{:04X}>", uint32_t{code})
+                                           : text.substr(0, length);
+    text.remove_prefix(length);
   }
   return quoted + "'";
 }

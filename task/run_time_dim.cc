@@ -5,7 +5,9 @@
 #include <set>
 
 #include "task/batching.h"
+#include "task/graph_rules.h"
 #include "task/mistake.h"
+#include "task/names.h"
 #include "task/strides.h"
 #include "task/task_proto.h"
 
@@ -147,13 +149,14 @@ DimRange ReadDimRange(const Yaml& entry, const Sizes& earlier, std::optional<int
   entry.AllowKeys({"range", "tune_at"});
   const Yaml& ends = entry.Get("range", "a run-time dim");
   if (ends.AsList().size() != 2) FailAt(ends.line, "a range is two sizes: [low, high]");
-  DimRange range{entry.key, entry.key_line, EvaluateInteger(ends.items[0], earlier),
+  DimRange range{AsciiName(entry.key), entry.key_line, EvaluateInteger(ends.items[0], earlier),
                  EvaluateInteger(ends.items[1], earlier)};
   if (range.low < 1 || range.high <= range.low || range.high < kLeastCapacity) {
     FailAt(ends.line,
            "the range [{}, {}] must rise from 1 or more to {} or more; for one size, write '{}: N'",
            range.low, range.high, kLeastCapacity, entry.key);
   }
+  if (range.high > rules::kMaxNodeElements) FailAt(ends.line, "a range ends at 2^52 or below");
   std::set<int64_t> sizes;
   const auto add = [&](int64_t size, int line, std::string_view source) {
     if (size < range.low || size > range.high) {

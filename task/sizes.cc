@@ -86,6 +86,7 @@ class IntegerParser {
 
   Sized Choice() {
     const Tokens::Level level(tokens_);
+    last_operator_ = "";
     Sized first = Binary(1);
     if (!tokens_.Take("?")) return first;
     const int64_t condition = Fixed(first, "?");
@@ -132,7 +133,19 @@ class IntegerParser {
     return sized;
   }
 
+  // 2^10 and n^2 are more likely meant as powers. a % 2 ^ b % 2 is not.
+  void RefuseCaretForPower() const {
+    const Token& next = tokens_.Peek();
+    const bool base = (next.Is("2") || next.Is("10")) && tokens_.Peek(1).Is("^") &&
+                      last_operator_ != "%" && last_operator_ != "&";
+    if (base || (last_operator_ == "^" && (next.Is("2") || next.Is("3")))) {
+      Fail("'^' is exclusive or; for a power write **, and for exclusive or write {} in hex",
+           next.text);
+    }
+  }
+
   Sized Binary(int loosest) {
+    RefuseCaretForPower();
     Sized left = Unary();
     for (int previous = 0; PrecedenceInC(tokens_.Peek()) >= loosest;) {
       const int level = PrecedenceInC(tokens_.Peek());
@@ -140,6 +153,7 @@ class IntegerParser {
         Fail("a chain of comparisons is ambiguous; join them with &&");
       }
       const std::string& op = tokens_.Next().text;
+      last_operator_ = op;
       const bool decided = (level == 1 && left.value != 0) || (level == 2 && left.value == 0);
       left = Combine(op, left, Branch(!decided, [&] { return Binary(level + 1); }));
       previous = level;
@@ -182,8 +196,8 @@ class IntegerParser {
       sized.formula = std::make_shared<const proto::Formula>(std::move(dim));
       return sized;
     }
-    if (name == "true" || name == "True") return 1;
-    if (name == "false" || name == "False") return 0;
+    if (IsAmong(name, " true True TRUE ")) return 1;
+    if (IsAmong(name, " false False FALSE ")) return 0;
     Fail(Unknown("name", name, KeysOf(sizes_)));
   }
 
@@ -191,7 +205,11 @@ class IntegerParser {
     if (const auto* integer = std::get_if<int64_t>(&token.number)) return *integer;
     const double real = std::get<double>(token.number);
     if (real != std::floor(real)) Fail("{} is not an integer", token.text);
-    if (real > 0x1p53) Fail("{} is too large", token.text);
+    if (real >= 0x1p53) Fail("{} is too large", token.text);
+    if (token.text.ends_with(".000") && real > 0 && real < 1000) {
+      Fail("{} is ambiguous; write {} or {}_000", token.text, static_cast<int>(real),
+           static_cast<int>(real));
+    }
     return static_cast<int64_t>(real);
   }
 
@@ -211,6 +229,7 @@ class IntegerParser {
   Tokens& tokens_;
   const Sizes& sizes_;
   std::string_view run_time_;
+  std::string_view last_operator_;
   bool live_ = true;
   int operators_ = 0;
 };
@@ -243,7 +262,9 @@ std::optional<DType> DTypeFromAlias(std::string_view name) {
                                                                " i32 int32 int ",
                                                                " i64 int64 long ",
                                                                " bool "};
-  if (name.starts_with("torch.")) name.remove_prefix(6);
+  for (std::string_view module : {"torch.", "numpy.", "np."}) {
+    if (name.starts_with(module)) name.remove_prefix(module.size());
+  }
   if (!rules::IsIdentifier(name)) return std::nullopt;
   const std::string word = ' ' + absl::AsciiStrToLower(std::string(name)) + ' ';
   for (size_t i = 0; i < kAliases.size(); ++i) {
@@ -294,9 +315,9 @@ Scalar EvaluateScalar(std::string_view text, int line, DType dtype, const Sizes&
     FailAt(line, "{} does not fit {}", std::get<int64_t>(value), DTypeName(dtype));
   }
   std::string spelt = absl::AsciiStrToLower(std::string(text));
-  const bool yaml_word = spelt == ".inf" || spelt == "-.inf" || spelt == "+.inf" || spelt == ".nan";
+  const bool is_word = IsAmong(spelt, " .inf -.inf +.inf .nan inf -inf +inf nan ");
   std::erase(spelt, '.');
-  const double value = EvaluateReal(yaml_word ? spelt : text, line, sizes);
+  const double value = EvaluateReal(is_word ? spelt : text, line, sizes);
   if (std::isfinite(value) && !std::isfinite(ScalarAs<double>(scalar::Cast(value, dtype)))) {
     FailAt(line, "{} does not fit {}", value, DTypeName(dtype));
   }

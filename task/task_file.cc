@@ -9,8 +9,10 @@
 #include "task/input_reader.h"
 #include "task/kernel_header.h"
 #include "task/mistake.h"
+#include "task/names.h"
 #include "task/run_time_dim.h"
 #include "task/scalar_ops.h"
+#include "task/size_rules.h"
 #include "task/source_text.h"
 #include "task/strides.h"
 #include "task/user_code.h"
@@ -20,29 +22,38 @@ namespace landrace {
 namespace front {
 namespace {
 
-// Of dims, inputs or outputs.
-void CheckCount(const Yaml& section) {
-  constexpr size_t kMaxEntries = 1000;
-  if (section.items.size() > kMaxEntries) {
-    FailAt(section.key_line, "'{}' has more than {} entries", section.key, kMaxEntries);
+// Each of `outputs: y, z`, and of a list.
+std::vector<Yaml> ListedNames(const Yaml& section) {
+  std::vector<Yaml> names;
+  for (const Yaml* item : section.AsList()) {
+    for (const std::string_view name : SplitAt(item->AsText(), ',')) {
+      if (names.size() == rules::kMaxEntries) {
+        FailAt(section.key_line, "'{}' has more than {} entries", section.key, rules::kMaxEntries);
+      }
+      names.push_back({.line = item->line, .text = std::string(Trimmed(name))});
+    }
   }
+  return names;
 }
 
 // A run-time dim goes into `range`, and takes its largest size to tune at.
 Sizes ReadDims(const Yaml& section, const DimOverrides& overrides, std::optional<DimRange>& range) {
-  CheckCount(section);
   std::vector<std::string> names;
   for (const Yaml& dim : section.AsMap()) names.push_back(dim.key);
-  for (const auto& entry : overrides) {
-    if (section.Find(entry.first) == nullptr) {
-      FailAt(section.key_line, "--set: {}", Unknown("dim", entry.first, names));
+  DimOverrides given;
+  for (const auto& [name, size] : overrides) {
+    const std::string spelt = AsciiName(name);
+    if (std::none_of(names.begin(), names.end(),
+                     [&](const std::string& dim) { return AsciiName(dim) == spelt; })) {
+      FailAt(section.key_line, "--set: {}", Unknown("dim", name, names));
     }
+    given[spelt] = size;
   }
   Sizes dims;
   for (const Yaml& dim : section.AsMap()) {
-    CheckIdentifier(dim.key, "dim", dim.key_line);
+    CheckTaskName(dim.key, "dim", dim.key_line);
     std::optional<int64_t> size;
-    if (overrides.contains(dim.key)) size = overrides.at(dim.key);
+    if (const auto set = given.find(AsciiName(dim.key)); set != given.end()) size = set->second;
     if (dim.kind == Yaml::Kind::kMap) {
       if (range)
         FailAt(dim.key_line, "a task can have one run-time dim, and has '{}' already", range->name);
@@ -144,10 +155,9 @@ class OutputReader {
       : task_(task), graph_(graph), scope_(scope) {}
 
   void ReadOutputs(const Yaml& section) {
-    CheckCount(section);
     if (section.kind != Yaml::Kind::kMap) {
-      for (const Yaml* name : section.AsList())
-        AtLine(name->line, [&] { AddOutput(name->AsText()); });
+      for (const Yaml& name : ListedNames(section))
+        AtLine(name.line, [&] { AddOutput(name.text); });
       return;
     }
     for (const Yaml& entry : section.items) {
@@ -159,8 +169,7 @@ class OutputReader {
   }
 
   void ReadUpdates(const Yaml& section) {
-    for (const Yaml* name : section.AsList())
-      AtLine(name->line, [&] { AddUpdate(name->AsText()); });
+    for (const Yaml& name : ListedNames(section)) AtLine(name.line, [&] { AddUpdate(name.text); });
   }
 
  private:
@@ -260,12 +269,11 @@ void ReadDeclaredOutputs(const Yaml& root, Task& task) {
            "'precision' applies to the products of 'compute'; with 'reference', set 'tolerance'");
   }
   const Yaml& outputs = Section(root, "outputs");
-  CheckCount(outputs);
   if (outputs.kind != Yaml::Kind::kMap && !outputs.AsList().empty()) {
     FailAt(outputs.line, "with 'reference', 'outputs' maps names to types, as in {y: f32[n]}");
   }
   for (const Yaml& entry : outputs.items) {
-    CheckIdentifier(entry.key, "output", entry.key_line);
+    CheckTaskName(entry.key, "output", entry.key_line);
     AtLine(entry.key_line, [&] { CheckOutputName(task, entry.key); });
     if (entry.kind == Yaml::Kind::kMap) entry.AllowKeys({"type"}, {"strides"});
     const Yaml& type = entry.kind == Yaml::Kind::kMap ? entry.Get("type", "an output") : entry;
@@ -274,9 +282,9 @@ void ReadDeclaredOutputs(const Yaml& root, Task& task) {
       FailAt(type.line, "'{0}' needs a shape, as in {1}[n] or {1}[1]", entry.key, type.text);
     }
   }
-  for (const Yaml* name : Section(root, "updates").AsList()) {
-    const int position = AtLine(name->line, [&] { return UpdatedInput(task, name->AsText()); });
-    task.outputs.push_back({name->text, task.inputs[position].type, 0, position});
+  for (const Yaml& name : ListedNames(Section(root, "updates"))) {
+    const int position = AtLine(name.line, [&] { return UpdatedInput(task, name.text); });
+    task.outputs.push_back({name.text, task.inputs[position].type, 0, position});
   }
   if (task.outputs.empty()) {
     FailAt(root.line, "a task needs 'outputs', as in {y: f32[n]}, or 'updates'");
@@ -291,6 +299,12 @@ void CheckKeys(const Yaml& root) {
   root.AllowKeys({"name", "dims", "inputs", "compute", "outputs", "updates", "precision",
                   "tolerance", "notes", "cache", "format", "reference", "include", "options",
                   "start"});
+  for (const Yaml& section : root.items) {
+    const bool is_text = section.key == "compute" || section.key == "notes";
+    if (!is_text && section.items.size() > rules::kMaxEntries) {
+      FailAt(section.key_line, "'{}' has more than {} entries", section.key, rules::kMaxEntries);
+    }
+  }
 }
 
 Task ReadTask(const Yaml& root, const std::string& file_name, Sizes dims, bool run_time) {
@@ -300,7 +314,6 @@ Task ReadTask(const Yaml& root, const std::string& file_name, Sizes dims, bool r
                               : AsUtf8(std::filesystem::path(file_name).stem().string());
   if (name != nullptr && task.name.empty()) FailAt(name->line, "the name is empty");
   const Yaml& inputs = root.Get("inputs", "a task");
-  CheckCount(inputs);
   const std::filesystem::path folder = std::filesystem::path(file_name).parent_path();
   InputFiles files(folder);
   for (const Yaml& input : inputs.AsMap()) {
@@ -314,6 +327,7 @@ Task ReadTask(const Yaml& root, const std::string& file_name, Sizes dims, bool r
   } else {
     ReadGraph(root, run_time, task);
   }
+  AtLine(inputs.key_line, [&] { SpellNamesInAscii(task); });
   ReadUserCode(root, folder, task);
   if (const absl::Status status = rules::Validate(task); !status.ok()) {
     throw Mistake(0, std::string(status.message()), absl::StatusCode::kInternal);
@@ -334,10 +348,11 @@ std::vector<Task> ReadTasks(const std::string& text, const std::string& file_nam
   // Read as a fixed dim, it may take a size just outside its range.
   Yaml fixed = section;
   for (Yaml& dim : fixed.items) {
-    if (dim.key == range->name) dim.kind = Yaml::Kind::kText;
+    if (AsciiName(dim.key) == range->name) dim.kind = Yaml::Kind::kText;
   }
   return TasksOverRange(*range, [&](int64_t size) {
-    DimOverrides at = overrides;
+    DimOverrides at;
+    for (const auto& [name, given] : overrides) at[AsciiName(name)] = given;
     at[range->name] = size;
     std::optional<DimRange> none;
     return ReadTask(root, file_name, ReadDims(fixed, at, none), true);

@@ -94,6 +94,8 @@ Index ReadAtom(const proto::Index::Term& term) {
 
 Index ReadIndex(const proto::Index& index) {
   const auto size = [](int64_t value) { return std::abs(static_cast<double>(value)); };
+  constexpr int kMostTerms = 1000;
+  if (index.terms_size() > kMostTerms) front::Fail("an index has over {} terms", kMostTerms);
   Index sum = index.constant();
   double reach = size(index.constant());
   const auto check_reach = [&] {

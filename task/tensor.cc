@@ -67,6 +67,8 @@ void CheckNumbers(Op op, const Scalar& a, const Scalar& b) {
     Fail("division by zero");
   }
   if (!std::holds_alternative<int64_t>(a)) return;
+  const bool negates = op == Op::kNeg || op == Op::kAbs || op == Op::kFloorDiv;
+  if (negates && std::get<int64_t>(a) == INT64_MIN) Fail("this integer overflows 64 bits");
   const double x = ScalarAs<double>(a);
   const double y = ScalarAs<double>(b);
   if ((op == Op::kShiftLeft || op == Op::kShiftRight) && (y < 0 || y > 63)) {

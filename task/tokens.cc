@@ -5,22 +5,18 @@
 
 #include "absl/strings/ascii.h"
 #include "task/mistake.h"
+#include "task/names.h"
 
 namespace landrace::front {
 namespace {
 
 constexpr int kMaxParserDepth = 200;
-
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || (c & 0x80) != 0; }
-
-size_t WordLength(std::string_view text) {
-  return std::find_if_not(text.begin(), text.end(), IsWordCharacter) - text.begin();
-}
+constexpr std::string_view kPastedSpace = "\u00a0";
 
 size_t NumberLength(std::string_view text) {
-  size_t length = WordLength(text);
+  size_t length = NameLength(text);
   if (text.starts_with("0x") || text.starts_with("0X")) return length;
-  const auto extend = [&] { length += 1 + WordLength(text.substr(length + 1)); };
+  const auto extend = [&] { length += 1 + NameLength(text.substr(length + 1)); };
   if (length < text.size() && text[length] == '.') extend();
   if (length < text.size() && absl::ascii_tolower(text[length - 1]) == 'e' &&
       (text[length] == '-' || text[length] == '+')) {
@@ -36,7 +32,9 @@ Scalar ParseNumberToken(std::string_view text, int line) {
   const bool real = !hex && digits.find_first_of(".e") != std::string::npos;
   if (real && digits.ends_with('f')) digits.pop_back();
   if (!real && !hex && digits[0] == '0' && digits.find_first_not_of('0') != std::string::npos) {
-    FailAt(line, "{} is ambiguous; write it without the leading zero", Quoted(text));
+    FailAt(line,
+           "{} is ambiguous; write a number with no leading zero, and no comma or space in it",
+           Quoted(text));
   }
   const char* end = digits.data() + digits.size();
   double as_real = 0;
@@ -67,13 +65,13 @@ Token ScanToken(std::string_view& text, int line) {
     length = NumberLength(text);
     token.kind = Token::Kind::kNumber;
     token.number = ParseNumberToken(text.substr(0, length), line);
-  } else if (IsWordCharacter(c)) {
-    length = WordLength(text);
+  } else if (NameLength(text) > 0) {
+    length = NameLength(text);
     token.kind = Token::Kind::kName;
-    if (!std::all_of(text.begin(), text.begin() + length, absl::ascii_isascii)) {
-      FailAt(line, "{} is not ASCII; names are made of ASCII letters, digits and _",
-             Quoted(text.substr(0, length)));
-    }
+  } else if (!absl::ascii_isascii(c)) {
+    const Utf8Character stray = FirstCharacter(text);
+    FailAt(line, "{} (U+{:04X}) is no letter or operator; type operators and quotes in ASCII",
+           Quoted(text.substr(0, stray.length)), uint32_t{stray.code});
   } else if (c == '"' || c == '\'') {
     length = text.find_first_of(c == '"' ? "\"\n" : "'\n", 1) + 1;
     if (length == 0 || text[length - 1] != c) FailAt(line, "this quote is never closed");
@@ -95,6 +93,8 @@ Tokens::Tokens(std::string_view text, int first_line) {
       text.remove_prefix(std::min(text.find('\n'), text.size()));
     } else if (text[0] == ' ' || text[0] == '\t') {
       text.remove_prefix(1);
+    } else if (text.starts_with(kPastedSpace)) {
+      text.remove_prefix(kPastedSpace.size());
     } else if (text[0] == '\n' || text.starts_with("\\\n")) {
       const bool ends = text[0] == '\n' && open.empty();
       if (ends) tokens_.push_back({.kind = Token::Kind::kLineEnd, .line = line});
@@ -142,7 +142,9 @@ void Tokens::Unexpected(std::string_view wanted) const {
 }
 
 Tokens::Level::Level(Tokens& tokens) : tokens_(tokens) {
-  if (++tokens_.depth_ > kMaxParserDepth) FailAt(tokens.Peek().line, "this is nested too deeply");
+  if (++tokens_.depth_ > kMaxParserDepth) {
+    FailAt(tokens.Peek().line, "this is nested too deeply; the limit is about 60 levels");
+  }
 }
 
 }  // namespace landrace::front

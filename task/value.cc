@@ -51,6 +51,7 @@ Tensor Value::AsTensor(GraphBuilder& graph) const {
 
 int64_t Value::AsInteger() const {
   if (is_integer()) return std::get<int64_t>(tensor.number);
+  if (is_whole) return ScalarAs<int64_t>(tensor.number);
   const bool real = is_number() && IsFloat(tensor.dtype());
   Fail("expected an integer{}, but found {}{}",
        kind == Kind::kTensor && !is_number() ? " made of dims and numbers" : "", Describe(),

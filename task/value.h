@@ -8,6 +8,12 @@
 
 namespace landrace::front {
 
+// What task/kept_axes.h knows of a value that comes from a reduction with no `keepdim`.
+struct KeptAxes {
+  Shape source;               // Of what was reduced, or empty for any other value.
+  bool was_assigned = false;  // It has passed through a variable since.
+};
+
 struct Value {
   enum class Kind {
     kNone,
@@ -45,7 +51,9 @@ struct Value {
   DType dtype = DType::kF32;
   std::vector<Value> items;
   bool is_tuple = false;  // As an index, a tuple is one index for each axis.
-  int weight = 1;         // How many values it holds, with itself.
+  bool is_whole = false;  // A floating number such as 1e3, which may also stand for a size.
+  KeptAxes kept;
+  int weight = 1;  // How many values it holds, with itself.
 };
 
 // Counts a negative axis from the end, and refuses one that is out of range.

@@ -57,7 +57,40 @@ class Quoter {
       i += Char(i) == (quote == '"' ? '\\' : '\'') ? 2 : 1;
     }
     if (i >= text_.size()) FailAt(Line(at_), "this quote is never closed");
+    if (key_ == "compute") RefuseFoldedComment(i);
     CopyTo(i + 1);
+  }
+
+  // Lines in quotes are joined, so a comment would swallow the statement after it.
+  void RefuseFoldedComment(size_t end) const {
+    const std::vector<std::string_view> lines = SplitAt(text_.substr(at_, end - at_), '\n');
+    for (size_t k = 0; k + 1 < lines.size(); ++k) {
+      const size_t comment = lines[k].rfind('#');
+      const auto holds = [](std::string_view line, std::string_view part) {
+        return line.find(part) != std::string_view::npos;
+      };
+      if (comment == std::string_view::npos || holds(lines[k].substr(comment), "\\") ||
+          !holds(lines[k + 1], "=")) {
+        continue;
+      }
+      FailAt(Line(at_) + static_cast<int>(k),
+             "lines in quotes are joined, so this comment would hide the next; write 'compute: |'");
+    }
+  }
+
+  // Indentation means nothing in `compute`, so each line gets the same, as does each comment.
+  void CopyCode() {
+    constexpr size_t kDeepestCode = 32;
+    const bool counted = !IsBlank(Skip("|+-", at_));  // As in |2.
+    if (counted || parent_column_ > kDeepestCode) return CopyText();
+    CopyTo(Find("\n", at_) + 1);
+    while (at_ < text_.size()) {
+      const size_t first = Skip(" ", at_);
+      if (first - at_ <= parent_column_ && !IsOneOf(Char(first), "#\n")) return;
+      if (Char(first) != '\n') out_.append(parent_column_ + 1, ' ');
+      at_ = first;
+      CopyTo(Find("\n", at_) + 1);
+    }
   }
 
   // Copies the rest of the line, and the lines of text that continue it.
@@ -73,13 +106,11 @@ class Quoter {
   void BlockLine() {
     const size_t start = at_;
     CopyTo(Skip(" \t", at_));
-    if (Skip(" ", start) < at_ && !IsOneOf(Char(at_), "#\n")) {
-      FailAt(Line(at_), "this line is indented with a tab; YAML needs spaces");
-    }
     for (bool after_key = false;; CopyTo(Skip(" \t", at_))) {
       const char c = Char(at_);
       const size_t column = at_ - start;
       if (c == '\n' || c == '#') return CopyTo(Find("\n", at_) + 1);
+      if (c == '|' && key_ == "compute") return CopyCode();
       if (c == '|' || c == '>') return CopyText();
       if (c == '-' && IsBlank(at_ + 1)) {
         parent_column_ = column;
@@ -91,10 +122,12 @@ class Quoter {
       } else if (c == '"' || c == '\'') {
         CopyQuoted();
         if (!IsColon(at_)) continue;
+        key_ = text_.substr(start + column + 1, at_ - start - column - 2);
         parent_column_ = column;
         after_key = true;
         CopyTo(at_ + 1);
       } else if (const size_t colon = KeyEnd(); !after_key && colon != 0) {
+        key_ = Trimmed(text_.substr(at_, colon - at_));
         parent_column_ = column;
         after_key = true;
         CopyTo(colon + 1);
@@ -135,7 +168,7 @@ class Quoter {
         CopyTo(Find(" \t\n,]}", at_));
       } else if (IsOneOf(c, "[]{},: \t\n")) {
         depth += IsOneOf(c, "[{") ? 1 : IsOneOf(c, "]}") ? -1 : 0;
-        if (depth > 64) FailAt(Line(at_), "this is nested too deeply");
+        if (depth > 64) FailAt(Line(at_), "this is nested too deeply; the limit is 32 levels");
         CopyTo(at_ + 1);
       } else {
         const size_t end = FlowScalarEnd(previous == "kernel");
@@ -170,6 +203,7 @@ class Quoter {
   int first_line_;
   size_t at_ = 0;
   size_t parent_column_ = 0;  // Of the key or dash whose value is being read.
+  std::string_view key_;      // The last outside brackets.
   std::string out_;
 };
 

@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "task/mistake.h"
 #include "task/source_text.h"
+#include "task/yaml_blanks.h"
 #include "task/yaml_quoting.h"
 
 namespace landrace::front {
@@ -71,8 +72,12 @@ class TreeBuilder : public YAML::EventHandler {
 
   void Spend(size_t text_bytes, int line, size_t depth) {
     bytes_ += sizeof(Yaml) + text_bytes;
-    if (depth > kMaxYamlDepth) FailAt(line, "this is nested too deeply");
-    if (bytes_ > kMaxYamlBytes) FailAt(line, "the file is too large once its aliases are expanded");
+    if (depth > kMaxYamlDepth) {
+      FailAt(line, "this is nested too deeply; the limit is {} levels", kMaxYamlDepth);
+    }
+    if (bytes_ > kMaxYamlBytes) {
+      FailAt(line, "the file takes over {} MiB once its aliases are expanded", kMaxYamlBytes >> 20);
+    }
   }
 
   void Charge(const Yaml& copy, int line, size_t depth) {
@@ -88,7 +93,35 @@ class TreeBuilder : public YAML::EventHandler {
   void Close() {
     Collection closed = std::move(open_.back());
     open_.pop_back();
+    if (closed.key_lines.contains("<<")) Merge(closed);
     Finish(std::move(closed.node), closed.anchor);
+  }
+
+  // `<<: *other` gives a map the entries that it lacks.
+  static void Merge(Collection& map) {
+    std::vector<Yaml>& entries = map.node.items;
+    const auto place = std::find_if(entries.begin(), entries.end(),
+                                    [](const Yaml& entry) { return entry.key == "<<"; });
+    const Yaml sources = std::move(*place);
+    std::vector<Yaml> added;
+    for (const Yaml* source :
+         sources.kind == Yaml::Kind::kList ? sources.AsList() : std::vector{&sources}) {
+      for (const Yaml& entry : source->AsMap()) {
+        if (map.key_lines.emplace(entry.key, entry.key_line).second) added.push_back(entry);
+      }
+    }
+    entries.insert(entries.erase(place), added.begin(), added.end());
+  }
+
+  // A key with no value is often the remains of another mistake.
+  static void CheckLoneKey(const Yaml& key) {
+    if (key.text.find(':') != std::string::npos) {
+      FailAt(key.line, "{} needs a space after its colon", Quoted(key.text));
+    }
+    if (!key.text.empty() && key.text.find_first_not_of("0123456789") == std::string::npos) {
+      FailAt(key.line, "{} has no value; a comma ends an entry, so write numbers as 16_384 or 0.5",
+             Quoted(key.text));
+    }
   }
 
   void Finish(Yaml node, YAML::anchor_t anchor) {
@@ -121,7 +154,10 @@ class TreeBuilder : public YAML::EventHandler {
     }
     node.key = map.key->text;
     node.key_line = map.key->line;
-    if (node.kind == Yaml::Kind::kNull) node.line = node.key_line;
+    if (node.kind == Yaml::Kind::kNull) {
+      CheckLoneKey(*map.key);
+      node.line = node.key_line;
+    }
     map.node.items.push_back(std::move(node));
     map.key.reset();
   }
@@ -141,6 +177,34 @@ class TreeBuilder : public YAML::EventHandler {
                                                              : "nothing";
   FailAt(node.line, "expected {}{}, but found {}", wanted,
          node.key.empty() ? "" : " for " + Quoted(node.key), found);
+}
+
+Yaml ParseSpacedYaml(std::string_view text, int first_line) {
+  const std::string quoted = QuoteExpressions(text, first_line);
+  std::istringstream stream(quoted);
+  TreeBuilder builder(quoted, first_line);
+  try {
+    YAML::Parser parser(stream);
+    // On some malformed text, yaml-cpp finds empty documents without end.
+    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
+      if (documents > 8) FailAt(first_line, "this is not valid YAML");
+    }
+  } catch (const YAML::Exception& error) {
+    FailAt(first_line + std::max(error.mark.line, 0),
+           "this is not valid YAML ({}); check the indentation, brackets and quotes",
+           AsUtf8(error.msg));
+  }
+  return builder.TakeRoot();
+}
+
+void CheckSameNesting(const Yaml& a, const Yaml& b) {
+  const size_t shared = std::min(a.items.size(), b.items.size());
+  for (size_t k = 0; k < shared; ++k) CheckSameNesting(a.items[k], b.items[k]);
+  const std::vector<Yaml>& longer = a.items.size() > shared ? a.items : b.items;
+  if (a.kind == b.kind && a.line == b.line && longer.size() == shared) return;
+  FailAt(longer.size() > shared ? longer[shared].line : std::max(a.line, b.line),
+         "tabs and spaces are mixed, and what this belongs to depends on a tab's width; indent "
+         "with spaces");
 }
 
 }  // namespace
@@ -177,8 +241,10 @@ const std::string& Yaml::AsText() const {
 
 bool Yaml::AsBool() const {
   const std::string word = absl::AsciiStrToLower(AsText());
-  if (word == "true" || word == "yes" || word == "1") return true;
-  if (word != "false" && word != "no" && word != "0") FailOnKind(*this, "true or false");
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word != "false" && word != "no" && word != "off" && word != "0") {
+    FailOnKind(*this, "true or false");
+  }
   return false;
 }
 
@@ -192,26 +258,33 @@ std::vector<const Yaml*> Yaml::AsList() const {
 }
 
 const std::vector<Yaml>& Yaml::AsMap() const {
-  if (kind != Kind::kMap && kind != Kind::kNull) FailOnKind(*this, "'key: value' entries");
+  if (kind != Kind::kMap && kind != Kind::kNull) {
+    const bool has_colon = text.find(':') != std::string::npos;
+    FailOnKind(*this, has_colon ? "'key: value' entries (with the space)" : "'key: value' entries");
+  }
   return items;
 }
 
+// Tabs may indent, unless the tree depends on how wide they are.
 Yaml ParseYaml(std::string_view text, int first_line) {
-  const std::string quoted = QuoteExpressions(text, first_line);
-  std::istringstream stream(quoted);
-  TreeBuilder builder(quoted, first_line);
-  try {
-    YAML::Parser parser(stream);
-    // On some malformed text, yaml-cpp finds empty documents without end.
-    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents > 8) FailAt(first_line, "this is not valid YAML");
+  const std::string tidy = TidyBlanks(text, first_line);
+  std::optional<Yaml> tree;
+  std::optional<Mistake> furthest;
+  for (const size_t width : {2, 4, 8}) {
+    const std::string spaced = ExpandIndentation(tidy, width);
+    if (spaced == tidy) return ParseSpacedYaml(tidy, first_line);
+    Yaml reading;
+    try {
+      reading = ParseSpacedYaml(spaced, first_line);
+    } catch (const Mistake& mistake) {
+      if (!furthest || mistake.line > furthest->line) furthest = mistake;
+      continue;
     }
-  } catch (const YAML::Exception& error) {
-    FailAt(first_line + std::max(error.mark.line, 0),
-           "this is not valid YAML ({}); check the indentation, brackets and quotes",
-           AsUtf8(error.msg));
+    if (tree) CheckSameNesting(*tree, reading);
+    tree = std::move(reading);
   }
-  return builder.TakeRoot();
+  if (!tree) FailAt(furthest->line, furthest->what());
+  return *std::move(tree);
 }
 
 }  // namespace landrace::front

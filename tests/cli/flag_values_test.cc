@@ -41,6 +41,20 @@ TEST(Flags, TakeIslandsOnlyWithTheirSelection) {
   EXPECT_FALSE(SettingsForRun({.selection = "uniform", .islands = "3"}).ok());
 }
 
+TEST(Flags, TakeSizesAsTaskFilesWriteThem) {
+  EXPECT_EQ(ReadDimOverrides({"a=4_096", "b=1e3", "c = 1 << 20", "d=010", "α=0x10"}).value(),
+            (DimOverrides{{"a", 4096}, {"b", 1000}, {"c", 1 << 20}, {"d", 10}, {"u03b1", 16}}));
+  for (const char* text :
+       {"n=", "n=-1", "n=1.5", "n=1.000", "n=4,096", "n=2^10", "n=1e30", "n=m"}) {
+    EXPECT_TRUE(absl::IsInvalidArgument(ReadDimOverrides({text}).status())) << text;
+  }
+  EXPECT_EQ(ReadInteger("--evals", "1e3", 1, 5000).value(), 1000);
+  EXPECT_EQ(ReadInteger("--tune-at", " 4_096", 1, 5000).value(), 4096);
+  for (const char* text : {"", "1e4", "1e-1", "8-1", "1 0", "true"}) {
+    EXPECT_FALSE(ReadInteger("--evals", text, 1, 5000).ok()) << text;
+  }
+}
+
 TEST(Words, KeepUsersTextHarmless) {
   EXPECT_EQ(Printable("a\x1b[2Jb\n"), "a?[2Jb\n");
   EXPECT_EQ(ShellWord("runs/a-1"), "runs/a-1");

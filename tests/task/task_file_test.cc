@@ -141,7 +141,7 @@ TEST(TaskFile, MistakeInComputeGivesItsLineAndCause) {
       {"y = x x", "4: expected an operator or the end of the line, but found 'x'"},
       {"y = x +\n  z = 1", "4: expected a value, but found the end of the line"},
       {"import torch", "4: expected '=' after 'import'"},
-      {"y = größe", "4: 'größe' is not ASCII"},
+      {"y = größe", "4: unknown name 'größe'"},
       {"y = 1.2.3x", "4: '.3x' is not a number"},
       {"yy = x", "5: compute never assigns it: unknown output 'y'; did you mean 'yy'?"}};
   for (const auto& [compute, message] : cases) {
@@ -197,7 +197,7 @@ TEST(TaskFile, MistakeInAnotherKeyGivesItsLineAndCause) {
       {"start: [a]\noutputs: y", "a: a kernel file's name must end in .cu"},
       {"dims: {}", "the key 'dims' is repeated; it is also on line 1"},
       {"outputs: [y", "this '[' is never closed"},
-      {"\toutputs: [y]", "indented with a tab"},
+      {"\toutputs: [y]", "is indented as a line of compute"},
       {"notes: \xff", "not UTF-8"},
       {"--- {a: 1}", "a second YAML document"}};
   for (const auto& [rest, message] : cases) {
