@@ -10,9 +10,10 @@ double PullOfEmptyCells(const Descriptors& descriptors, const Grid& grid, Cell c
                         int step) {
   double pull = 0;
   double most = 0;
+  const int own = descriptors.Level(cell, axis);
   for (int distance = 1; distance < kAxisLevels; ++distance) {
     most += 1.0 / distance;
-    const int level = descriptors.Level(cell, axis) + step * distance;
+    const int level = own + step * distance;
     if (level < 0 || level >= kAxisLevels) continue;
     if (grid.At(descriptors.WithLevel(cell, axis, level)) == nullptr) pull += 1.0 / distance;
   }

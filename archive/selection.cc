@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 namespace landrace {
 namespace {
@@ -24,25 +23,38 @@ double Steepness(const Gradient& gradient) {
 
 }  // namespace
 
-std::optional<Parent> SelectParent(const Archive& archive, Rng& rng) {
-  const int count = static_cast<int>(archive.islands().size());
+ParentSelector::ParentSelector(const Archive& archive)
+    : archive_(archive), islands_(archive.islands().size()) {}
+
+const ParentSelector::Island& ParentSelector::Weighed(int island) {
+  Island& weighed = islands_[island];
+  const Grid& grid = archive_.islands()[island];
+  if (!weighed.parents.empty() || grid.cells().empty()) return weighed;
+  const double best = grid.Best()->fitness();
+  for (const auto& [cell, elite] : grid.cells()) {
+    weighed.parents.push_back({elite.id(), island, archive_.GradientAt(island, cell)});
+    weighed.weights.push_back(SelectionWeight(archive_.settings().selection(), elite, best) *
+                              (1 + 3 * Steepness(weighed.parents.back().gradient)));
+  }
+  return weighed;
+}
+
+std::optional<Parent> ParentSelector::Draw(Rng& rng) {
+  const int count = static_cast<int>(islands_.size());
   const int home = DrawBelow(count, rng);
   // An empty island is settled from the next one that is not.
   for (int offset = 0; offset < count; ++offset) {
-    const int island = (home + offset) % count;
-    const Grid& grid = archive.islands()[island];
-    if (grid.cells().empty()) continue;
-    const double best = grid.Best()->fitness();
-    std::vector<Parent> parents;
-    std::vector<double> weights;
-    for (const auto& [cell, elite] : grid.cells()) {
-      parents.push_back({elite.id(), home, archive.GradientAt(island, cell)});
-      weights.push_back(SelectionWeight(archive.settings().selection(), elite, best) *
-                        (1 + 3 * Steepness(parents.back().gradient)));
-    }
-    return std::move(parents[DrawWeighted(weights, rng)]);
+    const Island& island = Weighed((home + offset) % count);
+    if (island.parents.empty()) continue;
+    Parent parent = island.parents[DrawWeighted(island.weights, rng)];
+    parent.island = home;
+    return parent;
   }
   return std::nullopt;
+}
+
+std::optional<Parent> SelectParent(const Archive& archive, Rng& rng) {
+  return ParentSelector(archive).Draw(rng);
 }
 
 }  // namespace landrace

@@ -6,12 +6,13 @@
 #include <cstdint>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace landrace {
 namespace {
 
-std::string OwnerOf(const std::string& gene) { return gene.substr(0, gene.rfind('.')); }
+std::string_view OwnerOf(std::string_view gene) { return gene.substr(0, gene.rfind('.')); }
 
 std::optional<int64_t> AsNumber(const std::string& value) {
   int64_t number = 0;
@@ -70,7 +71,7 @@ Genome WithValue(const Genes& genes, int gene, int value, bool follow) {
   Genome genome = GenomeOf(genes);
   genome[genes[gene].name] = genes[gene].values[value];
   if (!follow) return genome;
-  const std::string owner = OwnerOf(genes[gene].name);
+  const std::string_view owner = OwnerOf(genes[gene].name);
   for (size_t later = gene + 1; later < genes.size(); ++later) {
     if (OwnerOf(genes[later].name) == owner) genome.erase(genes[later].name);
   }
@@ -102,14 +103,17 @@ std::optional<Genome> SwitchGene(const Genes& genes, const Descriptors& descript
 }
 
 std::optional<Genome> MoveFactor(const Genes& genes, Rng& rng) {
+  std::vector<const Gene*> rising;
+  std::vector<const Gene*> falling;
+  for (const Gene& gene : genes) {
+    if (!IsNumeric(gene)) continue;
+    if (AdjacentNumber(gene, true) != nullptr) rising.push_back(&gene);
+    if (AdjacentNumber(gene, false) != nullptr) falling.push_back(&gene);
+  }
   std::vector<std::pair<const Gene*, const Gene*>> pairs;
-  for (const Gene& up : genes) {
-    if (!IsNumeric(up) || AdjacentNumber(up, true) == nullptr) continue;
-    for (const Gene& down : genes) {
-      if (&up != &down && OwnerOf(up.name) == OwnerOf(down.name) && IsNumeric(down) &&
-          AdjacentNumber(down, false) != nullptr) {
-        pairs.emplace_back(&up, &down);
-      }
+  for (const Gene* up : rising) {
+    for (const Gene* down : falling) {
+      if (up != down && OwnerOf(up->name) == OwnerOf(down->name)) pairs.emplace_back(up, down);
     }
   }
   if (pairs.empty()) return std::nullopt;
@@ -127,10 +131,10 @@ std::optional<Genome> TakeStage(const Genes& genes, const Genes& donor, Rng& rng
   for (const auto& [name, value] : GenomeOf(donor)) {
     if (const auto own = genome.find(name); own != genome.end() && own->second == value) continue;
     differing[name] = value;
-    owners.insert(OwnerOf(name));
+    owners.emplace(OwnerOf(name));
   }
   if (owners.empty()) return std::nullopt;
-  const std::string owner = *std::next(owners.begin(), DrawBelow(owners.size(), rng));
+  const std::string_view owner = *std::next(owners.begin(), DrawBelow(owners.size(), rng));
   for (const auto& [name, value] : differing) {
     if (owners.size() > 1 ? OwnerOf(name) == owner : DrawChance(0.5, rng)) genome[name] = value;
   }

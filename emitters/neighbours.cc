@@ -20,17 +20,24 @@ constexpr double kHopelessScore = -0.25;
 
 }  // namespace
 
-Neighbours::Change Neighbours::ChangeOf(const Gene& gene, int value) {
-  return {gene.name, gene.values[gene.chosen], gene.values[value]};
+const Neighbours::Change* Neighbours::GeneRecord::Find(const Gene& gene, int from, int to) const {
+  const auto found = std::find_if(changes.begin(), changes.end(), [&](const Change& change) {
+    return change.from == gene.values[from] && change.to == gene.values[to];
+  });
+  return found == changes.end() ? nullptr : &*found;
+}
+
+Neighbours::Change& Neighbours::GeneRecord::Enter(const Gene& gene, int from, int to) {
+  if (const Change* known = Find(gene, from, to)) return changes[known - changes.data()];
+  return changes.emplace_back(Change{gene.values[from], gene.values[to]});
 }
 
 void Neighbours::Record(const Gene& gene, int from, int to, double gain) {
-  Mean& change = changes_[{gene.name, gene.values[from], gene.values[to]}];
-  change.sum += gain;
-  ++change.count;
-  Mean& direction = directions_[{gene.name, to > from}];
-  direction.sum += gain;
-  ++direction.count;
+  GeneRecord& record = records_[gene.name];
+  for (Mean* mean : {&record.Enter(gene, from, to).gain, &record.directions[to > from ? 1 : 0]}) {
+    mean->sum += gain;
+    ++mean->count;
+  }
 }
 
 void Neighbours::Learn(const Genes& parent, const Genome& child, double gain) {
@@ -47,13 +54,12 @@ void Neighbours::Learn(const Genes& parent, const Genome& child, double gain) {
   }
 }
 
-double Neighbours::ExpectedGain(const Gene& gene, int value, bool numeric,
-                                const Leaning& leaning) const {
-  const Change change = ChangeOf(gene, value);
-  if (const auto seen = changes_.find(change); seen != changes_.end()) {
-    return seen->second.sum / seen->second.count;
+double Neighbours::ExpectedGain(const GeneRecord& record, const Gene& gene, int value, bool numeric,
+                                const Leaning& leaning) {
+  // One with no result yet has been proposed.
+  if (const Change* change = record.Find(gene, gene.chosen, value)) {
+    return change->gain.count > 0 ? change->gain.sum / change->gain.count : kAwaitedGain;
   }
-  if (awaited_.contains(change)) return kAwaitedGain;
   // What this search has seen comes first, so advice that fails here is soon forgotten.
   const auto advised = [&](double unadvised, double trust) {
     const double gain =
@@ -62,30 +68,36 @@ double Neighbours::ExpectedGain(const Gene& gene, int value, bool numeric,
   };
   if (!numeric) return advised(kUnknownGain, 1);
   const double distance = kCostOfFurtherStep * (std::abs(value - gene.chosen) - 1);
-  const auto seen = directions_.find({gene.name, value > gene.chosen});
-  if (seen == directions_.end()) return advised(kUnknownGain - distance, 1);
-  return advised(0.5 * seen->second.sum / seen->second.count - distance, 0.5);
+  const Mean& seen = record.directions[value > gene.chosen ? 1 : 0];
+  if (seen.count == 0) return advised(kUnknownGain - distance, 1);
+  return advised(0.5 * seen.sum / seen.count - distance, 0.5);
 }
 
 std::vector<Neighbour> Neighbours::Untried(const std::vector<Centre>& centres,
                                            const Descriptors& descriptors, int count,
                                            Rng& rng) const {
+  static const GeneRecord blank;
   std::normal_distribution<double> jitter(0, kScoreJitter);
   std::vector<std::pair<double, Neighbour>> scored;
   for (const Centre& centre : centres) {
     for (int g = 0; g < static_cast<int>(centre.genes->size()); ++g) {
       const Gene& gene = (*centre.genes)[g];
       const bool numeric = IsNumeric(gene);
+      const auto known = records_.find(gene.name);
+      const GeneRecord& record = known == records_.end() ? blank : known->second;
+      const auto marks = tried_.find({centre.id, g});
       for (int value = 0; value < static_cast<int>(gene.values.size()); ++value) {
         if (value == gene.chosen) continue;
         const double promise =
-            ExpectedGain(gene, value, numeric, LeaningAt(centre.leanings, g, value)) -
+            ExpectedGain(record, gene, value, numeric, LeaningAt(centre.leanings, g, value)) -
             centre.deficit + kPullOfGradient * Alignment(descriptors, centre.gradient, gene, value);
         for (const bool follow : {false, true}) {
           // Other genes usually still suit a new number, and seldom a new kind of schedule.
           const double score = promise - (follow == numeric ? kCostOfOtherVariant : 0);
-          if (score < kHopelessScore || tried_.contains({centre.id, g, value, follow})) continue;
-          scored.emplace_back(score + jitter(rng), Neighbour{centre, g, value, follow});
+          const bool tried = marks != tried_.end() && marks->second[value][follow ? 1 : 0];
+          if (score < kHopelessScore || tried) continue;
+          scored.emplace_back(score + jitter(rng), Neighbour{centre.id, centre.genes,
+                                                             centre.leanings, g, value, follow});
         }
       }
     }
@@ -99,9 +111,11 @@ std::vector<Neighbour> Neighbours::Untried(const std::vector<Centre>& centres,
 }
 
 void Neighbours::MarkTried(const Neighbour& neighbour, bool proposed) {
-  tried_.emplace(neighbour.centre.id, neighbour.gene, neighbour.value, neighbour.follow);
-  if (!proposed) return;
-  awaited_.insert(ChangeOf((*neighbour.centre.genes)[neighbour.gene], neighbour.value));
+  const Gene& gene = (*neighbour.genes)[neighbour.gene];
+  auto& marks =
+      tried_.try_emplace({neighbour.centre, neighbour.gene}, gene.values.size()).first->second;
+  marks[neighbour.value][neighbour.follow ? 1 : 0] = true;
+  if (proposed) records_[gene.name].Enter(gene, gene.chosen, neighbour.value);
 }
 
 }  // namespace landrace

@@ -2,11 +2,12 @@
 // gain, going by what the same change did elsewhere. Gains are logarithms of fitness ratios.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
-#include <tuple>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "emitters/mutations.h"
@@ -23,7 +24,9 @@ struct Centre {
 };
 
 struct Neighbour {
-  Centre centre;
+  int64_t centre = 0;  // With its genes and leanings.
+  const Genes* genes = nullptr;
+  const Leanings* leanings = nullptr;
   int gene = 0;
   int value = 0;
   bool follow = false;  // As in WithValue.
@@ -45,16 +48,26 @@ class Neighbours {
     double sum = 0;
     int count = 0;
   };
-  using Change = std::tuple<std::string, std::string, std::string>;  // Gene, from, to.
+  // From one value of a gene to another.
+  struct Change {
+    std::string from, to;
+    Mean gain;
+  };
+  struct GeneRecord {
+    const Change* Find(const Gene& gene, int from, int to) const;
+    Change& Enter(const Gene& gene, int from, int to);
 
-  static Change ChangeOf(const Gene& gene, int value);
+    std::vector<Change> changes;
+    std::array<Mean, 2> directions;  // To earlier values, and to later ones.
+  };
+
   void Record(const Gene& gene, int from, int to, double gain);
-  double ExpectedGain(const Gene& gene, int value, bool numeric, const Leaning& leaning) const;
+  static double ExpectedGain(const GeneRecord& record, const Gene& gene, int value, bool numeric,
+                             const Leaning& leaning);
 
-  std::map<Change, Mean> changes_;
-  std::map<std::pair<std::string, bool>, Mean> directions_;  // Gene, and whether to later values.
-  std::set<Change> awaited_;
-  std::set<std::tuple<int64_t, int, int, bool>> tried_;
+  std::unordered_map<std::string, GeneRecord> records_;
+  // By centre and gene: a flag for each value, without and with `follow`.
+  std::map<std::pair<int64_t, int>, std::vector<std::array<bool, 2>>> tried_;
 };
 
 }  // namespace landrace

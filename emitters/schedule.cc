@@ -8,7 +8,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "archive/content_hash.h"
 #include "archive/fitness.h"
 #include "archive/selection.h"
 #include "emitters/mutations.h"
@@ -24,10 +23,27 @@ constexpr int kTriesPerCall = 12;      // Bounds the time that one call spends g
 constexpr int kNearLeaders = 4;        // Of the fittest candidates, and again of the elites.
 constexpr int kResultsRecalled = 500;  // On a resume.
 
+// A genome's hash is the sum of these, so its genes give it too.
+uint64_t ChoiceHash(const std::string& name, const std::string& value) {
+  const std::hash<std::string> hash;
+  const uint64_t both = hash(name) * 0x9e3779b97f4a7c15 + hash(value);
+  return (both ^ (both >> 32)) * 0xd6e8feb86659fd93;
+}
+
 uint64_t GenomeHash(const Genome& genome) {
-  std::string text;
-  for (const auto& [name, value] : genome) text.append(name).append("=").append(value).append("\n");
-  return ContentHash(text);
+  uint64_t hash = 0;
+  for (const auto& [name, value] : genome) hash += ChoiceHash(name, value);
+  return hash;
+}
+
+uint64_t GenomeHash(const Genes& genes) {
+  uint64_t hash = 0;
+  for (const Gene& gene : genes) hash += ChoiceHash(gene.name, gene.values[gene.chosen]);
+  return hash;
+}
+
+bool MovesOneGene(const std::string& arm) {
+  return arm == "neighbour" || arm == "step" || arm == "switch";
 }
 
 class ScheduleEmitter final : public Emitter {
@@ -64,6 +80,9 @@ class ScheduleEmitter final : public Emitter {
   Emission Breed(double leader_chance, Rng& rng, const Mutation& mutate);
   std::optional<proto::Proposal> Try(const Genome& genome, const Parent& parent);
   std::optional<proto::Proposal> IfNew(absl::StatusOr<Generated> generated, const Parent& parent);
+  // True only the first time, as a genome always gives the same source.
+  bool Unseen(uint64_t genome) { return genomes_.insert(genome).second; }
+  Genes GenesRead(const Genome& genome) const;
   absl::Status LearnFromResults();
   absl::StatusOr<std::vector<Centre>> Centres();
   absl::StatusOr<Genome> StoredGenome(int64_t id) const;
@@ -85,6 +104,8 @@ class ScheduleEmitter final : public Emitter {
   Neighbours neighbours_;
   int64_t seen_;                  // Candidates up to this id are learned from, or in `awaited_`.
   std::vector<int64_t> awaited_;  // Children that differ from their parents in one gene.
+  std::map<int64_t, Genome> children_;     // Of those, what need not be read back from the log.
+  std::optional<ParentSelector> parents_;  // For one call.
   std::map<int64_t, Genes> genes_;
   std::map<int64_t, Leanings> leanings_;
   std::unordered_set<uint64_t> genomes_;  // Those known to give nothing new.
@@ -111,15 +132,21 @@ std::vector<Arm> ScheduleEmitter::Arms() const {
 Emission ScheduleEmitter::Propose(const std::string& arm, Rng& rng) {
   if (UsedUp()) return std::nullopt;
   for (const Operator& op : kOperators) {
-    if (op.name == arm) return (this->*op.propose)(rng);
+    if (op.name != arm) continue;
+    parents_.emplace(state_.archive());
+    LR_ASSIGN_OR_RETURN(auto proposal, (this->*op.propose)(rng));
+    if (proposal && MovesOneGene(arm)) {
+      children_[state_.candidates().size() + 1] = {proposal->genome().begin(),
+                                                   proposal->genome().end()};
+    }
+    return proposal;
   }
   return absl::InternalError("the schedule emitter has no arm " + arm);
 }
 
 Emission ScheduleEmitter::Seed(Rng& /*rng*/) {
   if (!std::exchange(seeds_ordered_, true) && view_.advisor != nullptr && !space_.seeds.empty()) {
-    Genes first_guess;
-    space_.generate(space_.seeds[0], &first_guess).IgnoreError();
+    const Genes first_guess = GenesRead(space_.seeds[0]);
     DropLosingSeeds(first_guess,
                     LeaningsFor(advice(), view_.task, first_guess, proto::BOTTLENECK_UNSPECIFIED),
                     space_.seeds);
@@ -135,11 +162,11 @@ Emission ScheduleEmitter::BestNeighbour(Rng& rng) {
   LR_ASSIGN_OR_RETURN(const std::vector<Centre> centres, Centres());
   for (const Neighbour& next :
        neighbours_.Untried(centres, descriptors(), 2 * kTriesPerCall, rng)) {
-    auto proposal = Try(WithValue(*next.centre.genes, next.gene, next.value, next.follow),
-                        AsParent(*state_.Find(next.centre.id)));
+    auto proposal = Try(WithValue(*next.genes, next.gene, next.value, next.follow),
+                        AsParent(*state_.Find(next.centre)));
     neighbours_.MarkTried(next, proposal.has_value());
     if (!proposal) continue;
-    const Leaning leaning = LeaningAt(next.centre.leanings, next.gene, next.value);
+    const Leaning leaning = LeaningAt(next.leanings, next.gene, next.value);
     if (leaning.gain > 0) proposal->add_advice(InsightAdvice(leaning.insight));
     return proposal;
   }
@@ -163,7 +190,7 @@ Emission ScheduleEmitter::Factor(Rng& rng) {
 }
 
 Emission ScheduleEmitter::Cross(Rng& rng) {
-  const std::optional<Parent> donor = SelectParent(state_.archive(), rng);
+  const std::optional<Parent> donor = parents_->Draw(rng);
   if (!donor) return std::nullopt;
   LR_ASSIGN_OR_RETURN(const Genes* donor_genes, GenesOf(donor->id));
   return Breed(0.7, rng, [&](const Genes& genes, const Parent&) {
@@ -174,13 +201,18 @@ Emission ScheduleEmitter::Cross(Rng& rng) {
 // Draws gene after gene, as each decides which others exist. A few rounds settle them all.
 Emission ScheduleEmitter::Sample(Rng& rng) {
   Genome genome;
+  const auto as_drawn = [&](const Gene& gene) {
+    const auto drawn = genome.find(gene.name);
+    return drawn != genome.end() && drawn->second == gene.values[gene.chosen];
+  };
   for (int round = 0; round < kTriesPerCall; ++round) {
     Genes read;
-    absl::StatusOr<Generated> generated = space_.generate(genome, &read);
+    absl::StatusOr<Generated> generated = space_.generate(genome, &read, [&](const Genes& genes) {
+      return std::all_of(genes.begin(), genes.end(), as_drawn) && Unseen(GenomeHash(genes));
+    });
     bool settled = true;
     for (const Gene& gene : read) {
-      const auto drawn = genome.find(gene.name);
-      if (drawn != genome.end() && drawn->second == gene.values[gene.chosen]) continue;
+      if (as_drawn(gene)) continue;
       genome[gene.name] = gene.values[DrawBelow(gene.values.size(), rng)];
       settled = false;
     }
@@ -194,7 +226,8 @@ Emission ScheduleEmitter::Sample(Rng& rng) {
 Emission ScheduleEmitter::Walk(Rng& /*rng*/) {
   for (int step = 0; step < 8 * kTriesPerCall && !walk_.done(); ++step) {
     Genes read;
-    absl::StatusOr<Generated> generated = space_.generate(walk_.Current(), &read);
+    absl::StatusOr<Generated> generated = space_.generate(
+        walk_.Current(), &read, [&](const Genes& genes) { return Unseen(GenomeHash(genes)); });
     walk_.Advance(read);
     if (auto proposal = IfNew(std::move(generated), NoParent())) return proposal;
   }
@@ -203,10 +236,11 @@ Emission ScheduleEmitter::Walk(Rng& /*rng*/) {
 
 Emission ScheduleEmitter::Breed(double leader_chance, Rng& rng, const Mutation& mutate) {
   const std::vector<const proto::Candidate*> fittest = state_.Fittest(1);
-  for (int attempt = 0; attempt < kTriesPerCall && !fittest.empty(); ++attempt) {
-    const std::optional<Parent> parent = DrawChance(leader_chance, rng)
-                                             ? AsParent(*fittest[0])
-                                             : SelectParent(state_.archive(), rng);
+  if (fittest.empty()) return std::nullopt;
+  const Parent leader = AsParent(*fittest[0]);
+  for (int attempt = 0; attempt < kTriesPerCall; ++attempt) {
+    const std::optional<Parent> parent =
+        DrawChance(leader_chance, rng) ? leader : parents_->Draw(rng);
     if (!parent) break;
     LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(parent->id));
     const std::optional<Genome> child = mutate(*genes, *parent);
@@ -217,15 +251,25 @@ Emission ScheduleEmitter::Breed(double leader_chance, Rng& rng, const Mutation& 
 }
 
 std::optional<proto::Proposal> ScheduleEmitter::Try(const Genome& genome, const Parent& parent) {
-  if (!genomes_.insert(GenomeHash(genome)).second) return std::nullopt;
-  return IfNew(space_.generate(genome, nullptr), parent);
+  const uint64_t asked = GenomeHash(genome);
+  if (!Unseen(asked)) return std::nullopt;
+  const auto is_new = [&](const Genes& genes) {
+    const uint64_t settled = GenomeHash(genes);
+    return settled == asked || Unseen(settled);
+  };
+  return IfNew(space_.generate(genome, nullptr, is_new), parent);
+}
+
+Genes ScheduleEmitter::GenesRead(const Genome& genome) const {
+  Genes genes;
+  space_.generate(genome, &genes, [](const Genes&) { return false; }).IgnoreError();
+  return genes;
 }
 
 // A rejected genome is no candidate, and costs no evaluation.
 std::optional<proto::Proposal> ScheduleEmitter::IfNew(absl::StatusOr<Generated> generated,
                                                       const Parent& parent) {
   if (!generated.ok()) return std::nullopt;
-  genomes_.insert(GenomeHash(generated->genome));
   proto::Proposal proposal =
       ProposalFrom(*std::move(generated), state_.binding().device().target());
   if (state_.HasProposed(proposal.kernel())) return std::nullopt;
@@ -236,8 +280,7 @@ std::optional<proto::Proposal> ScheduleEmitter::IfNew(absl::StatusOr<Generated> 
 
 absl::Status ScheduleEmitter::LearnFromResults() {
   while (const proto::Candidate* next = state_.Find(seen_ + 1)) {
-    const std::string& arm = next->arm();
-    if (arm == "neighbour" || arm == "step" || arm == "switch") awaited_.push_back(next->id());
+    if (MovesOneGene(next->arm())) awaited_.push_back(next->id());
     ++seen_;
   }
   for (const int64_t id : std::exchange(awaited_, {})) {
@@ -245,11 +288,12 @@ absl::Status ScheduleEmitter::LearnFromResults() {
       awaited_.push_back(id);
       continue;
     }
+    auto own = children_.extract(id);
     const proto::Candidate& child = *state_.Find(id);
     const proto::Candidate* parent = state_.Find(child.parent());
     if (parent == nullptr || !parent->has_search()) continue;
     LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(parent->id()));
-    LR_ASSIGN_OR_RETURN(const Genome genome, StoredGenome(id));
+    LR_ASSIGN_OR_RETURN(const Genome genome, own ? std::move(own.mapped()) : StoredGenome(id));
     // A failure counts as a kernel of half the speed.
     const double ratio =
         child.has_search() ? Fitness(child.search()) / Fitness(parent->search()) : 0.5;
@@ -286,7 +330,7 @@ absl::StatusOr<const Genes*> ScheduleEmitter::GenesOf(int64_t id) {
   const auto [entry, is_new] = genes_.try_emplace(id);
   if (is_new) {
     LR_ASSIGN_OR_RETURN(const Genome genome, StoredGenome(id));
-    if (!genome.empty()) space_.generate(genome, &entry->second).IgnoreError();
+    if (!genome.empty()) entry->second = GenesRead(genome);
   }
   return &entry->second;
 }
@@ -333,8 +377,10 @@ std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const Sear
 std::unique_ptr<Emitter> MakeScheduleEmitter(const SearchView& view) {
   ScheduleSpace space;
   if (!view.task.has_graph()) return MakeScheduleEmitterOver(std::move(space), view);
-  space.generate = [&view](const Genome& genome, std::vector<Gene>* genes_read) {
-    return Generate(view.task, view.state.binding().device(), genome, genes_read);
+  space.generate = [generator =
+                        std::make_shared<TaskGenerator>(view.task, view.state.binding().device())](
+                       const Genome& genome, Genes* genes_read, const ScheduleFilter& wanted) {
+    return generator->Generate(genome, genes_read, wanted);
   };
   space.seeds = SeedGenomes(view.task, view.state.binding().device());
   return MakeScheduleEmitterOver(std::move(space), view);

@@ -6,14 +6,16 @@
 #include <vector>
 
 #include "emitters/emitter.h"
-#include "generator/generator.h"
+#include "generator/task_generator.h"
 
 namespace landrace {
 
-// A generator for one task and device, with the contract of generator/generator.h. A task
+// A generator for one task and device, with the contract of TaskGenerator. A task
 // without a graph has an empty one.
 struct ScheduleSpace {
-  std::function<absl::StatusOr<Generated>(const Genome&, std::vector<Gene>* genes_read)> generate;
+  std::function<absl::StatusOr<Generated>(const Genome&, std::vector<Gene>* genes_read,
+                                          const ScheduleFilter& wanted)>
+      generate;
   std::vector<Genome> seeds;
 };
 

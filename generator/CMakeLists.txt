@@ -1,5 +1,5 @@
 landrace_library(generator
-  SOURCES access.cc accumulator.cc dialect_cuda.cc dialect_opencl.cc engine_printer.cc
+  SOURCES access.cc accumulator.cc cut_cache.cc dialect_cuda.cc dialect_opencl.cc engine_printer.cc
           expression.cc fold_plan.cc fold_printer.cc gene_reader.cc generator.cc graph_queries.cc
           kernel_writer.cc layout.cc library.cc lowering.cc map_plan.cc map_printer.cc partition.cc
           pass_printer.cc passes.cc product_axes.cc product_cuts.cc product_plan.cc

@@ -157,7 +157,12 @@ class CudaDialect : public Dialect {
         Type(exchange.type), arguments, exchange.neutral, combined);
   }
 
-  Library library_{kCudaLibrary};
+  static const Library& Unused() {
+    static const Library library(kCudaLibrary);
+    return library;
+  }
+
+  Library library_ = Unused();
 };
 
 }  // namespace

@@ -167,7 +167,12 @@ class OpenClDialect : public Dialect {
     return fmt::format("{}({}, lane, LANES, STRIDE, (__local {}*)exchange)", name, arguments, type);
   }
 
-  Library library_{kOpenClLibrary};
+  static const Library& Unused() {
+    static const Library library(kOpenClLibrary);
+    return library;
+  }
+
+  Library library_ = Unused();
 };
 
 }  // namespace

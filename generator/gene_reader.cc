@@ -27,10 +27,15 @@ int64_t GeneReader::Number(const std::string& name, const std::vector<int64_t>& 
   const auto scale = [](int64_t value) {
     return std::log(static_cast<double>(std::max<int64_t>(value, 0)) + 0.5);
   };
-  const auto nearest = std::min_element(values.begin(), values.end(), [&](int64_t a, int64_t b) {
-    return std::abs(scale(a) - scale(wanted)) < std::abs(scale(b) - scale(wanted));
-  });
+  auto nearest = std::find(values.begin(), values.end(), wanted);
+  if (nearest == values.end() || wanted <= 0) {
+    const double target = scale(wanted);
+    nearest = std::min_element(values.begin(), values.end(), [&](int64_t a, int64_t b) {
+      return std::abs(scale(a) - target) < std::abs(scale(b) - target);
+    });
+  }
   Gene gene{name, {}, static_cast<int>(nearest - values.begin()), trait, direction};
+  gene.values.reserve(values.size());
   for (int64_t value : values) gene.values.push_back(std::to_string(value));
   Record(std::move(gene));
   return *nearest;

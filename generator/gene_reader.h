@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "generator/genome.h"
@@ -24,6 +25,7 @@ class GeneReader {
   void Freeze() { frozen_ = true; }
 
   const std::vector<Gene>& genes() const { return genes_; }
+  std::vector<Gene> TakeGenes() && { return std::move(genes_); }
 
  private:
   const std::string* Requested(const std::string& name) const;

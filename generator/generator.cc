@@ -4,6 +4,7 @@
 //   partition.h    cuts the graph into stages, with stage.h and lowering.h inlining each one into a
 //                  scalar program (program.h)
 //   storage.h      gives what is stored its memory
+//   cut_cache.h    runs those three, and keeps what they gave
 //   map_plan.h, fold_plan.h, product_plan.h
 //                  deal a stage's elements out to threads; access.h plans their loads, and passes.h
 //                  the order of reductions
@@ -16,19 +17,18 @@
 #include <algorithm>
 #include <cctype>
 #include <limits>
-#include <set>
+#include <utility>
+#include <variant>
 
+#include "generator/cut_cache.h"
 #include "generator/fold_printer.h"
 #include "generator/map_printer.h"
-#include "generator/partition.h"
 #include "generator/product_printer.h"
-#include "generator/rewrites.h"
+#include "generator/task_generator.h"
 #include "task/batching.h"
 
 namespace landrace {
 namespace {
-
-constexpr const char* kStyleGene = "program.style";
 
 Machine DescribeMachine(const proto::Device& device) {
   return {.cuda = device.target() == proto::TARGET_CUDA,
@@ -41,34 +41,53 @@ Machine DescribeMachine(const proto::Device& device) {
           .max_cluster = std::max(1, device.max_cluster_size())};
 }
 
+using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan>;
+
+absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
+  if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
+    return PlanProduct(stage, *loop, genes);
+  }
+  if (stage.frame.folds) return PlanFold(stage, genes);
+  const MapForm form = ChooseMapForm(stage, genes);
+  if (form == MapForm::kRows) return PlanFold(AsRows(stage), genes);
+  return PlanMap(stage, form, genes);
+}
+
+absl::StatusOr<std::vector<StagePlan>> PlanStages(const CutTask& cut, const Machine& machine,
+                                                  GeneReader& reader) {
+  if (cut.plain) reader.Freeze();
+  std::vector<StagePlan> plans;
+  plans.reserve(cut.stages.size());
+  for (const Stage& stage : cut.stages) {
+    LR_ASSIGN_OR_RETURN(StagePlan plan,
+                        PlanStage(stage, {stage, cut.storage, machine, cut.plain, reader}));
+    plans.push_back(std::move(plan));
+  }
+  return plans;
+}
+
 class FileAssembler {
  public:
-  FileAssembler(const Task& task, const RunTimeScale& scale, const proto::Device& device,
-                GeneReader& reader)
-      : machine_(DescribeMachine(device)),
-        dialect_(machine_.cuda ? MakeCudaDialect() : MakeOpenClDialect()),
-        reader_(reader) {
-    plain_ = reader.Word(kStyleGene, {"plain", "fused"}, "fused", Trait::kAlgorithm) == "plain";
-    if (plain_) reader.Freeze();
-    const std::optional<Task> rewritten =
-        plain_ || !scale.dim.empty() ? std::nullopt : RewriteGraph(task, machine_, reader);
-    stages_ = CutIntoStages(rewritten ? *rewritten : task, scale, machine_, plain_, reader);
-    storage_ = AssignStorage(rewritten ? *rewritten : task, scale, stages_);
-  }
+  FileAssembler(const CutTask& cut, const Machine& machine)
+      : cut_(cut),
+        machine_(machine),
+        dialect_(machine.cuda ? MakeCudaDialect() : MakeOpenClDialect()),
+        storage_(cut.storage) {}
 
-  absl::StatusOr<Generated> Run() {
-    for (const Stage& stage : stages_) LR_RETURN_IF_ERROR(AddStage(stage));
+  // Gives the source and the summary.
+  absl::StatusOr<Generated> Run(const std::vector<StagePlan>& plans) {
+    for (size_t i = 0; i < plans.size(); ++i) AddStage(cut_.stages[i], plans[i]);
     for (const PrintedKernel& kernel : kernels_) {
       if (kernel.blocks > std::numeric_limits<int32_t>::max()) {
         return absl::FailedPreconditionError("too_many_blocks: a launch has more than 2^31 - 1");
       }
     }
-    Generated generated{.source = Header() + dialect_->LibraryText(), .genes = reader_.genes()};
+    Generated generated{.source = Header() + dialect_->LibraryText()};
     for (const PrintedKernel& kernel : kernels_) {
-      generated.source += kernel.text + (&kernel == &kernels_.back() ? "" : "\n");
+      generated.source.append(kernel.text).append(&kernel == &kernels_.back() ? "" : "\n");
     }
-    generated.summary = plain_ ? "plain program" : fmt::format("{}", fmt::join(summaries_, "; "));
-    for (const Gene& gene : generated.genes) generated.genome[gene.name] = gene.values[gene.chosen];
+    generated.summary =
+        cut_.plain ? "plain program" : fmt::format("{}", fmt::join(summaries_, "; "));
     return generated;
   }
 
@@ -86,34 +105,21 @@ class FileAssembler {
     return name;
   }
 
-  // Gives the summary.
-  absl::StatusOr<std::string> AddKernels(const Stage& stage) {
-    StageGenes genes(stage, storage_, machine_, plain_, reader_);
-    const auto add = [&](std::vector<PrintedKernel> kernels) {
-      for (PrintedKernel& kernel : kernels) kernels_.push_back(std::move(kernel));
-    };
-    if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
-      LR_ASSIGN_OR_RETURN(const ProductPlan plan, PlanProduct(stage, *loop, genes));
-      add(PrintProduct(plan, KernelName("product", stage), storage_, *dialect_));
-      return plan.summary;
+  std::vector<PrintedKernel> Print(const Stage& stage, const StagePlan& plan) {
+    if (const auto* product = std::get_if<ProductPlan>(&plan)) {
+      return PrintProduct(*product, KernelName("product", stage), storage_, *dialect_);
     }
-    const MapForm form = stage.frame.folds ? MapForm::kRows : ChooseMapForm(stage, genes);
     const std::string name = KernelName(stage.frame.folds ? "fold" : "map", stage);
-    if (form == MapForm::kRows) {
-      LR_ASSIGN_OR_RETURN(const FoldPlan plan,
-                          PlanFold(stage.frame.folds ? stage : AsRows(stage), genes));
-      add(PrintFold(plan, name, storage_, *dialect_));
-      return plan.summary;
+    if (const auto* fold = std::get_if<FoldPlan>(&plan)) {
+      return PrintFold(*fold, name, storage_, *dialect_);
     }
-    const MapPlan plan = PlanMap(stage, form, genes);
-    kernels_.push_back(PrintMap(plan, name, storage_, *dialect_));
-    return plan.summary;
+    return {PrintMap(std::get<MapPlan>(plan), name, storage_, *dialect_)};
   }
 
-  absl::Status AddStage(const Stage& stage) {
-    LR_ASSIGN_OR_RETURN(const std::string summary, AddKernels(stage));
-    summaries_.push_back(stages_.size() > 1 ? stage.label + ": " + summary : summary);
-    return absl::OkStatus();
+  void AddStage(const Stage& stage, const StagePlan& plan) {
+    for (PrintedKernel& kernel : Print(stage, plan)) kernels_.push_back(std::move(kernel));
+    const std::string summary = std::visit([](const Layout& any) { return any.summary; }, plan);
+    summaries_.push_back(cut_.stages.size() > 1 ? stage.label + ": " + summary : summary);
   }
 
   std::string GridOf(const PrintedKernel& kernel) const {
@@ -165,12 +171,10 @@ class FileAssembler {
     return text + '\n';
   }
 
-  Machine machine_;
+  const CutTask& cut_;
+  const Machine& machine_;
   std::unique_ptr<Dialect> dialect_;
-  GeneReader& reader_;
-  bool plain_ = false;
-  std::vector<Stage> stages_;
-  Storage storage_;
+  Storage storage_;  // With the scratch that the printers add.
   std::vector<PrintedKernel> kernels_;
   std::vector<std::string> names_;
   std::vector<std::string> summaries_;
@@ -178,19 +182,59 @@ class FileAssembler {
 
 }  // namespace
 
+struct TaskGenerator::Prepared {
+  Machine machine;
+  std::optional<Batched> batched;
+  absl::Status status;
+  std::optional<CutCache> cuts;  // If the status is OK.
+};
+
+TaskGenerator::TaskGenerator(const Task& task, const proto::Device& device)
+    : prepared_(std::make_unique<Prepared>()) {
+  auto& [machine, batched, status, cuts] = *prepared_;
+  machine = DescribeMachine(device);
+  if (!task.run_time) {
+    cuts.emplace(task, RunTimeScale(), machine);
+    return;
+  }
+  absl::StatusOr<Batched> made = AsBatched(task);
+  status = made.status();
+  if (!made.ok()) return;
+  batched = *std::move(made);
+  cuts.emplace(batched->task,
+               RunTimeScale{batched->dim, batched->capacity, batched->tuned, batched->growth},
+               machine);
+}
+
+TaskGenerator::~TaskGenerator() = default;
+
+absl::StatusOr<Generated> TaskGenerator::Generate(const Genome& genome,
+                                                  std::vector<Gene>* genes_read,
+                                                  const ScheduleFilter& wanted) {
+  LR_RETURN_IF_ERROR(prepared_->status);
+  const CutTask& cut = prepared_->cuts->CutFor(genome);
+  GeneReader reader(genome);
+  const auto plans = PlanStages(cut, prepared_->machine, reader);
+  std::vector<Gene> genes = std::move(reader).TakeGenes();
+  genes.insert(genes.begin(), cut.genes.begin(), cut.genes.end());
+  if (genes_read) *genes_read = genes;
+  LR_RETURN_IF_ERROR(plans.status());
+  if (wanted && !wanted(genes)) return absl::CancelledError("");
+  LR_ASSIGN_OR_RETURN(Generated generated, FileAssembler(cut, prepared_->machine).Run(*plans));
+  for (const Gene& gene : genes) generated.genome[gene.name] = gene.values[gene.chosen];
+  generated.genes = std::move(genes);
+  return generated;
+}
+
+std::vector<Gene> TaskGenerator::GenesOf(const Genome& genome) {
+  std::vector<Gene> genes;
+  Generate(genome, &genes, [](const std::vector<Gene>&) { return false; }).IgnoreError();
+  return genes;
+}
+
 absl::StatusOr<Generated> Generate(const Task& task, const proto::Device& device,
                                    const Genome& genome, std::vector<Gene>* genes_read) {
-  std::optional<Batched> batched;
-  RunTimeScale scale;
-  if (task.run_time) {
-    LR_ASSIGN_OR_RETURN(batched, AsBatched(task));
-    scale = {batched->dim, batched->capacity, batched->tuned, batched->growth};
-  }
-  GeneReader reader(genome);
-  absl::StatusOr<Generated> generated =
-      FileAssembler(batched ? batched->task : task, scale, device, reader).Run();
-  if (genes_read) *genes_read = reader.genes();
-  return generated;
+  return TaskGenerator(task, device).Generate(genome, genes_read);
 }
 
 Genome PlainGenome(const Task& /*task*/, const proto::Device& /*device*/) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <unordered_set>
 
 namespace landrace {
 namespace {
@@ -41,15 +42,26 @@ constexpr std::array<std::string_view, 15> kReservedPrefixes = {
     "as_",  "cl_",      "cluster_", "convert_", "copy_", "fast_",  "floor_", "from_",
     "get_", "maximum_", "minimum_", "tile_",    "to_",   "vload_", "vstore_"};
 
-bool IsReserved(const std::string& name) {
-  const std::string stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+std::unordered_set<std::string_view> ReservedWordSet() {
+  std::unordered_set<std::string_view> words;
+  for (std::string_view rest = kReservedWords.substr(1); !rest.empty();) {
+    const size_t end = rest.find(' ');
+    words.insert(rest.substr(0, end));
+    rest.remove_prefix(end + 1);
+  }
+  return words;
+}
+
+bool IsReserved(std::string_view name) {
+  static const std::unordered_set<std::string_view> words = ReservedWordSet();
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
   // Constants and macros have capitals, and OpenCL's opaque types end in _t.
   return std::any_of(name.begin(), name.end(), [](unsigned char c) { return std::isupper(c); }) ||
          name.ends_with("_t") || name.find("_lanes") != std::string::npos ||
          name.find("_cluster") != std::string::npos || name.find("_copies") != std::string::npos ||
          std::any_of(kReservedPrefixes.begin(), kReservedPrefixes.end(),
                      [&](std::string_view prefix) { return name.starts_with(prefix); }) ||
-         kReservedWords.find(" " + stem + " ") != std::string_view::npos;
+         words.contains(stem);
 }
 
 std::string Legal(const std::string& hint) {
@@ -68,10 +80,14 @@ KernelWriter::KernelWriter(Dialect& dialect, Storage& storage, bool wide_indices
     : dialect_(dialect),
       storage_(storage),
       index_type_(dialect.Type(wide_indices ? DType::kI64 : DType::kI32)),
-      scopes_(1) {}
+      scopes_(1) {
+  scopes_.reserve(16);
+  body_.reserve(4096);
+}
 
 void KernelWriter::Line(const std::string& text) {
-  body_ += text.empty() ? "\n" : std::string(2 * scopes_.size(), ' ') + text + '\n';
+  if (!text.empty()) body_.append(2 * scopes_.size(), ' ').append(text);
+  body_ += '\n';
 }
 
 std::string KernelWriter::Constant(const std::string& name, int64_t value) {
@@ -210,7 +226,7 @@ PrintedKernel KernelWriter::Finish(const std::string& name, const std::string& c
   for (const auto& [count, value] : counts_) {
     kernel.text += fmt::format("  const {} {} = {};\n", index_type_, count, value);
   }
-  kernel.text += body_ + "}\n";
+  kernel.text.append(body_).append("}\n");
   return kernel;
 }
 

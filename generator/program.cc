@@ -23,6 +23,17 @@ std::vector<int64_t> Fingerprint(const Value& value) {
   return fields;
 }
 
+template <typename Visit>
+void ForEachVariable(const Index& index, const Visit& visit) {
+  for (const Index::Term& term : index.terms()) {
+    if (term.kind == Index::Term::Kind::kVariable) {
+      visit(term.variable);
+    } else {
+      ForEachVariable(*term.numerator, visit);
+    }
+  }
+}
+
 }  // namespace
 
 int64_t Value::trips() const {
@@ -97,27 +108,34 @@ std::vector<ValueId> Program::Dependencies(ValueId id) const {
 
 VariableSet Program::VariablesOf(const Index& index) const {
   VariableSet variables;
-  for (int variable : index.Variables()) {
+  ForEachVariable(index, [&](int variable) {
     if (variable < kFirstDataVariable) {
       variables.insert(variable);
     } else {
       const VariableSet& behind = values_[variable - kFirstDataVariable].variables;
       variables.insert(behind.begin(), behind.end());
     }
-  }
+  });
   return variables;
 }
 
 std::vector<ValueId> Program::Reachable(const std::vector<ValueId>& roots,
                                         const std::function<bool(ValueId)>& descend) const {
-  std::vector<bool> needed(values_.size());
-  for (ValueId root : roots) needed[root] = true;
+  std::vector<char> needed(values_.size());
+  for (ValueId root : roots) needed[root] = 1;
+  const auto need_data = [&](int variable) {
+    if (variable >= kFirstDataVariable) needed[variable - kFirstDataVariable] = 1;
+  };
   std::vector<ValueId> reached;
+  reached.reserve(values_.size());
   for (ValueId id = size() - 1; id >= 0; --id) {
-    if (!needed[id]) continue;
+    if (needed[id] == 0) continue;
     reached.push_back(id);
     if (descend && !descend(id)) continue;
-    for (ValueId dependency : Dependencies(id)) needed[dependency] = true;
+    const Value& value = values_[id];
+    for (ValueId operand : value.operands) needed[operand] = 1;
+    ForEachVariable(value.index, need_data);
+    for (const Index& condition : value.mask) ForEachVariable(condition, need_data);
   }
   std::reverse(reached.begin(), reached.end());
   return reached;
@@ -131,13 +149,15 @@ ValueId Substitution::operator()(ValueId id) {
   for (Index& condition : value.mask) condition = (*this)(condition);
   if (adjust_) adjust_(value);
   const bool operation = value.kind == Value::Kind::kOperation && value.op != Op::kCast;
-  const ValueId copy =
-      operation ? to_.Operation(value.op, value.type, value.operands) : to_.Add(value);
-  to_.Name(copy, value.name);
+  const std::string name = value.name;
+  const ValueId copy = operation ? to_.Operation(value.op, value.type, std::move(value.operands))
+                                 : to_.Add(std::move(value));
+  to_.Name(copy, name);
   return copies_[id] = copy;
 }
 
 Index Substitution::operator()(const Index& index) {
+  if (index.is_constant()) return index;
   return index.Substitute([&](int variable, const Index& itself) {
     if (variable >= kFirstDataVariable) {
       return Index::Variable(kFirstDataVariable + (*this)(variable - kFirstDataVariable),

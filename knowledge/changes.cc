@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "archive/content_hash.h"
-#include "generator/generator.h"
 #include "knowledge/ideas.h"
 #include "task/kernel_params.h"
 
@@ -40,9 +39,12 @@ ParamValues AllParams(const proto::Kernel& kernel, const Task& task, const proto
 }  // namespace
 
 ChangeReader::ChangeReader(const Task& task, const TaskState& state, ProposalReader proposal_of)
-    : task_(task), state_(state), proposal_of_(std::move(proposal_of)) {
+    : task_(task),
+      state_(state),
+      proposal_of_(std::move(proposal_of)),
+      generator_(task, state.binding().device()) {
   if (!task.has_graph()) return;
-  const absl::StatusOr<Generated> guess = Generate(task, state.binding().device(), {});
+  const absl::StatusOr<Generated> guess = generator_.Generate({});
   if (guess.ok()) first_guess_ = guess->genome;
 }
 
@@ -134,7 +136,7 @@ const ChangeReader::Anatomy& ChangeReader::AnatomyOf(int64_t id, const Genome& g
   const auto [entry, is_new] = anatomies_.try_emplace(id);
   if (is_new) {
     entry->second.outline = OutlineOf(task_, genome);
-    Generate(task_, state_.binding().device(), genome, &entry->second.genes).IgnoreError();
+    entry->second.genes = generator_.GenesOf(genome);
   }
   return entry->second;
 }

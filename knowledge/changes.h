@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "archive/task_state.h"
+#include "generator/task_generator.h"
 #include "knowledge/outline.h"
 #include "knowledge/techniques.h"
 
@@ -72,6 +73,7 @@ class ChangeReader {
   const Task& task_;
   const TaskState& state_;
   const ProposalReader proposal_of_;
+  TaskGenerator generator_;
   Genome first_guess_;
   std::vector<Kind> kinds_;
   int64_t plain_id_ = 0;

@@ -18,7 +18,8 @@ namespace {
 // only where the first is 1, and the second may not be 2 then. The source lists the values.
 ScheduleSpace FakeSpace(int count, int values) {
   ScheduleSpace space;
-  space.generate = [=](const Genome& genome, std::vector<Gene>* read) -> absl::StatusOr<Generated> {
+  space.generate = [=](const Genome& genome, std::vector<Gene>* read,
+                       const ScheduleFilter& wanted) -> absl::StatusOr<Generated> {
     Generated out;
     const auto choose = [&](const std::string& name) {
       Gene gene{name, {}, genome.contains(name) ? std::stoi(genome.at(name)) : 0};
@@ -32,6 +33,7 @@ ScheduleSpace FakeSpace(int count, int values) {
       if (out.source == "12") return absl::FailedPreconditionError("a rule");
     }
     if (out.source[0] == '1') choose("s.extra");
+    if (!wanted(out.genes)) return absl::CancelledError("");
     return out;
   };
   space.seeds = {{{"s.g0", "2"}}, {{"s.g0", "1"}, {"s.g1", "2"}}, {}, {{"s.g0", "2"}}};

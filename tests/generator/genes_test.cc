@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "generator/task_generator.h"
 #include "task/kernel_file.h"
 #include "task/task_file.h"
 #include "tests/generator/cases.h"
@@ -57,6 +58,24 @@ TEST(Genes, TheReportedGenomeGivesTheSameSourceAgain) {
                                                        << example.Text();
     EXPECT_EQ(Generate(task, FakeCudaDevice(90), first.genome).value().source, first.source)
         << example.Text();
+  }
+}
+
+TEST(Genes, WhatAGeneratorWasAskedBeforeHasNoEffect) {
+  const proto::Device device = FakeCudaDevice(90);
+  std::mt19937_64 random(2);
+  for (int i = 0; i < 30; ++i) {
+    const Case example = RandomCase(random);
+    const Task task = example.Parse();
+    TaskGenerator generator(task, device);
+    for (int k = 0; k < 12; ++k) {
+      Genome genome = RandomProgram(task, device, random).genome;
+      std::erase_if(genome, [&](const auto& /*gene*/) { return random() % 3 == 0; });
+      std::vector<Gene> genes;
+      const std::string fresh = Generate(task, device, genome, &genes).value_or(Generated()).source;
+      EXPECT_EQ(generator.Generate(genome).value_or(Generated()).source, fresh) << example.Text();
+      EXPECT_EQ(generator.GenesOf(genome).size(), genes.size()) << example.Text();
+    }
   }
 }
 
