@@ -4,11 +4,13 @@
 
 #include <utility>
 
+#include "archive/comparisons.h"
+
 namespace landrace {
 namespace {
 
 // Raise it whenever the same log would fold into another state.
-constexpr int kFoldVersion = 3;
+constexpr int kFoldVersion = 4;
 
 }  // namespace
 
@@ -77,6 +79,8 @@ absl::Status RunState::Apply(const proto::Event& event) {
     return absl::DataLossError(fmt::format("there is no task {}", event.task()));
   } else {
     LR_RETURN_IF_ERROR(tasks_[event.task()].Apply(events_ + 1, event));
+    if (event.has_peers())
+      journals_[ComparisonJournal(tasks_[event.task()])].push_back(events_ + 1);
   }
   ++events_;
   return absl::OkStatus();

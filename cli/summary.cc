@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "archive/comparisons.h"
 #include "archive/files.h"
 #include "archive/fitness.h"
 #include "archive/profile.h"
@@ -50,9 +51,26 @@ absl::StatusOr<BestKernel> DescribeBest(const Store& store, const TaskState& sta
   return best;
 }
 
+void AddDisagreement(const TaskState& state, const proto::Outcome& comparison,
+                     TaskSummary& summary) {
+  proto::Result& result = summary.peers.emplace(comparison.result());
+  if (comparison.id() != state.Best()->id()) {
+    result.set_reason(
+        fmt::format("{} (found with candidate {})", result.reason(), comparison.id()));
+    result.clear_peers();  // Those times are the other's.
+  }
+  summary.notes.assign(result.notes().begin(), result.notes().end());
+  summary.disagreement = "the exported module disagrees with PyTorch: " + result.reason();
+}
+
 // Says which baseline a task from PyTorch has, unless that is the better of its two peers.
 absl::Status AddPeers(const Store& store, const TaskState& state, TaskSummary& summary) {
   if (!summary.task.module || state.Best() == nullptr) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(const auto disagreement, StandingDisagreement(store, state));
+  if (disagreement) {
+    AddDisagreement(state, *disagreement, summary);
+    return absl::OkStatus();
+  }
   std::string why_not = !state.finished() ? "the search is not finished"
                         : store.state().settings().no_peers()
                             ? "the run has --no-peers, or `serve` lacks --peers"
@@ -61,11 +79,7 @@ absl::Status AddPeers(const Store& store, const TaskState& state, TaskSummary& s
     LR_ASSIGN_OR_RETURN(summary.peers, store.ResultAt(state.peers_event()));
     const proto::Result& result = *summary.peers;
     summary.notes.assign(result.notes().begin(), result.notes().end());
-    if (result.verdict() == proto::VERDICT_WRONG) {
-      summary.disagreement = "the exported module disagrees with PyTorch: " + result.reason();
-    }
-    if (result.verdict() == proto::VERDICT_WRONG || !result.peers().empty())
-      return absl::OkStatus();
+    if (!result.peers().empty()) return absl::OkStatus();
     why_not = result.reason();
   }
   const bool compared = summary.peers && summary.peers->verdict() == proto::VERDICT_CORRECT;
@@ -117,9 +131,8 @@ std::string SpeedupText(const Speedup& speedup) {
 }
 
 bool PyTorchDisagrees(const Store& store, const TaskState& state) {
-  if (state.peers_event() == 0) return false;
-  const absl::StatusOr<proto::Result> result = store.ResultAt(state.peers_event());
-  return result.ok() && result->verdict() == proto::VERDICT_WRONG;
+  const auto disagreement = StandingDisagreement(store, state);
+  return disagreement.ok() && disagreement->has_value();
 }
 
 }  // namespace landrace

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "archive/comparisons.h"
 #include "tests/coordinator/campaign_testing.h"
 
 namespace landrace {
@@ -74,6 +75,33 @@ TEST_F(CampaignTest, TimesAModulesWinnerBesidePyTorchOnceAndFinishesWhateverCome
   ASSERT_EQ(WithPurpose(requests, proto::PURPOSE_PEERS).size(), 1);
   EXPECT_EQ(requests.back().kernel().source(), SourceOf(task().finish().winner()));
   EXPECT_EQ(store_->ResultAt(task().peers_event())->reason(), "no Python");
+}
+
+TEST_F(CampaignTest, ADisagreementWithPyTorchOutlastsResumesAndLaterComparisons) {
+  Task traced = ParseTask(kNormTask, "t").value();
+  traced.module = std::make_shared<proto::Module>();
+  CreateFrom(traced);
+  const auto standing = [&] {
+    return StandingDisagreement(*store_, task()).value().value_or(proto::Outcome()).id();
+  };
+  // Adds one candidate, of this time, and compares the winner.
+  const auto go_on = [&](double ms, proto::Verdict comparison) {
+    settings_.set_evaluations(settings_.evaluations() + 1);
+    const int64_t before = standing();
+    Resume();
+    EXPECT_EQ(standing(), before);
+    RunToEnd([&](const proto::Request& request) {
+      if (request.purpose() == proto::PURPOSE_PEERS) return MadeUpFailure(comparison);
+      return MadeUpResult(ms);
+    });
+    return standing();
+  };
+  EXPECT_EQ(go_on(8, proto::VERDICT_WRONG), 1);
+  EXPECT_EQ(go_on(20, proto::VERDICT_UNSPECIFIED), 1);
+  EXPECT_EQ(go_on(20, proto::VERDICT_CORRECT), 1) << "one pass does not clear the same kernel";
+  EXPECT_EQ(go_on(4, proto::VERDICT_WRONG), 4);
+  EXPECT_EQ(go_on(2, proto::VERDICT_UNSPECIFIED), 4) << "the new winner has not been compared";
+  EXPECT_EQ(go_on(1, proto::VERDICT_CORRECT), 0);
 }
 
 TEST(Finals, ReachASoundKernelSoonWhenHundredsShareAFault) {
