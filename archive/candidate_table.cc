@@ -51,20 +51,27 @@ struct CandidateTable::Contents {
   };
 
   // The indexes that have an entry for most candidates.
-  struct Lookups {
+  struct Ranks {
     using Rank = std::pair<double, int64_t>;  // Minus the fitness, and the id.
 
+    absl::btree_set<Rank> ranking, leaders;
+  };
+  struct Lookups {
     void AddBinary(int64_t id, const CandidateRow& row, bool was_correct);
 
     absl::flat_hash_set<uint64_t> sources;
-    absl::btree_set<Rank> ranking, leaders;
     absl::flat_hash_map<uint64_t, uint64_t> wrong_since;
     // For each binary, a chain through the candidates that were correct with it.
     absl::flat_hash_map<uint64_t, int32_t> last_twin;
     std::vector<int32_t> earlier_twin;
   };
 
+  Contents() = default;
+  // It unpacks only what the pages lack, and makes its own indexes, on the thread that uses it.
+  Contents(const Contents& other);
+
   // Made when they are first needed: in one go, that is much quicker than a loaded row at a time.
+  Ranks& ranks();
   Lookups& lookups();
   void Count(int64_t id, const CandidateRow& row);
   void Replace(int64_t id, const CandidateRow& row);
@@ -78,13 +85,20 @@ struct CandidateTable::Contents {
 
   std::set<int64_t> unanswered, revisited;
   int64_t carried = 0;
-  // A copy of the table makes its own, on the thread that uses it.
-  struct Unshared : std::optional<Lookups> {
-    Unshared() = default;
-    // NOLINTNEXTLINE(bugprone-copy-constructor-init)
-    Unshared(const Unshared& /*other*/) : std::optional<Lookups>() {}
-  } made_lookups;
+  std::optional<Ranks> made_ranks;
+  std::optional<Lookups> made_lookups;
 };
+
+CandidateTable::Contents::Contents(const Contents& other)
+    : rows(other.rows),
+      pages(other.pages),
+      edited(other.edited),
+      changed_pages(other.changed_pages),
+      unanswered(other.unanswered),
+      revisited(other.revisited),
+      carried(other.carried) {
+  for (const int64_t id : edited) unpacked.emplace(id, other.unpacked.at(id));
+}
 
 void CandidateTable::Contents::Lookups::AddBinary(int64_t id, const CandidateRow& row,
                                                   bool was_correct) {
@@ -103,17 +117,26 @@ CandidateTable::Contents::Lookups& CandidateTable::Contents::lookups() {
   Lookups& made = made_lookups.emplace();
   made.sources.reserve(rows.size());
   made.last_twin.reserve(rows.size());
-  std::vector<Lookups::Rank> ranks;
   for (int64_t id = 1; id <= std::ssize(rows); ++id) {
     const CandidateRow& row = rows[id - 1];
     if (row.present) made.sources.insert(row.source_hash);
-    if (row.fitness > 0) ranks.emplace_back(-row.fitness, id);
     made.AddBinary(id, row, /*was_correct=*/false);
   }
-  std::sort(ranks.begin(), ranks.end());
-  made.ranking.insert(ranks.begin(), ranks.end());
-  std::erase_if(ranks, [&](const auto& rank) { return !rows[rank.second - 1].all_families; });
-  made.leaders.insert(ranks.begin(), ranks.end());
+  return made;
+}
+
+CandidateTable::Contents::Ranks& CandidateTable::Contents::ranks() {
+  if (made_ranks) return *made_ranks;
+  Ranks& made = made_ranks.emplace();
+  std::vector<Ranks::Rank> order;
+  order.reserve(rows.size());
+  for (int64_t id = 1; id <= std::ssize(rows); ++id) {
+    if (rows[id - 1].fitness > 0) order.emplace_back(-rows[id - 1].fitness, id);
+  }
+  std::sort(order.begin(), order.end());
+  made.ranking.insert(order.begin(), order.end());
+  std::erase_if(order, [&](const auto& rank) { return !rows[rank.second - 1].all_families; });
+  made.leaders.insert(order.begin(), order.end());
   return made;
 }
 
@@ -125,6 +148,7 @@ void CandidateTable::Contents::Count(int64_t id, const CandidateRow& row) {
 
 void CandidateTable::Contents::Replace(int64_t id, const CandidateRow& row) {
   Lookups& by = lookups();
+  auto& [ranking, leaders] = ranks();
   const CandidateRow before = std::exchange(rows[id - 1], row);
   unanswered.erase(id);
   revisited.erase(id);
@@ -132,11 +156,11 @@ void CandidateTable::Contents::Replace(int64_t id, const CandidateRow& row) {
   Count(id, row);
   if (!before.present) by.sources.insert(row.source_hash);
   if (before.fitness > 0) {
-    by.ranking.erase({-before.fitness, id});
-    by.leaders.erase({-before.fitness, id});
+    ranking.erase({-before.fitness, id});
+    leaders.erase({-before.fitness, id});
   }
-  if (row.fitness > 0) by.ranking.emplace(-row.fitness, id);
-  if (row.fitness > 0 && row.all_families) by.leaders.emplace(-row.fitness, id);
+  if (row.fitness > 0) ranking.emplace(-row.fitness, id);
+  if (row.fitness > 0 && row.all_families) leaders.emplace(-row.fitness, id);
   by.AddBinary(id, row, before.verdict == proto::VERDICT_CORRECT);
 }
 
@@ -217,13 +241,13 @@ bool CandidateTable::HasSource(uint64_t source_hash) const {
 }
 
 void CandidateTable::Rank(const std::function<bool(int64_t id)>& visit) const {
-  for (const auto& [order, id] : contents_->lookups().ranking) {
+  for (const auto& [order, id] : contents_->ranks().ranking) {
     if (!visit(id)) return;
   }
 }
 
 int64_t CandidateTable::Leader() const {
-  const auto& leaders = contents_->lookups().leaders;
+  const auto& leaders = contents_->ranks().leaders;
   return leaders.empty() ? 0 : leaders.begin()->second;
 }
 
@@ -276,6 +300,7 @@ absl::Status CandidateTable::LoadPage(proto::CandidatePage page) {
     return absl::DataLossError("a page of candidates is missing or damaged");
   }
   Contents& table = *contents_;
+  table.made_ranks.reset();
   table.made_lookups.reset();
   auto packed = std::make_shared<Contents::PackedPage>();
   packed->bytes = std::move(*page.mutable_candidates());

@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <future>
 #include <map>
+#include <set>
 #include <utility>
 
+#include "coordinator/advice_reader.h"
 #include "coordinator/knowledge_reflection.h"
 #include "coordinator/knowledge_writer.h"
 #include "knowledge/folder.h"
 #include "knowledge/runs.h"
-#include "task/task_proto.h"
 
 namespace landrace {
 namespace {
@@ -19,8 +20,9 @@ namespace {
 // Reads one task's advice in the background.
 class TaskAdvisor final : public Advisor {
  public:
-  TaskAdvisor(const Store& store, int task, KnowledgeWriter& writer, KnowledgeLink::Warn warn)
-      : store_(store), task_(task), writer_(writer), warn_(std::move(warn)) {}
+  TaskAdvisor(const Store& store, int task, KnowledgeWriter& writer, AdviceReader& reader,
+              KnowledgeLink::Warn warn)
+      : store_(store), task_(task), writer_(writer), reader_(reader), warn_(std::move(warn)) {}
 
   bool Ready() {
     if (!advice_ && !reading_.valid()) BeginReading();
@@ -65,20 +67,13 @@ class TaskAdvisor final : public Advisor {
     // The task before this one may be the most like it, which matters only to an opening.
     constexpr int kOpening = 12;
     const std::chrono::seconds patience(state.evaluations() < kOpening ? 3 : 0);
-    reading_ =
-        std::async(std::launch::async,
-                   [&writer = writer_, patience, folder = store_.state().settings().knowledge(),
-                    definition = state.definition().task(),
-                    device = state.binding().device()]() -> absl::StatusOr<Advice> {
-                     writer.AwaitIdle(patience);
-                     LR_ASSIGN_OR_RETURN(const Task task, FromProto(definition));
-                     return ReadAdvice(folder, task, device);
-                   });
+    reading_ = reader_.Read(state, patience);
   }
 
   const Store& store_;
   const int task_;
   KnowledgeWriter& writer_;
+  AdviceReader& reader_;
   const KnowledgeLink::Warn warn_;
   std::optional<Advice> advice_;
   std::vector<Tip> tips_;
@@ -86,46 +81,9 @@ class TaskAdvisor final : public Advisor {
   std::future<absl::StatusOr<Advice>> reading_;
 };
 
-// Copies each of a task's candidates as it is answered, so that a parcel costs little to close.
-class TaskFeed {
+// The gaps grow with the search, so all of its parcels together cost a few times the last one.
+class ParcelPace {
  public:
-  // A new search has a result or two by now, and a resumed one's packed candidates are shared.
-  explicit TaskFeed(const TaskState& state) : start_(state) {
-    for (const CandidateRow& row : state.candidates().rows())
-      verdicts_.push_back(row.verdict_event);
-    const std::set<int64_t>& open = state.unanswered();
-    answered_ = open.empty() ? state.candidates().size() : *open.begin() - 1;
-  }
-
-  void CopyAnswered(const TaskState& state) {
-    constexpr int kMostAtOnce = 256;
-    const std::vector<CandidateRow>& rows = state.candidates().rows();
-    for (int k = 0; k < kMostAtOnce && answered_ < std::ssize(rows) &&
-                    rows[answered_].verdict != proto::VERDICT_UNSPECIFIED;
-         ++k) {
-      Copy(state, ++answered_);
-    }
-  }
-
-  // Copies are large until the writer packs them, so it is sent them once there are many.
-  std::optional<TaskParcel> Spill(int task) {
-    constexpr size_t kMostHeld = 256;
-    if (copies_.size() < kMostHeld) return std::nullopt;
-    return TaskParcel{task, std::exchange(start_, std::nullopt), std::exchange(copies_, {}),
-                      /*whole=*/false};
-  }
-
-  TaskParcel Close(int task, const TaskState& state) {
-    const std::vector<CandidateRow>& rows = state.candidates().rows();
-    for (size_t at = 0; at < rows.size(); ++at) {
-      if (at == verdicts_.size() || verdicts_[at] != rows[at].verdict_event || rows[at].revisited) {
-        Copy(state, static_cast<int64_t>(at) + 1);
-      }
-    }
-    return {task, std::exchange(start_, std::nullopt), std::exchange(copies_, {})};
-  }
-
-  // The gaps grow with the search, so all of its parcels together cost a few times the last one.
   bool IsDue() {
     const auto now = std::chrono::steady_clock::now();
     if (now < next_) return false;
@@ -134,20 +92,17 @@ class TaskFeed {
   }
 
  private:
-  void Copy(const TaskState& state, int64_t id) {
-    proto::Candidate scratch;
-    const proto::Candidate& candidate = copies_.emplace_back(state.candidates().Peek(id, scratch));
-    verdicts_.resize(std::max<size_t>(verdicts_.size(), id));
-    verdicts_[id - 1] = candidate.verdict_event();
-  }
-
   const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point next_ = began_ + std::chrono::seconds(5);
-  std::optional<TaskState> start_;
-  int64_t answered_ = 0;            // All up to this id have been copied with their answers.
-  std::vector<uint64_t> verdicts_;  // The event of each candidate's, as it was copied.
-  std::vector<proto::Candidate> copies_;
 };
+
+// The run's new note stands for them. Whoever took them in would load the whole run once more.
+void WithdrawEarlierNotes(const std::filesystem::path& folder, const std::filesystem::path& run) {
+  std::error_code ignored;
+  for (const RunNote& note : RunNote::ClaimAbandoned(folder)) {
+    if (std::filesystem::equivalent(note.run(), run, ignored)) note.Withdraw();
+  }
+}
 
 class RunKnowledge final : public KnowledgeLink {
  public:
@@ -156,30 +111,33 @@ class RunKnowledge final : public KnowledgeLink {
         note_(std::move(note)),
         warn_(std::move(warn)),
         writer_(store),
-        reflector_(store,
-                   {[this](int task) { Post(task, /*last=*/!searched_.contains(task), true); },
-                    [this] { return writer_.TakeReview(); }}) {
-    for (int task = 0; task < std::ssize(store.state().tasks()); ++task) EndTask(task);
+        reader_(store.state().settings().knowledge(), writer_),
+        reflector_(store, {[this](int task) { Post(task, /*wants_review=*/true); },
+                           [this] { return writer_.TakeReview(); }}) {
+    for (int task = 0; task < std::ssize(store.state().tasks()); ++task) {
+      reflector_.Watch(task);
+      backlog_.insert(task);
+    }
   }
 
   bool AdviceReady(int task) override { return Searched(task).Ready(); }
   Advisor& AdvisorFor(int task) override { return Searched(task); }
 
   void Tend(int task) override {
-    const TaskState& state = store_.state().tasks()[task];
-    if (state.evaluations() == 0) return;
-    TaskFeed& feed = FeedOf(task);
-    feed.CopyAnswered(state);
+    PostBacklog();
+    if (store_.state().tasks()[task].evaluations() == 0) return;
+    ParcelPace& pace = paces_[task];
     reflector_.Watch(task);
     // However many tasks are open, their lessons take about a tenth of a core until they end.
-    if (writer_.IsRested() && feed.IsDue()) return Post(task, /*last=*/false);
-    if (std::optional<TaskParcel> parcel = feed.Spill(task)) writer_.Send(*std::move(parcel));
+    if (writer_.IsRested() && pace.IsDue()) Post(task);
   }
 
   void EndTask(int task) override {
     searched_.erase(task);
+    paces_.erase(task);
     reflector_.Watch(task);
-    Post(task, /*last=*/true);
+    backlog_.insert(task);
+    PostBacklog();
   }
 
   absl::Status Reflect(LlmLink& llm) override {
@@ -188,12 +146,19 @@ class RunKnowledge final : public KnowledgeLink {
     return absl::OkStatus();
   }
 
-  bool Idle() override { return writer_.AwaitIdle({}); }
+  bool Idle() override {
+    PostBacklog();
+    return backlog_.empty() && writer_.IsIdle();
+  }
 
   void Finish(std::chrono::milliseconds patience) override {
-    while (!feeds_.empty()) Post(feeds_.begin()->first, /*last=*/true);
+    for (const auto& [task, pace] : std::exchange(paces_, {})) backlog_.insert(task);
     PostJournals();
-    absl::Status status = writer_.Finish(patience);
+    absl::Status status;
+    do {
+      PostBacklog();
+      status = writer_.Finish(patience);
+    } while (status.ok() && !backlog_.empty());
     status.Update(journals_status_);
     if (status.ok()) return note_.Withdraw();
     warn_(fmt::format("{}; the knowledge base will take this run's lessons from {} when it can",
@@ -202,22 +167,27 @@ class RunKnowledge final : public KnowledgeLink {
 
  private:
   TaskAdvisor& Searched(int task) {
-    return searched_.try_emplace(task, store_, task, writer_, warn_).first->second;
+    PostBacklog();
+    return searched_.try_emplace(task, store_, task, writer_, reader_, warn_).first->second;
   }
 
-  TaskFeed& FeedOf(int task) {
-    return feeds_.try_emplace(task, store_.state().tasks()[task]).first->second;
-  }
-
-  void Post(int task, bool last, bool wants_review = false) {
+  void Post(int task, bool wants_review = false) {
+    constexpr int kCandidatesLikeAnArchive = 1000;  // In memory.
+    backlog_.erase(task);
     const TaskState& state = store_.state().tasks()[task];
     if (state.evaluations() == 0) return;
-    TaskParcel parcel = FeedOf(task).Close(task, state);
-    parcel.last = last;
-    parcel.wants_review = wants_review;
-    if (last) feeds_.erase(task);
+    posted_ += state.candidates().size() + kCandidatesLikeAnArchive;
     PostJournals();
-    writer_.Send(std::move(parcel));
+    writer_.Send(task, {state, wants_review});
+  }
+
+  // The run holds what waits here anyway, so a writer that is far behind costs no memory.
+  void PostBacklog() {
+    constexpr int64_t kMostPosted = 65536;
+    // Not sooner, so that `serve` has left a new note for each campaign that it resumes.
+    if (!std::exchange(begun_, true)) writer_.Wake();
+    if (!backlog_.empty() && writer_.IsIdle()) posted_ = 0;
+    while (!backlog_.empty() && posted_ < kMostPosted) Post(*backlog_.begin());
   }
 
   void PostJournals() {
@@ -232,11 +202,15 @@ class RunKnowledge final : public KnowledgeLink {
   const RunNote note_;
   const Warn warn_;
   KnowledgeWriter writer_;
+  AdviceReader reader_;
   Reflector reflector_;
   JournalLessons journals_;
   absl::Status journals_status_;
   std::map<int, TaskAdvisor> searched_;
-  std::map<int, TaskFeed> feeds_;
+  std::map<int, ParcelPace> paces_;
+  std::set<int> backlog_;  // Tasks whose last results the writer has yet to be sent.
+  int64_t posted_ = 0;     // Candidates, since the writer was last seen idle.
+  bool begun_ = false;
 };
 
 }  // namespace
@@ -247,9 +221,12 @@ std::unique_ptr<KnowledgeLink> KnowledgeLink::Open(const Store& store, Warn warn
   const absl::Status made = MakeKnowledgeFolder(folder);
   absl::StatusOr<RunNote> note =
       made.ok() ? RunNote::Leave(folder, std::filesystem::absolute(store.folder())) : made;
-  if (note.ok()) return std::make_unique<RunKnowledge>(store, *std::move(note), std::move(warn));
-  warn(fmt::format("{}; going on without one", std::string(note.status().message())));
-  return nullptr;
+  if (!note.ok()) {
+    warn(fmt::format("{}; going on without one", std::string(note.status().message())));
+    return nullptr;
+  }
+  WithdrawEarlierNotes(folder, store.folder());
+  return std::make_unique<RunKnowledge>(store, *std::move(note), std::move(warn));
 }
 
 }  // namespace landrace

@@ -28,7 +28,7 @@ class KnowledgeLink {
   virtual bool AdviceReady(int task) = 0;
   // It lasts until EndTask.
   virtual Advisor& AdvisorFor(int task) = 0;
-  // Called often during a search. It copies what is new, and hands that over now and then.
+  // Called often during a search. It hands over what is new, now and then.
   virtual void Tend(int task) = 0;
   // The task's search is over, or is set aside: hands over the rest of its results.
   virtual void EndTask(int task) = 0;

@@ -21,7 +21,8 @@ bool KnowledgeWriter::IsOverdue() const {
 }
 
 void KnowledgeWriter::Stop(bool hurry) {
-  deadline_ = std::chrono::steady_clock::now() + std::chrono::seconds(3);
+  deadline_ =
+      std::min(deadline_.load(), std::chrono::steady_clock::now() + std::chrono::seconds(3));
   hurried_ = hurry;
   if (!thread_.joinable()) return;
   {
@@ -32,9 +33,22 @@ void KnowledgeWriter::Stop(bool hurry) {
   thread_.join();
 }
 
-void KnowledgeWriter::Send(TaskParcel parcel) {
+void KnowledgeWriter::Replace(Parcels& parcels, int task, TaskParcel parcel) {
+  if (const auto earlier = parcels.extract(task)) {
+    parcel.wants_review |= earlier.mapped().wants_review;
+  }
+  parcels.emplace(task, std::move(parcel));
+}
+
+void KnowledgeWriter::Wake() {
   const std::lock_guard lock(mutex_);
-  parcels_.push_back(std::move(parcel));
+  due_ = true;
+  changed_.notify_all();
+}
+
+void KnowledgeWriter::Send(int task, TaskParcel parcel) {
+  const std::lock_guard lock(mutex_);
+  Replace(parcels_, task, std::move(parcel));
   due_ = true;
   changed_.notify_all();
 }
@@ -46,9 +60,9 @@ void KnowledgeWriter::Send(Lessons lessons) {
   changed_.notify_all();
 }
 
-bool KnowledgeWriter::AwaitIdle(std::chrono::milliseconds patience) {
-  std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return stopping_ || (!due_ && !writing_); });
+bool KnowledgeWriter::IsIdle() {
+  const std::lock_guard lock(mutex_);
+  return stopping_ || (!due_ && !writing_);
 }
 
 bool KnowledgeWriter::IsRested() {
@@ -68,32 +82,17 @@ std::optional<KnowledgeReview> KnowledgeWriter::TakeReview() {
 
 void KnowledgeWriter::Unpack() {
   std::unique_lock lock(mutex_);
-  std::vector<TaskParcel> parcels = std::exchange(parcels_, {});
+  Parcels parcels = std::exchange(parcels_, {});
   for (Lessons& lessons : std::exchange(lessons_, {})) unwritten_.push_back(std::move(lessons));
   lock.unlock();
-  for (TaskParcel& parcel : parcels) {
-    Mirror& mirror = mirrors_[parcel.task];
-    if (parcel.start) {
-      *mirror.heading.mutable_definition() = parcel.start->definition();
-      *mirror.heading.mutable_binding() = parcel.start->binding();
-      mirror.candidates = parcel.start->candidates();
-    }
-    for (const proto::Candidate& candidate : parcel.candidates) {
-      mirror.candidates.Reindex(mirror.candidates.Edit(candidate.id()) = candidate, std::nullopt);
-    }
-    mirror.candidates.Pack({});
-    mirror.unwritten |= parcel.whole;
-    mirror.last = parcel.last;
-    mirror.wants_review |= parcel.wants_review;
-  }
+  for (auto& [task, parcel] : parcels) Replace(unwritten_tasks_, task, std::move(parcel));
 }
 
-absl::Status KnowledgeWriter::WriteTask(Records& records, int task, const Mirror& mirror) {
-  LR_ASSIGN_OR_RETURN(const TaskState state,
-                      TaskState::Load({}, mirror.heading, mirror.candidates));
+absl::Status KnowledgeWriter::WriteTask(Records& records, int task, const TaskParcel& parcel) {
+  const TaskState& state = parcel.state;
   LR_RETURN_IF_ERROR(LearnFromTask(records, store_, settings_.run_id(), task, state,
                                    [this] { return hurried_ && IsOverdue(); }));
-  if (!mirror.wants_review) return absl::OkStatus();
+  if (!parcel.wants_review) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(const Lessons lessons,
                       LessonsOfTask(store_, settings_.run_id(), task, state));
   LR_ASSIGN_OR_RETURN(KnowledgeReview review, ReviewSearch(records, lessons));
@@ -104,24 +103,18 @@ absl::Status KnowledgeWriter::WriteTask(Records& records, int task, const Mirror
 
 // What it cannot write stays for the next time, and one task's trouble is no other's.
 absl::Status KnowledgeWriter::Write(std::chrono::milliseconds patience) {
-  if (unwritten_.empty() && std::none_of(mirrors_.begin(), mirrors_.end(),
-                                         [](const auto& one) { return one.second.unwritten; })) {
-    return absl::OkStatus();
-  }
+  if (unwritten_.empty() && unwritten_tasks_.empty()) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(settings_.knowledge(), patience));
   for (; !unwritten_.empty(); unwritten_.pop_back()) {
     LR_RETURN_IF_ERROR(Learn(*records, unwritten_.back()).status());
   }
   absl::Status status;
-  for (auto& [task, mirror] : mirrors_) {
-    if (!mirror.unwritten) continue;
-    absl::Status written = WriteTask(*records, task, mirror);
-    mirror.unwritten = !written.ok();
-    if (written.ok()) mirror.wants_review = false;
+  for (auto next = unwritten_tasks_.begin(); next != unwritten_tasks_.end();) {
+    absl::Status written = WriteTask(*records, next->first, next->second);
     if (absl::IsCancelled(written)) return written;
+    next = written.ok() ? unwritten_tasks_.erase(next) : std::next(next);
     status.Update(written);
   }
-  std::erase_if(mirrors_, [](const auto& one) { return one.second.last && !one.second.unwritten; });
   status.Update(OpenWorkloadIndex(*records).status());
   return status;
 }
@@ -145,12 +138,11 @@ void KnowledgeWriter::WriteInBackground() {
     const auto ended = std::chrono::steady_clock::now();
     lock.lock();
     rested_at_ = std::max(rested_at_, ended + 10 * (ended - began));
-    for (auto& [task, mirror] : mirrors_) {
-      if (std::exchange(mirror.wants_review, false)) review_.emplace();
+    for (auto& [task, parcel] : unwritten_tasks_) {
+      if (std::exchange(parcel.wants_review, false)) review_.emplace();
     }
     ++writes_;
     writing_ = false;
-    changed_.notify_all();
   }
 }
 

@@ -1,4 +1,4 @@
-// The thread that writes a run's lessons. It works on copies, which it is sent piece by piece.
+// The thread that writes a run's lessons. It works on copies of the tasks' states.
 #pragma once
 
 #include <atomic>
@@ -16,13 +16,9 @@
 
 namespace landrace {
 
-// What has changed in a task since its last parcel.
+// A task as it stands. It shares the packed candidates with the run, and replaces earlier parcels.
 struct TaskParcel {
-  int task = 0;
-  std::optional<TaskState> start;            // In the first, in place of all that came before.
-  std::vector<proto::Candidate> candidates;  // With no gap in their ids, if they are new.
-  bool whole = true;  // Otherwise it is only put away, and the task is not written.
-  bool last = false;
+  TaskState state;
   bool wants_review = false;
 };
 
@@ -33,11 +29,13 @@ class KnowledgeWriter {
   explicit KnowledgeWriter(const Store& store);
   ~KnowledgeWriter();
 
-  void Send(TaskParcel parcel);
+  // Has it take in any abandoned runs, as it does after all that it is sent.
+  void Wake();
+  void Send(int task, TaskParcel parcel);
   void Send(Lessons lessons);
 
-  // Whether it has tried all that it was sent, within this time.
-  bool AwaitIdle(std::chrono::milliseconds patience);
+  // Whether it has tried all that it was sent, or has stopped.
+  bool IsIdle();
   // Whether it has been idle for ten times as long as its last write took.
   bool IsRested();
   // Differs after each write.
@@ -45,30 +43,25 @@ class KnowledgeWriter {
   // Once the parcel that asked for it has been tried. It is empty if that failed.
   std::optional<KnowledgeReview> TakeReview();
   // Stops the thread, and waits this long for the lock, to write what is left. With no patience,
-  // the writing too gets only a few seconds.
+  // the writing too gets only a few seconds. More may be sent for a further call.
   absl::Status Finish(std::chrono::milliseconds patience);
 
  private:
-  struct Mirror {
-    proto::TaskRecord heading;  // The definition and the binding.
-    CandidateTable candidates;
-    bool unwritten = false;
-    bool last = false;
-    bool wants_review = false;
-  };
+  using Parcels = std::map<int, TaskParcel>;
 
+  static void Replace(Parcels& parcels, int task, TaskParcel parcel);
   void WriteInBackground();
   void Stop(bool hurry);
   bool IsOverdue() const;
   void Unpack();
   absl::Status Write(std::chrono::milliseconds patience);
-  absl::Status WriteTask(Records& records, int task, const Mirror& mirror);
+  absl::Status WriteTask(Records& records, int task, const TaskParcel& parcel);
 
   const Store& store_;
   const proto::Settings settings_;
 
   // The thread's own, until it stops.
-  std::map<int, Mirror> mirrors_;
+  Parcels unwritten_tasks_;
   std::vector<Lessons> unwritten_;
 
   std::atomic<std::chrono::steady_clock::time_point> deadline_ =
@@ -77,12 +70,12 @@ class KnowledgeWriter {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<TaskParcel> parcels_;
+  Parcels parcels_;
   std::vector<Lessons> lessons_;
   std::optional<KnowledgeReview> review_;
   int64_t writes_ = 0;
   std::chrono::steady_clock::time_point rested_at_;
-  bool due_ = true;  // There is something to try, if only other runs' notes.
+  bool due_ = false;  // There is something to try, if only other runs' notes.
   bool writing_ = false;
   bool stopping_ = false;
   std::thread thread_;

@@ -162,20 +162,25 @@ absl::Status AddInsights(const Records& records, const std::vector<VectorIndex::
 absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Task& task,
                                   const proto::Device& device) {
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
-  LR_ASSIGN_OR_RETURN(const auto index, OpenWorkloadIndex(*records));
+  return ReadAdvice(*records, task, device);
+}
+
+absl::StatusOr<Advice> ReadAdvice(const Records& records, const Task& task,
+                                  const proto::Device& device) {
+  LR_ASSIGN_OR_RETURN(const auto index, OpenWorkloadIndex(records));
   const proto::WorkloadFacts workload = DescribeWorkload(task);
   const auto hits = index->Within(WorkloadVector(workload), kFarthestWorkload);
   std::vector<NearSearch> searches;
   size_t workloads = 0;
   for (const VectorIndex::Hit& hit : hits) {
-    LR_ASSIGN_OR_RETURN(const auto more, SearchesOf(*records, hit, device));
+    LR_ASSIGN_OR_RETURN(const auto more, SearchesOf(records, hit, device));
     searches.insert(searches.end(), more.begin(), more.end());
     if (!more.empty() && ++workloads == kMostWorkloads) break;
   }
   Advice advice;
-  LR_RETURN_IF_ERROR(AddInsights(*records, hits, workload, device, advice));
-  LR_ASSIGN_OR_RETURN(advice.prompts, PromptsToOffer(*records, ModelOf(device)));
-  LR_RETURN_IF_ERROR(AddRecalledRecipes(*records, searches, advice));
+  LR_RETURN_IF_ERROR(AddInsights(records, hits, workload, device, advice));
+  LR_ASSIGN_OR_RETURN(advice.prompts, PromptsToOffer(records, ModelOf(device)));
+  LR_RETURN_IF_ERROR(AddRecalledRecipes(records, searches, advice));
   AddPastSearches(std::move(searches), device, advice);
   return advice;
 }

@@ -16,6 +16,8 @@
 
 namespace landrace {
 
+class Records;
+
 struct RecalledRecipe {
   proto::Recipe recipe;
   uint64_t search = 0;
@@ -45,6 +47,8 @@ struct Advice {
 };
 
 absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Task& task,
+                                  const proto::Device& device);
+absl::StatusOr<Advice> ReadAdvice(const Records& records, const Task& task,
                                   const proto::Device& device);
 
 // Gives one search its advice.

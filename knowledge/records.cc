@@ -43,6 +43,7 @@ rocksdb::Options RecordsOptions() {
   rocksdb::Options options;
   options.info_log = std::make_shared<SilentRecordsLog>();
   options.allow_fallocate = false;
+  options.write_buffer_size = 16 << 20;  // Each reader beside a writer holds as much.
   options.max_file_opening_threads = 1;
   options.max_open_files = -1;  // A reader must hold files that a writer may delete.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;

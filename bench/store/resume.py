@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Times `landrace resume` on a run of many candidates, and reads the coordinator's peak memory.
 
-A short search with stand-in workers is grown with made-up results, and ends as in a crash. The
-workers wait for the coordinator, as they would on a cluster. A resume counts until the first new
-result is acknowledged. Its memory counts until it has exited, after further results, the finals of
-every task, its lessons for the knowledge base, and its report. The store is in the page cache.
+A short search with stand-in workers is grown with made-up results, and ends as in a crash,
+before its knowledge base has learnt anything. The workers wait for the coordinator, as they would
+on a cluster. A resume counts until the first new result is acknowledged. Its memory counts until it
+has exited, after further results, the finals of every task, teaching the knowledge base every
+attempt, and its report. The store is in the page cache.
 """
 
 import argparse
@@ -48,6 +49,20 @@ def make_run(program: Path, run: Path, tasks: int, candidates: int) -> dict[str,
     return dict(json.loads(growth))
 
 
+def leave_note(knowledge: Path, run: Path) -> None:
+    """What a killed run leaves in its knowledge base."""
+    (knowledge / "pending").mkdir(parents=True)
+    (knowledge / "pending/killed.run").write_text(str(run.absolute()))
+
+
+def count_attempts(program: Path, knowledge: Path) -> int:
+    # Or `kb` itself would take in what the coordinator has not.
+    if any((knowledge / "pending").iterdir()):
+        raise RuntimeError("the coordinator left lessons unwritten")
+    stats = Landrace(program).call("kb", "stats", "--knowledge", knowledge, "--json")
+    return int(json.loads(stats)["attempts"])
+
+
 def time_resume(run: Path, evals: int, options: argparse.Namespace) -> dict[str, float]:
     knowledge = "none" if options.no_knowledge else run.with_name("knowledge")
     flags = ["--evals", str(evals), "--local-workers", "0", "--knowledge", str(knowledge)]
@@ -66,6 +81,7 @@ def time_resume(run: Path, evals: int, options: argparse.Namespace) -> dict[str,
     return {
         "first_result_seconds": round(first, 2),
         "exit_seconds": round(time.monotonic() - start, 1),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
         "further_results": acks.read_text().count("\n"),
         "peak_mb": round(usage.ru_maxrss * 1024 / 1e6),
     }
@@ -76,9 +92,14 @@ def measure(tasks: int, candidates: int, options: argparse.Namespace) -> dict[st
         run = Path(work) / "run"
         growth = make_run(options.landrace, run, tasks, candidates)
         disk = sum(file.stat().st_size for file in (run / "store").iterdir())
-        resume = time_resume(run, math.ceil((candidates + options.further) / tasks), options)
+        evals = math.ceil((candidates + options.further) / tasks)
+        knowledge = run.with_name("knowledge")
+        if not options.no_knowledge:
+            leave_note(knowledge, run)
+        resume = time_resume(run, evals, options)
+        attempts = None if options.no_knowledge else count_attempts(options.landrace, knowledge)
     row = {"candidates": candidates, "tasks": tasks, **resume, "disk_mb": round(disk / 1e6)}
-    return row | {"growth": growth}
+    return row | {"evaluations": evals * tasks, "attempts": attempts, "growth": growth}
 
 
 def main() -> int:
@@ -104,6 +125,9 @@ def main() -> int:
         f"resumed in under {TARGET_SECONDS} s": slowest < TARGET_SECONDS,
         "under 1 GB": all(trial["peak_mb"] < TARGET_MEGABYTES for trial in trials),
     }
+    if not options.no_knowledge:
+        once = all(trial["attempts"] == trial["evaluations"] for trial in trials)
+        targets["every attempt learnt once"] = once
     record = {"environment": environment(options.landrace), "knowledge": not options.no_knowledge}
     record |= {"workers": options.workers, "trials": trials, "targets": targets}
     write_json(record, options.out)
