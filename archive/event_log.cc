@@ -1,10 +1,13 @@
 #include "archive/event_log.h"
 
 #include <fmt/format.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_reader.h>
+#include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 #include <limits>
@@ -41,6 +44,17 @@ absl::Status FromRocksDb(const rocksdb::Status& status, const std::filesystem::p
   return absl::UnavailableError(fmt::format("{}: {}", folder.string(), status.ToString()));
 }
 
+// A task's sources are much alike, so a block of several packs smaller and sooner than each alone.
+void PackSourcesTogether(rocksdb::Options& options) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_size = 32 << 10;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  const std::vector<rocksdb::CompressionType> known = rocksdb::GetSupportedCompressions();
+  if (std::count(known.begin(), known.end(), rocksdb::kLZ4Compression) > 0) {
+    options.compression = rocksdb::kLZ4Compression;
+  }
+}
+
 absl::Status Unreadable(const std::filesystem::path& folder, uint64_t number) {
   return absl::DataLossError(
       fmt::format("{}: event {} is missing or damaged", folder.string(), number));
@@ -65,6 +79,7 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
   options.max_open_files = -1;  // A reader must hold files that the writer may delete.
   // A crash may tear the last record. Damage before it is an error, and not a shorter log.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  PackSourcesTogether(options);
   rocksdb::DB* db = nullptr;
   rocksdb::Status status;
   if (access == Access::kRead) {

@@ -60,9 +60,22 @@ bool Campaign::MayOpen() const {
 void Campaign::Advance(Site& site) {
   if (!status_.ok()) return;
   Stop(site.search.Advance());
+  TendBestFile(site);
+}
+
+// A file takes two syncs, for which all workers wait. So among many tasks a new leader waits its
+// turn, unless the kernel on file has been struck out.
+void Campaign::TendBestFile(Site& site) {
+  constexpr size_t kFewSites = 8;
+  constexpr int kRestForEachWrite = 50;
   const TaskState& state = site.search.state();
-  if (std::exchange(site.on_file, BestId(state)) != BestId(state))
-    Stop(KeepBestFile(store_, state));
+  if (site.on_file == BestId(state)) return;
+  const auto began = std::chrono::steady_clock::now();
+  const bool struck = site.on_file != 0 && !state.Find(site.on_file)->has_search();
+  if (sites_.size() > kFewSites && began < next_best_file_ && !struck) return;
+  site.on_file = BestId(state);
+  Stop(KeepBestFile(store_, state));
+  next_best_file_ = began + kRestForEachWrite * (std::chrono::steady_clock::now() - began);
 }
 
 void Campaign::Close(Site& site) {

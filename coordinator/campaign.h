@@ -2,6 +2,7 @@
 // base and to its models.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
@@ -74,6 +75,7 @@ class Campaign {
 
  private:
   absl::Status TendModels();
+  void TendBestFile(Site& site);
 
   Store& store_;
   const CampaignOptions options_;
@@ -81,6 +83,7 @@ class Campaign {
   std::map<int, Site> sites_;
   absl::Status status_;
   bool over_ = false;
+  std::chrono::steady_clock::time_point next_best_file_;
 };
 
 }  // namespace landrace

@@ -162,7 +162,8 @@ void Dispatcher::Sweep() {
     if (!worker->poll) {
       if (roster_.HasExpired(*worker)) lost.push_back(worker);
     } else if (roster_.now() >= worker->poll->deadline) {
-      EndPoll(*worker);
+      worker->poll->deadline = 0;  // It gets what there is, which may be nothing.
+      hungry_.insert(worker);
     } else if (worker->held.size() < 2) {
       hungry_.insert(worker);  // The others are seen to when they next call.
     }

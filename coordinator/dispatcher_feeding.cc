@@ -1,6 +1,7 @@
 // How a worker that waits gets its leases.
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 #include <utility>
 
 #include "coordinator/dispatcher.h"
@@ -14,11 +15,22 @@ constexpr double kReviewSeconds = 0.5;
 constexpr double kLoiterSeconds = 2;
 // After this, a worker gets what has been proposed for it so far.
 constexpr std::chrono::milliseconds kLongestFill(5);
+// With so many workers to feed in one turn, the coordinator is what limits the fleet.
+constexpr size_t kCrowd = 64;
+
+// Half of the depth still keeps a device busy, and one reply with several leases costs little more
+// than one with a single lease.
+bool CanWaitForBatch(const Worker* worker) {
+  return worker->poll && worker->poll->deadline != 0 && worker->site != nullptr &&
+         worker->doubts.empty() &&
+         std::ssize(worker->held) > (worker->site->search.Depth() + 1) / 2;
+}
 
 }  // namespace
 
 void Dispatcher::Feed() {
   idle_models_.clear();
+  if (hungry_.size() >= kCrowd) std::erase_if(hungry_, CanWaitForBatch);
   DraftSideBySide();
   for (Worker* worker : std::exchange(hungry_, {})) {
     if (worker->poll) FeedOne(*worker);
@@ -33,16 +45,23 @@ void Dispatcher::DraftSideBySide() {
     const int room = worker->site->search.Depth() - static_cast<int>(worker->held.size());
     if (room > 0) wanted[worker->site] += std::min(room, worker->poll->count);
   }
-  while (true) {
-    std::vector<Site*> sites;
-    for (const auto& [site, count] : wanted) {
-      const int missing = count - static_cast<int>(site->unheld.size() + site->suspects.size());
-      if (site->campaign.status().ok() && site->search.MayDraft(missing)) sites.push_back(site);
-    }
-    if (sites.size() < 2) return;
-    drafters_.ForEach(sites.size(), [&](size_t k) { sites[k]->search.Draft(); });
-    for (Site* site : sites) site->campaign.Stop(site->search.LogDraft());
+  std::vector<std::pair<Site*, int>> orders;
+  for (const auto& [site, count] : wanted) {
+    const int missing = count - static_cast<int>(site->unheld.size() + site->suspects.size());
+    if (site->search.MayDraft(missing)) orders.emplace_back(site, missing);
   }
+  if (orders.size() < 2) return;
+  std::mutex campaigns;
+  drafters_.ForEach(orders.size(), [&](size_t k) {
+    const auto [site, missing] = orders[k];
+    std::unique_lock lock(campaigns);
+    while (site->campaign.status().ok() && site->search.MayDraft(missing)) {
+      lock.unlock();
+      site->search.Draft();
+      lock.lock();
+      site->campaign.Stop(site->search.LogDraft());
+    }
+  });
 }
 
 void Dispatcher::FeedOne(Worker& worker) {

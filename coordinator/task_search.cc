@@ -99,6 +99,7 @@ void TaskSearch::BeginRound() {
   searching_ = following_up_ = 0;
   follow_ups_.clear();
   proposed_.clear();
+  drafted_.clear();
   if (!state_.stopped()) proposed_.assign(state_.unanswered().begin(), state_.unanswered().end());
 }
 
@@ -286,6 +287,7 @@ absl::Status TaskSearch::LogDraft() {
   asked_in_vain_ = dry_ = !proposal;
   if (!proposal) return absl::OkStatus();
   proposed_.push_back(proposal->id());
+  drafted_[proposal->id()] = proposal->kernel();
   proto::Event event;
   *event.mutable_proposal() = *std::move(proposal);
   return Log(std::move(event));
@@ -325,10 +327,14 @@ absl::StatusOr<std::optional<Job>> TaskSearch::NextJob(int held) {
   return job;
 }
 
-absl::StatusOr<proto::Request> TaskSearch::RequestFor(const Job& job) const {
-  LR_ASSIGN_OR_RETURN(proto::Proposal proposal, store_.ProposalOf(*state_.Find(job.candidate)));
+absl::StatusOr<proto::Request> TaskSearch::RequestFor(const Job& job) {
   proto::Request request;
-  *request.mutable_kernel() = std::move(*proposal.mutable_kernel());
+  if (auto drafted = drafted_.extract(job.candidate)) {
+    *request.mutable_kernel() = std::move(drafted.mapped());
+  } else {
+    LR_ASSIGN_OR_RETURN(proto::Proposal proposal, store_.ProposalOf(*state_.Find(job.candidate)));
+    *request.mutable_kernel() = std::move(*proposal.mutable_kernel());
+  }
   request.set_purpose(job.purpose);
   if (const proto::Candidate* leader = state_.Leader()) {
     request.set_leader_fitness(Fitness(leader->search()));

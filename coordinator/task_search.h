@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,14 +51,14 @@ class TaskSearch {
 
   // For a worker that holds `held` jobs. It is outstanding until it is answered or its round ends.
   absl::StatusOr<std::optional<Job>> NextJob(int held);
-  absl::StatusOr<proto::Request> RequestFor(const Job& job) const;
+  absl::StatusOr<proto::Request> RequestFor(const Job& job);
   // It changes only with the round.
   proto::Workload MakeWorkload() const;
 
   // How many candidates a worker should hold.
   int Depth();
-  // Several searches can each Draft on a thread of its own, while nothing else uses their stores.
-  // That is worth it while fewer than `wanted` are ready, and LogDraft must follow.
+  // Several searches can each Draft on a thread of its own, while their stores see nothing but
+  // one LogDraft at a time. That is worth it while fewer than `wanted` are ready.
   bool MayDraft(int wanted) const;
   void Draft();
   absl::Status LogDraft();
@@ -120,8 +121,9 @@ class TaskSearch {
   int following_up_ = 0;
   int failed_finalists_ = 0;
   Emission draft_;
-  bool dry_ = false;            // The emitters had nothing when they were last asked.
-  bool asked_in_vain_ = false;  // And that was since the last Advance.
+  std::map<int64_t, proto::Kernel> drafted_;  // Of those in `proposed_` that were just made.
+  bool dry_ = false;                          // The emitters had nothing when they were last asked.
+  bool asked_in_vain_ = false;                // And that was since the last Advance.
   int depth_ = 0;
   int64_t depth_stale_at_ = 0;  // In evaluations.
 };

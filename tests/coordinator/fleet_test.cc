@@ -49,6 +49,21 @@ TEST_F(FleetTest, WorkersSpreadOverTasksAndStayWhereTheirTensorsAre) {
   for (const MadeUpWorker& worker : workers_) EXPECT_EQ(worker.loads.size(), 1);
 }
 
+TEST_F(FleetTest, UnderACrowdOfWorkersEveryTaskEndsWithItsCountAndItsBestFile) {
+  constexpr int kTasks = 10;
+  settings_.set_evaluations(40);
+  Submit(kTasks);
+  for (int k = 0; k < 70; ++k) Hire();
+  Finish();
+  for (int index = 0; index < kTasks; ++index) {
+    EXPECT_EQ(task(index).evaluations(), 40);
+    EXPECT_EQ(FileContents(stores_[0]->BestFile(task(index))),
+              stores_[0]->ProposalOf(*task(index).Best())->kernel().source());
+  }
+  EXPECT_EQ(stores_[0]->Replay()->Save().SerializeAsString(),
+            stores_[0]->state().Save().SerializeAsString());
+}
+
 TEST_F(FleetTest, ABudgetCountsEachWorkersTimeAfterItsSetUp) {
   settings_.set_budget_seconds(6);
   Submit(1);
