@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "emitters/schedule.h"
+#include "task/device_fit.h"
 #include "task/user_kernels.h"
 
 namespace landrace {
@@ -29,6 +30,7 @@ std::string BaselineName(const std::string& role, const proto::Kernel& kernel) {
 
 absl::StatusOr<std::vector<GivenKernel>> GivenKernels(const Task& task, const proto::Device& device,
                                                       const proto::Settings& settings) {
+  LR_RETURN_IF_ERROR(CheckFitsDevice(task, device));
   std::vector<GivenKernel> given;
   for (const proto::Kernel& kernel : StartsFor(task, device.target())) {
     given.push_back(UsersKernel(kernel, "start", "start kernel"));
