@@ -85,8 +85,9 @@ int main(int argc, char** argv) {
   std::vector<std::string> words(argv, argv + argc);
   words[0] = "stand-ins";
   landrace::StandInFlags flags;
-  const landrace::Exit exit = landrace::Grammar::Run(
+  const auto action = landrace::Grammar::Parse(
       words, [&](landrace::Grammar program) { landrace::DeclareStandIns(program, flags); });
+  const landrace::Exit exit = action.ok() ? (*action)() : action.status();
   if (!exit.ok()) fmt::print(stderr, "{}\n", std::string(exit.status().message()));
   return exit.value_or(2);
 }
