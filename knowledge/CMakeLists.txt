@@ -1,6 +1,6 @@
 landrace_library(knowledge
   SOURCES advice.cc catalogue.cc changes.cc designs.cc edits.cc exchange.cc findings.cc folder.cc
-          forecast.cc
+          exchange_lines.cc forecast.cc
           ideas.cc insights.cc kept_prompts.cc knowledge_base.cc learning.cc lessons.cc measures.cc
           outline.cc query_sizes.cc ranking.cc recipes.cc records.cc refiling.cc reflection.cc
           repair.cc review.cc runs.cc situation_text.cc techniques.cc text_vectors.cc tip_shelf.cc

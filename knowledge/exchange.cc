@@ -4,18 +4,16 @@
 #include <google/protobuf/util/json_util.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
-#include "knowledge/edits.h"
+#include "knowledge/exchange_lines.h"
 #include "knowledge/folder.h"
-#include "knowledge/kept_prompts.h"
-#include "knowledge/recipes.h"
 
 namespace landrace {
 namespace {
@@ -57,115 +55,45 @@ absl::StatusOr<Learned> WriteLines(const Records& records, std::ostream& out) {
   return written;
 }
 
-// False for NaN.
-bool IsRatio(double ratio) { return ratio >= 1e-9 && ratio <= 1e9; }
+// Splits what it is given into lines, which end in LF, CRLF or CR.
+class KnowledgeFileReader {
+ public:
+  explicit KnowledgeFileReader(std::string name) : name_(std::move(name)) {}
 
-bool IsSoundStage(const proto::StageSchedule& stage) {
-  return stage.row_length() > 0 && stage.element_bytes() > 0 && stage.loaded_bytes() > 0 &&
-         stage.share() >= 0 && stage.share() <= 1;
-}
+  absl::Status Take(std::string_view block) {
+    for (const char c : block) {
+      const bool after_return = std::exchange(after_return_, c == '\r');
+      if (c != '\n' && c != '\r') {
+        line_ += c;
+      } else if (c == '\r' || !after_return) {
+        LR_RETURN_IF_ERROR(EndLine());
+      }
+    }
+    return line_.size() > kLongestKnowledgeLine ? EndLine() : absl::OkStatus();
+  }
 
-// Each of these gives what is wrong, or null.
+  absl::StatusOr<Lessons> Finish() {
+    LR_RETURN_IF_ERROR(EndLine());
+    return std::move(lessons_);
+  }
 
-template <typename Record>
-const char* FaultOfOrigin(const Record& record) {
-  if (record.id() == 0) return "it has no id";
-  if (record.device().name().find_first_not_of(" \t") == std::string::npos) {
-    return "it has no device name";
+ private:
+  absl::Status EndLine() {
+    ++number_;
+    const absl::Status status = ReadKnowledgeLine(line_, lessons_);
+    line_.clear();
+    if (status.ok()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        fmt::format("{0}:{1}: line {1} cannot be imported: {2}; nothing was imported", name_,
+                    number_, std::string(status.message())));
   }
-  if (record.device().target() == proto::TARGET_UNSPECIFIED ||
-      !proto::Target_IsValid(record.device().target())) {
-    return "its device has no target";
-  }
-  return record.origin().run().empty() ? "it names no run as its origin" : nullptr;
-}
 
-template <typename Record>
-const char* FaultOfHeading(const Record& record) {
-  constexpr int64_t kLargestCount = int64_t{1} << 56;
-  const proto::WorkloadFacts& workload = record.workload();
-  if (const char* fault = FaultOfOrigin(record)) return fault;
-  if (workload.family().empty() || workload.dtype().empty()) return "it has no workload";
-  for (const int64_t count : {workload.rows(), workload.row_length(), workload.window(),
-                              workload.read_bytes(), workload.written_bytes()}) {
-    if (count < 0 || count > kLargestCount) return "a size of its workload is out of range";
-  }
-  return IsRatio(workload.intensity() + 1) ? nullptr : "its workload's intensity is out of range";
-}
-
-const char* FaultOf(const proto::Attempt& attempt) {
-  if (attempt.verdict() == proto::VERDICT_UNSPECIFIED ||
-      !proto::Verdict_IsValid(attempt.verdict())) {
-    return "it has no verdict";
-  }
-  if (!proto::Bottleneck_IsValid(attempt.bottleneck()) ||
-      !proto::Bottleneck_IsValid(attempt.reverse_bottleneck())) {
-    return "its bottleneck is unknown";
-  }
-  if (attempt.technique().words().empty()) return "it has no technique";
-  if (attempt.has_speedup() && attempt.verdict() != proto::VERDICT_CORRECT) {
-    return "a kernel that failed has no speedup";
-  }
-  if (attempt.has_speedup() && !IsRatio(attempt.speedup())) return "its speedup is out of range";
-  return FaultOfHeading(attempt);
-}
-
-const char* FaultOf(const proto::SearchRecord& search) {
-  if (search.evaluations() < 1) return "it has no evaluations";
-  for (const proto::Recipe& recipe : search.recipes()) {
-    if (recipe.file().size() > kLargestKeptFile) return "a recipe's kernel file is too large";
-    if (!IsRatio(recipe.slowdown())) return "a recipe's slowdown is out of range";
-    if (!std::all_of(recipe.stages().begin(), recipe.stages().end(), IsSoundStage))
-      return "a size in a recipe is out of range";
-  }
-  for (const proto::Sample& sample : search.samples()) {
-    if (!IsRatio(sample.slowdown()) || !IsSoundStage(sample.stage()))
-      return "a sample is out of range";
-  }
-  for (const proto::RecipeUse& use : search.uses()) {
-    if (use.has_slowdown() && !IsRatio(use.slowdown())) return "a use's slowdown is out of range";
-  }
-  return FaultOfHeading(search);
-}
-
-const char* FaultOf(const proto::KeptPrompt& prompt) {
-  const char* fault = FaultOfPrompt(prompt);
-  return fault != nullptr ? fault : FaultOfOrigin(prompt);
-}
-
-const char* FaultOf(const proto::InsightEdit& edit) {
-  if (edit.id() == 0) return "it has no id";
-  if (edit.model().empty() || edit.run().empty()) return "it does not say who made it";
-  return FaultOfEdit(edit);
-}
-
-template <typename Record>
-std::string TakeRecord(Record& record, std::vector<Record>& list) {
-  if (const char* fault = FaultOf(record)) return fault;
-  list.push_back(std::move(record));
-  return "";
-}
-
-// Gives what is wrong, or nothing. Protobuf's own parser forgives much that is not JSON.
-std::string ReadLine(const std::string& text, Lessons& lessons) {
-  const nlohmann::json json = nlohmann::json::parse(text, nullptr, false);
-  if (!json.is_object()) return "it is not one whole JSON object";
-  if (!json.contains("format") || !json["format"].is_number() || json["format"] < 1) {
-    return "it has no format number, so it is not from `landrace kb export`";
-  }
-  if (json["format"] > kKnowledgeFormat) {
-    return fmt::format("it has format {}, and this landrace reads format {}; use a newer one",
-                       json["format"].dump(), kKnowledgeFormat);
-  }
-  proto::KnowledgeLine line;
-  const auto parsed = google::protobuf::util::JsonStringToMessage(text, &line);
-  if (!parsed.ok()) return std::string(parsed.message());
-  if (line.has_attempt()) return TakeRecord(*line.mutable_attempt(), lessons.attempts);
-  if (line.has_search()) return TakeRecord(*line.mutable_search(), lessons.searches);
-  if (line.has_prompt()) return TakeRecord(*line.mutable_prompt(), lessons.prompts);
-  if (line.has_edit()) return TakeRecord(*line.mutable_edit(), lessons.edits);
-  return "it holds neither an attempt nor a search, a prompt or an edit";
-}
+  std::string name_;
+  std::string line_;
+  int64_t number_ = 0;
+  bool after_return_ = false;
+  Lessons lessons_;
+};
 
 }  // namespace
 
@@ -204,23 +132,26 @@ absl::StatusOr<Learned> ExportKnowledge(const Records& records, const std::files
 }
 
 absl::StatusOr<Lessons> ReadKnowledgeFile(const std::filesystem::path& file) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  constexpr uint64_t kLargestFile = uint64_t{4} << 30;
+  const std::string name = file == "-" ? "standard input" : file.string();
+  absl::Status too_large = absl::InvalidArgumentError(fmt::format(
+      "{} is over {} GiB; split it at line ends, and import each part", name, kLargestFile >> 30));
+  std::error_code unknown;
+  if (file != "-" && std::filesystem::file_size(file, unknown) > kLargestFile && !unknown) {
+    return too_large;
+  }
   std::ifstream opened;
   if (file != "-") opened.open(file, std::ios::binary);
   std::istream& in = file == "-" ? std::cin : opened;
-  const std::string name = file == "-" ? "standard input" : file.string();
-  Lessons lessons;
-  int64_t number = 0;
-  for (std::string text; std::getline(in, text);) {
-    ++number;
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    if (text.find_first_not_of(" \t\r") == std::string::npos) continue;
-    if (const std::string fault = ReadLine(text, lessons); !fault.empty()) {
-      return absl::InvalidArgumentError(fmt::format(
-          "{0}:{1}: line {1} cannot be imported: {2}; nothing was imported", name, number, fault));
-    }
+  KnowledgeFileReader reader(name);
+  std::string block(1 << 16, '\0');
+  for (uint64_t bytes = 0; in;) {
+    in.read(block.data(), std::ssize(block));
+    bytes += in.gcount();
+    if (bytes > kLargestFile) return too_large;
+    LR_RETURN_IF_ERROR(reader.Take(std::string_view(block).substr(0, in.gcount())));
   }
-  if (in.eof() && !in.bad() && (file != "-" || std::ferror(stdin) == 0)) return lessons;
+  if (in.eof() && !in.bad() && (file != "-" || std::ferror(stdin) == 0)) return reader.Finish();
   return absl::InvalidArgumentError(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
 }
 

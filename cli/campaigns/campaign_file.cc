@@ -8,7 +8,9 @@
 #include "cli/campaigns/sections.h"
 #include "cli/flag_values.h"
 #include "cli/words.h"
+#include "task/loose_json.h"
 #include "task/mistake.h"
+#include "task/names.h"
 #include "task/sizes.h"
 #include "task/source_text.h"
 
@@ -17,12 +19,13 @@ namespace front {
 namespace {
 
 constexpr int64_t kLargestSize = std::numeric_limits<int64_t>::max();
+constexpr size_t kMostSizesOfADim = 10'000;
 
 std::string JoinedByCommas(const Yaml& node) {
   std::vector<std::string> words;
   for (const Yaml* item : node.AsList()) {
     for (const std::string_view word : SplitAt(item->AsText(), ',')) {
-      words.emplace_back(Trimmed(word));
+      words.push_back(PlainNumber(Trimmed(word)));
     }
   }
   return absl::StrJoin(words, ",");
@@ -52,11 +55,13 @@ void TakeAsSwitch(const Yaml& node, std::optional<bool>& flag) {
 
 void ReadBudgetSection(const Yaml& budget, SearchFlags& flags) {
   if (budget.kind != Yaml::Kind::kMap) {
-    return TakeAsFlag(budget, budget.AsText(), &SearchFlags::budget, flags);
+    return TakeAsFlag(budget, PlainNumber(budget.AsText()), &SearchFlags::budget, flags);
   }
   budget.AllowKeys({"seconds", "evals"});
   for (const Yaml& item : budget.items) {
-    if (item.key == "seconds") TakeAsFlag(item, item.AsText(), &SearchFlags::budget, flags);
+    if (item.key == "seconds") {
+      TakeAsFlag(item, PlainNumber(item.AsText()), &SearchFlags::budget, flags);
+    }
     if (item.key == "evals") TakeAsFlag(item, WholeNumberText(item), &SearchFlags::evals, flags);
   }
 }
@@ -128,7 +133,10 @@ void ReadTargetList(const Yaml& list, CampaignFile& campaign) {
 
 void ReadEntrySizes(const Yaml& set, TaskEntry& entry) {
   for (const Yaml& dim : set.AsMap()) {
-    std::vector<int64_t>& sizes = entry.sizes[dim.key];
+    std::vector<int64_t>& sizes = entry.sizes[AsciiName(dim.key)];
+    if (dim.items.size() > kMostSizesOfADim) {
+      FailAt(dim.key_line, "{} has over {} sizes", Quoted(dim.key), kMostSizesOfADim);
+    }
     for (const Yaml* item : dim.AsList()) {
       const int64_t size = WholeNumberIn(*item, 0, kLargestSize);
       if (std::count(sizes.begin(), sizes.end(), size) > 0) {
@@ -209,7 +217,7 @@ YamlRole RoleOfYaml(const std::filesystem::path& file) {
   if (!std::filesystem::is_regular_file(file, ignored))
     return YamlRole::kTask;  // A pipe reads once.
   try {
-    const front::Yaml root = front::ParseYaml(front::NormalizeSource(front::ReadSource(file)));
+    const front::Yaml root = front::ParseYaml(front::ReadSource(file));
     if (root.kind != front::Yaml::Kind::kMap) return YamlRole::kOther;
     const auto has = [&](const char* key) { return root.Find(key) != nullptr; };
     if (has("inputs") || has("compute") || has("outputs")) return YamlRole::kTask;
@@ -223,8 +231,7 @@ YamlRole RoleOfYaml(const std::filesystem::path& file) {
 absl::StatusOr<CampaignFile> ReadCampaignFile(const std::filesystem::path& file,
                                               const SearchFlags& given) {
   try {
-    return front::ReadCampaign(front::ParseYaml(front::NormalizeSource(front::ReadSource(file))),
-                               file, given);
+    return front::ReadCampaign(front::ParseYaml(front::ReadSource(file)), file, given);
   } catch (const front::Mistake& mistake) {
     return mistake.ToStatus(file.string());
   }

@@ -4,9 +4,11 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "cli/campaigns/sbatch.h"
 #include "cli/flag_values.h"
+#include "task/loose_json.h"
 #include "task/mistake.h"
 #include "task/sizes.h"
 
@@ -17,7 +19,7 @@ constexpr int64_t kMostOfACount = 1'000'000'000;
 
 double AmountIn(const Yaml& node) {
   double value = 0;
-  if (!absl::SimpleAtod(node.AsText(), &value) || !std::isfinite(value) || value < 0) {
+  if (!absl::SimpleAtod(PlainNumber(node.AsText()), &value) || !std::isfinite(value) || value < 0) {
     FailAt(node.line, "'{}' takes a number from 0 up, not {}", node.key, Quoted(node.text));
   }
   return value;
@@ -28,7 +30,7 @@ int CountIn(const Yaml& node, int least = 1) {
 }
 
 double SecondsIn(const Yaml& node) {
-  const absl::StatusOr<double> seconds = ReadDuration(Quoted(node.key), node.AsText());
+  const absl::StatusOr<double> seconds = ReadDuration(Quoted(node.key), PlainNumber(node.AsText()));
   if (!seconds.ok()) FailAt(node.line, "{}", std::string(seconds.status().message()));
   return *seconds;
 }
@@ -36,8 +38,12 @@ double SecondsIn(const Yaml& node) {
 nlohmann::json YamlAsJson(const Yaml& node) {
   if (node.kind == Yaml::Kind::kNull) return nullptr;
   if (node.kind == Yaml::Kind::kText) {
-    const auto value = nlohmann::json::parse(node.text, nullptr, /*allow_exceptions=*/false);
-    return value.is_number() || value.is_boolean() ? value : nlohmann::json(node.text);
+    const std::string word = absl::AsciiStrToLower(node.text);
+    if (word == "true" || word == "false") return word == "true";
+    const std::string number = PlainNumber(node.text);
+    const bool numeric = number.find_first_not_of("0123456789.eE+-") == std::string::npos;
+    const auto value = nlohmann::json::parse(numeric ? number : "", nullptr, false);
+    return value.is_number() ? value : nlohmann::json(node.text);
   }
   const bool list = node.kind == Yaml::Kind::kList;
   nlohmann::json json = list ? nlohmann::json::array() : nlohmann::json::object();
@@ -48,9 +54,10 @@ nlohmann::json YamlAsJson(const Yaml& node) {
 }
 
 std::string RequestFieldsIn(const Yaml& node) {
-  const nlohmann::json json = node.kind == Yaml::Kind::kText
-                                  ? nlohmann::json::parse(node.text, nullptr, false)
-                                  : YamlAsJson(node);
+  const nlohmann::json json =
+      node.kind == Yaml::Kind::kText
+          ? nlohmann::json::parse(StrictJson(node.text, node.line), nullptr, false)
+          : YamlAsJson(node);
   if (!json.is_object()) FailAt(node.line, "'extra' takes a map, or a JSON object in quotes");
   return json.dump();
 }
@@ -109,11 +116,11 @@ proto::SlurmRequest ReadSlurmRequest(const Yaml& section, std::vector<std::strin
   for (const Yaml& item : section.items) {
     if (item.key == "partition") request.set_partition(SbatchValueIn(item));
     if (item.key == "account") request.set_account(SbatchValueIn(item));
-    if (item.key == "memory") request.set_memory(SbatchValueIn(item));
+    if (item.key == "memory") request.set_memory(PlainNumber(SbatchValueIn(item)));
     if (item.key == "cpus") request.set_cpus(CountIn(item));
     if (item.key == "time") {
-      PassAt(item.line, SlurmMinutes(item.AsText()).status());
-      request.set_time(item.text);
+      PassAt(item.line, SlurmMinutes(PlainNumber(item.AsText())).status());
+      request.set_time(PlainNumber(item.text));
     }
     if (item.key != "flags" && item.key != "extra") continue;
     for (const Yaml* flag : item.AsList()) {

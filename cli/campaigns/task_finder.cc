@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/ascii.h"
 #include "cli/campaigns/campaign_file.h"
 #include "cli/torch/torch_import.h"
 
@@ -55,6 +56,9 @@ PathList ExpandPattern(const std::filesystem::path& base, const std::filesystem:
         next.push_back(path / part);
       }
     }
+    // Each further ** would multiply the repeats.
+    std::sort(next.begin(), next.end());
+    next.erase(std::unique(next.begin(), next.end()), next.end());
     paths = std::move(next);
   }
   return paths;
@@ -62,13 +66,13 @@ PathList ExpandPattern(const std::filesystem::path& base, const std::filesystem:
 
 bool MayHoldATask(const std::filesystem::path& file) {
   if (IsTorchFile(file)) return !file.filename().string().starts_with('_');
-  const bool yaml = file.extension() == ".yaml" || file.extension() == ".yml";
-  return yaml && RoleOfYaml(file) == YamlRole::kTask;
+  const std::string extension = absl::AsciiStrToLower(file.extension().string());
+  return (extension == ".yaml" || extension == ".yml") && RoleOfYaml(file) == YamlRole::kTask;
 }
 
 void AddFilesOfFolder(const std::filesystem::path& folder, PathList& files) {
   for (const auto& file : TorchFilesIn(folder).value_or(PathList())) files.push_back(file);
-  for (const std::filesystem::path& file : ExpandPattern(folder, "**/*.y*ml")) {
+  for (const std::filesystem::path& file : ExpandPattern(folder, "**/*.[yY]*[mM][lL]")) {
     if (MayHoldATask(file)) files.push_back(file);
   }
 }

@@ -11,8 +11,8 @@ namespace landrace::tuning {
 // Unpacks it if its content is gzip's. Of a packed file that is cut short, it gives what there is.
 absl::StatusOr<std::string> ReadUnpacked(const std::filesystem::path& file);
 
-// Makes NaN and Infinity null, and drops commas before closing braces and a cut-off last word.
-// Lines keep their numbers. What was cut short stays open.
+// As front::StrictJson, which throws. It also makes NaN and Infinity null, and drops a cut-off last
+// word. What was cut short stays open.
 std::string AsStrictJson(const std::string& text);
 
 }  // namespace landrace::tuning

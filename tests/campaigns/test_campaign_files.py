@@ -43,6 +43,27 @@ tasks:
     assert {task["dims"]["cols"] for task in report["tasks"]} == {5}
 
 
+def test_numbers_and_extensions_are_read_in_any_spelling(home):
+    (home / "many/deep/D.YAML").write_text(TASK)
+    text = """
+tasks: ["**/**/deep"]  # Both files.
+budget: {seconds: 1e3, evals: 4_096}
+llm:
+  max_usd: 1_000
+  models:
+    - name: "dir:answers"
+      usd_per_million: {input: 0, output: 0}
+      timeout: 1_200
+      extra: {top_k: 4_096, seed: 1e3, think: True, tag: a_1}
+"""
+    report = plan(home, text)
+    assert sorted(names(report)) == ["c", "scale"]
+    assert report["settings"]["budget"] == {"seconds": 1000, "evals": 4096}
+    llm = report["settings"]["llm"]
+    assert (llm["max_usd"], llm["models"][0]["timeout_seconds"]) == (1000, 1200)
+    assert llm["models"][0]["extra"] == '{"seed":1000,"tag":"a_1","think":true,"top_k":4096}'
+
+
 def test_a_flag_wins_over_its_key_and_leaves_the_others(home):
     text = """
 tasks: [scale.yaml]

@@ -256,6 +256,34 @@ TEST_F(KnowledgeRecords, KeepAFailureWhenAnOlderFileStillCallsTheKernelCorrect) 
   EXPECT_EQ(Stats().failures(), 1);
 }
 
+TEST_F(KnowledgeRecords, ReadAFileTheSameInEverySpelling) {
+  const std::string plain =
+      R"({"format":1,"attempt":{"id":"7","origin":{"run":"größe // #"},"workload":{"family":"scan",)"
+      R"("dtype":"f32","rows":"4096","row_length":"1000"},"device":{"name":"card","target":)"
+      R"("TARGET_CUDA"},"technique":{"words":"w"},"verdict":"VERDICT_CORRECT"}})";
+  const auto read = [&](const std::string& text) {
+    EXPECT_TRUE(WriteAtomically(root_ / "in.jsonl", text).ok());
+    const Lessons lessons = ReadKnowledgeFile(root_ / "in.jsonl").value();
+    EXPECT_EQ(lessons.attempts.size(), 1);
+    return lessons.attempts.at(0).DebugString();
+  };
+  const std::string expected = read(plain);
+  for (const std::string& text : {
+           "\xef\xbb\xbf# Ours.\r\n\t" + plain + "  // Kept.\r\n",
+           "/* Ours. */\r" + plain + "\r",
+           absl::StrReplaceAll(plain, {{"f32", "FP32"}, {"4096", "4_096"}, {"1000", "1e3"}}),
+           absl::StrReplaceAll(plain, {{"\"4096\"", "4_096"}, {"\"1000\"", "1e3,"}}),
+           absl::StrReplaceAll(plain, {{"f32", "float32"}, {"row_length", "rowLength"}}),
+       }) {
+    EXPECT_EQ(read(text), expected) << text;
+  }
+  std::filesystem::resize_file(root_ / "in.jsonl", uint64_t{5} << 30);
+  EXPECT_THAT(ReadKnowledgeFile(root_ / "in.jsonl").status().ToString(),
+              testing::HasSubstr("over 4 GiB"));
+  EXPECT_THAT(ReadKnowledgeFile("/dev/zero").status().ToString(),
+              testing::HasSubstr("line 1 cannot be imported: it is over 16 MiB"));
+}
+
 TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
   MadeUpSearch(LongSoftmax()).Run(2).Teach(root_ / "source");
   const std::vector<std::string> lines = absl::StrSplit(Exported(root_ / "source"), '\n');
@@ -267,6 +295,7 @@ TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
       {good.substr(0, good.size() - 9), "whole JSON"},
       {good + good, "whole JSON"},
       {"[1]", "whole JSON"},
+      {R"({"format":1 "edit":{}})", R"(by the end of '."format":1 "edit"')"},
       {with("fuse", "\xff"), "whole JSON"},
       {"{}", "no format"},
       {R"({"format":1})", "neither"},
@@ -274,6 +303,12 @@ TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
       {with(R"("format":1)", R"("format":2,"new":1)"), "format 2"},
       {with(R"("speedup":)", R"("speedup":-)"), "out of range"},
       {with(R"("speedup":)", R"("speed":)"), "speed"},
+      {with(R"("speedup":)", R"("speedup":2,"speedup":)"), "the key 'speedup' is repeated"},
+      {with(R"("rows":)", R"("rowLength":5,"rows":)"), "the key 'row_length' is repeated"},
+      {R"({"format":1,"attempt":{"speedup":[1,2]}})", "'speedup' takes a single value"},
+      {R"({"format":1,"attempt":{"id":1.3090381184932139e19}})", "has lost digits"},
+      {good + '\0' + good, "not UTF-8"},
+      {std::string(100000, '['), "nested too deeply"},
       {with("VERDICT_CORRECT", "VERDICT_WRONG"), "no speedup"},
       {with(R"("rows":")", R"("rows":"-)"), "out of range"},
       {with(FakeHopper().name(), " "), "no device name"},

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "archive/files.h"
 #include "tests/tuning/made_up_cache.h"
@@ -45,6 +46,9 @@ TEST(CacheFile, ReadsTheSameInEverySpelling) {
            CacheWith(R"("block": 128, "layout": "row", )", ""),
            CacheWith(R"("block": 128,)", R"("block": 128.0,)"),
            CacheWith("[32, 64, 128]", "[32, 64, 32]"),
+           CacheWith("[32, 64, 128]", "[3_2, 6.4e1, 128,]"),
+           CacheWith("\"time\": 0.5", "\"time\": \"0.5\""),
+           "// A \"remark\n" + CacheWith("\"cache\":", "/* {\n */ \"cache\": # one more\n"),
            absl::StrReplaceAll(kMadeUpCache,
                                {{header + ",", ""}, {"}\n}\n}", "}}," + header + "}"}}),
        }) {
@@ -107,6 +111,15 @@ TEST(CacheFile, SaysWhatIsWrong) {
       {R"({"tune_params": {"a": [1]}, "cache": {"1,2": {}}})", "no value for 'a'"},
       {R"({"tune_params_keys": [1], "cache": {}})", "must list names"},
       {std::string(100000, '['), "nested too deeply"},
+      {CacheWith("\"128,row\"", "\"32,row\""),
+       "line 11: the key '32,row' is repeated; it is also on line 8"},
+      {CacheWith("\"GB/s\": 8", R"("GB/s": 8, "G\u0042\/s": 9)"), "line 11: the key 'GB/s' is"},
+      {CacheWith("\"block\": 128", "\"block\": 32"), "line 11: the entry '128,row' has the values"},
+      {CacheWith("\"layout\"]", "\"block\"]"), "repeats 'block'"},
+      {CacheWith("\"time\": 0.5", "\"time\": 1e999"), "line 10: a number is out of range"},
+      {CacheWith("\"128,row\"", "/* \"128,row\""), "line 11: this comment is never closed"},
+      {std::string("\xff\xfe{\0}\0", 6), "save it as UTF-8"},
+      {"{\"a\": [" + absl::StrJoin(std::vector<std::string>(10001, "{}"), ","), "over 10000 keys"},
       {CacheWith("\"time\": 0.5", "\"time\" 0.5"), "line 10 is not valid JSON"}};
   for (const auto& [text, cause] : cases) {
     const absl::Status status = ParseCache(text, "c.json").status();
@@ -135,6 +148,8 @@ TEST(CacheFile, IsUnpackedByItsContentAndNotByItsName) {
   bytes[bytes.size() - 6] ^= 1;
   EXPECT_THAT(std::string(load(bytes).status().message()), testing::HasSubstr("damaged"));
   EXPECT_TRUE(absl::IsInvalidArgument(LoadCache(folder->path()).status()));
+  std::filesystem::resize_file(other, uint64_t{3} << 30);
+  EXPECT_THAT(LoadCache(other).status().ToString(), testing::HasSubstr("more than 2 GiB"));
 }
 
 TEST(ReplaySearch, SeeksTheFilesObjectiveInItsOwnDirection) {
