@@ -34,7 +34,7 @@ std::string WhyStopped(const Store& store, const TaskState& state) {
       return "the number of evaluations is reached";
     case proto::STOP_REASON_SPACE_USED_UP:
       return store.state().settings().llm().models().empty()
-                 ? "every schedule and every value of the params has been tried"
+                 ? "no untried schedule or legal value of the params was found"
                  : "no more calls to a model are allowed or worth making, and no other emitter "
                    "has anything left";
     default:

@@ -14,7 +14,8 @@ namespace landrace {
 bool IsHeaderName(std::string_view name) {
   constexpr std::string_view kExtensions =
       " .h .hh .hpp .hxx .cuh .clh .inc .inl .ipp .tpp .cu .cl ";
-  const std::string extension = std::filesystem::path(name).extension().string();
+  const std::string extension =
+      absl::AsciiStrToLower(std::filesystem::path(name).extension().string());
   const std::vector<std::string_view> parts = front::SplitAt(name, '/');
   const auto odd_part = [](std::string_view part) {
     return part.empty() || part == "." || part == "..";

@@ -1,5 +1,6 @@
 #include "task/kernel_file.h"
 
+#include "absl/strings/ascii.h"
 #include "task/headers.h"
 #include "task/kernel_header.h"
 #include "task/plan_reader.h"
@@ -14,11 +15,12 @@ namespace {
 Sizes ChooseParams(const Yaml& section, const proto::Kernel& kernel, const Task& task,
                    const KernelSource& source, Sizes& sizes) {
   Sizes params;
+  int64_t steps = 0;
   for (const Yaml& param : section.AsMap()) {
     CheckParamName(param, task, source);
     std::optional<int64_t> given;
     if (kernel.params().count(param.key) != 0) given = kernel.params().at(param.key);
-    const int64_t value = ChooseParamValue(param, sizes, given);
+    const int64_t value = ChooseParamValue(param, sizes, given, steps);
     sizes[param.key] = params[param.key] = value;
   }
   for (const auto& given : kernel.params()) {
@@ -57,7 +59,8 @@ absl::StatusOr<proto::Kernel> LoadKernel(const std::filesystem::path& file) {
   proto::Kernel kernel;
   kernel.set_file_name(front::AsUtf8(file.string()));
   try {
-    if (file.extension() != ".cu" && file.extension() != ".cuh" && file.extension() != ".cl") {
+    const std::string extension = absl::AsciiStrToLower(file.extension().string());
+    if (extension != ".cu" && extension != ".cuh" && extension != ".cl") {
       front::Fail("a kernel file's name must end in .cu (CUDA) or .cl (OpenCL)");
     }
     kernel.set_target(TargetOfFile(file.string()));

@@ -14,6 +14,9 @@ namespace {
 
 using device_code::LeadingWord;
 
+constexpr size_t kMaxParams = 256;
+constexpr size_t kMaxRequirements = 1024;
+
 // The YAML in a comment that starts with the word "landrace", from that word's line on.
 std::optional<std::string_view> HeaderBody(std::string_view comment) {
   if (!comment.starts_with("/*")) return std::nullopt;
@@ -41,6 +44,12 @@ std::string WithoutStars(std::string_view body) {
   return result;
 }
 
+void LimitEntries(const Yaml& section, size_t most) {
+  if (section.items.size() <= most) return;
+  FailAt(section.key_line, "'{}' has {} entries; the limit is {}", section.key,
+         section.items.size(), most);
+}
+
 }  // namespace
 
 std::string_view FindKernelHeader(std::string_view text) {
@@ -54,7 +63,7 @@ std::string_view FindKernelHeader(std::string_view text) {
     if (header)
       FailAt(line_of(*body), "a second header; the first is on line {}", line_of(*header));
     if (!body->ends_with("*/")) FailAt(line_of(*body), "the header has no closing */");
-    header = body->substr(0, body->size() - 2);
+    header = body->substr(0, body->find_last_not_of('*', body->size() - 2) + 1);
   }
   if (header) return *header;
   FailAt(1,
@@ -70,6 +79,8 @@ Yaml ReadKernelHeader(std::string_view text) {
   CheckFormat(header);
   header.AllowKeys({"params", "require", "scratch", "zero", "launch", "constants", "format"},
                    {"tensor_maps"});
+  LimitEntries(Section(header, "params"), kMaxParams);
+  LimitEntries(Section(header, "require"), kMaxRequirements);
   return header;
 }
 
@@ -115,8 +126,9 @@ void CheckParamName(const Yaml& param, const Task& task, const KernelSource& sou
   }
 }
 
-int64_t ChooseParamValue(const Yaml& param, const Sizes& sizes, std::optional<int64_t> given) {
-  const std::vector<int64_t> values = ParamValues(param, sizes);
+int64_t ChooseParamValue(const Yaml& param, const Sizes& sizes, std::optional<int64_t> given,
+                         int64_t& steps) {
+  const std::vector<int64_t> values = ParamValues(param, sizes, steps);
   if (given && std::find(values.begin(), values.end(), *given) == values.end()) {
     FailAt(param.line, "{} is not one of the values of the param '{}'", *given, param.key);
   }

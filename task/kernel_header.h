@@ -33,8 +33,9 @@ std::string NameForMessages(const proto::Kernel& kernel);
 void CheckKernelTarget(const proto::Kernel& kernel, const proto::Device& device);
 
 void CheckParamName(const Yaml& param, const Task& task, const KernelSource& source);
-// The given value, which must be among the param's, or else the default.
-int64_t ChooseParamValue(const Yaml& param, const Sizes& sizes, std::optional<int64_t> given);
+// The given value, which must be among the param's, or else the default. `steps` is ParamValues'.
+int64_t ChooseParamValue(const Yaml& param, const Sizes& sizes, std::optional<int64_t> given,
+                         int64_t& steps);
 void CheckRequirement(const Yaml& rule, const Sizes& sizes);
 
 }  // namespace landrace::front

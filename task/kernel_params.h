@@ -23,6 +23,8 @@ struct KernelParams {
   // Whether ResolveKernel would accept these values, one for each param. It takes microseconds, and
   // stays valid after the arguments of ReadKernelParams are gone.
   std::function<bool(const std::vector<int64_t>&)> allows;
+  // The work that `allows` has done so far, in steps of about 0.1 microseconds.
+  std::function<int64_t()> effort;
 };
 
 // Gives the mistakes of ResolveKernel that do not depend on the params' values.

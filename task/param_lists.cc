@@ -1,5 +1,6 @@
 #include "task/param_lists.h"
 
+#include <algorithm>
 #include <set>
 
 #include "task/device_code.h"
@@ -37,7 +38,8 @@ std::optional<std::string_view> Enclosed(std::string_view text, std::string_view
 
 class ListReader {
  public:
-  ListReader(Sizes sizes, int line) : sizes_(std::move(sizes)), line_(line) {}
+  ListReader(const Sizes& sizes, int line, int64_t& steps)
+      : sizes_(sizes), line_(line), steps_(steps) {}
 
   std::vector<int64_t> Items(std::string_view text, int depth = 0) {
     if (depth > 8) Fail("this is nested too deeply");
@@ -53,6 +55,18 @@ class ListReader {
   }
 
  private:
+  void Spend(size_t steps) {
+    steps_ += static_cast<int64_t>(steps);
+    if (steps_ <= kMaxListingSteps) return;
+    Fail("the params' values take over {} million steps to list; give fewer, or shorter loops",
+         kMaxListingSteps / 1'000'000);
+  }
+
+  int64_t Evaluate(std::string_view text, const Sizes& sizes) {
+    Spend(text.size() + 4);
+    return EvaluateInteger(text, line_, sizes);
+  }
+
   std::vector<int64_t> Item(std::string_view text, int depth) {
     const size_t loop = FindOutsideBrackets(text, " for ");
     if (loop < text.size())
@@ -61,10 +75,10 @@ class ListReader {
     for (std::string_view opening : {"list(", "[", "("}) {
       if (const auto inside = Enclosed(text, opening)) return Items(*inside, depth);
     }
-    return {EvaluateInteger(text, line_, sizes_)};
+    return {Evaluate(text, sizes_)};
   }
 
-  static std::vector<int64_t> Range(std::vector<int64_t> bounds) {
+  std::vector<int64_t> Range(std::vector<int64_t> bounds) {
     if (bounds.size() == 1) bounds.insert(bounds.begin(), 0);
     if (bounds.size() == 2) bounds.push_back(1);
     if (bounds.size() != 3 || bounds[2] == 0) {
@@ -75,6 +89,7 @@ class ListReader {
       AppendValue(values, value);
       if (__builtin_add_overflow(value, bounds[2], &value)) break;
     }
+    Spend(values.size());
     return values;
   }
 
@@ -87,29 +102,34 @@ class ListReader {
       Fail("write a loop as in '2**i for i in range(5)'");
     }
     const size_t filter = FindOutsideBrackets(loop, " if ");
+    Spend(sizes_.size());
     Sizes inner = sizes_;
     std::vector<int64_t> values;
     for (int64_t value : Items(loop.substr(2, filter - 2), depth)) {
       inner[name] = value;
-      if (filter == loop.size() || EvaluateInteger(loop.substr(filter + 4), line_, inner) != 0) {
-        values.push_back(EvaluateInteger(element, line_, inner));
+      if (filter == loop.size() || Evaluate(loop.substr(filter + 4), inner) != 0) {
+        values.push_back(Evaluate(element, inner));
       }
     }
     return values;
   }
 
-  Sizes sizes_;
+  const Sizes& sizes_;
   int line_;
+  int64_t& steps_;
 };
 
-void AppendValues(const Yaml& node, const Sizes& sizes, std::vector<int64_t>& values) {
+void AppendValues(const Yaml& node, const Sizes& sizes, int64_t& steps,
+                  std::vector<int64_t>& values) {
   for (const Yaml* item : node.AsList()) {
     if (item->kind == Yaml::Kind::kList) {
-      AppendValues(*item, sizes, values);
+      AppendValues(*item, sizes, steps, values);
       continue;
     }
+    std::string text = item->AsText();
+    std::replace(text.begin(), text.end(), '\t', ' ');
     AtLine(item->line, [&] {
-      for (int64_t value : ListReader(sizes, item->line).Items(item->AsText())) {
+      for (int64_t value : ListReader(sizes, item->line, steps).Items(text)) {
         AppendValue(values, value);
       }
     });
@@ -118,9 +138,9 @@ void AppendValues(const Yaml& node, const Sizes& sizes, std::vector<int64_t>& va
 
 }  // namespace
 
-std::vector<int64_t> ParamValues(const Yaml& param, const Sizes& sizes) {
+std::vector<int64_t> ParamValues(const Yaml& param, const Sizes& sizes, int64_t& steps) {
   std::vector<int64_t> listed;
-  AppendValues(param, sizes, listed);
+  AppendValues(param, sizes, steps, listed);
   if (listed.empty()) FailAt(param.line, "the param '{}' needs at least one value", param.key);
   std::set<int64_t> seen;
   std::vector<int64_t> values;

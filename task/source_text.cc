@@ -28,6 +28,12 @@ size_t CharacterLength(std::string_view text) {
   return code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
 }
 
+// Compilers disagree on whether such a backslash continues its line, and its author cannot see why.
+void DropBlanksAfterBackslash(std::string& text) {
+  const size_t last = text.find_last_not_of(" \t");
+  if (last != std::string::npos && text[last] == '\\') text.resize(last + 1);
+}
+
 }  // namespace
 
 std::string ReadSource(const std::filesystem::path& file) {
@@ -43,13 +49,14 @@ std::string ReadSource(const std::filesystem::path& file) {
 
 std::string NormalizeSource(std::string_view text) {
   if (text.size() > kMaxSourceBytes) Fail("the file is over {} MiB", kMaxSourceBytes >> 20);
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  while (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::string result;
   result.reserve(text.size());
   while (!text.empty()) {
     const size_t length = CharacterLength(text);
     if (length == 0)
       FailAt(CountLineBreaks(result) + 1, "this is not UTF-8 text; save it as UTF-8");
+    if (text[0] == '\r' || text[0] == '\n') DropBlanksAfterBackslash(result);
     if (!text.starts_with("\r\n")) result += text[0] == '\r' ? "\n" : text.substr(0, length);
     text.remove_prefix(length);
   }

@@ -37,9 +37,8 @@ proto::KernelFile ReadKernelEntry(const Yaml& entry, const std::filesystem::path
 void ReadReferences(const Yaml& section, const std::filesystem::path& folder, Task& task) {
   if (section.AsList().empty()) FailAt(section.key_line, "'reference' needs a .cu or .cl file");
   for (const Yaml* entry : section.AsList()) {
-    const bool opencl = entry->AsText().ends_with(".cl");
     proto::KernelFile reference = ReadKernelEntry(*entry, folder, task);
-    if (const auto other = ReferenceFor(task, opencl ? proto::TARGET_OPENCL : proto::TARGET_CUDA)) {
+    if (const auto other = ReferenceFor(task, TargetOfFile(entry->text))) {
       FailAt(entry->line,
              "a task has one reference for each target, and {} is already that; list other "
              "kernels under 'start'",

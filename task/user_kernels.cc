@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "absl/strings/ascii.h"
+
 namespace landrace {
 namespace {
 
@@ -26,7 +28,8 @@ std::string_view TargetLabel(proto::Target target) {
 }
 
 proto::Target TargetOfFile(std::string_view name) {
-  return name.ends_with(".cl") ? proto::TARGET_OPENCL : proto::TARGET_CUDA;
+  return absl::AsciiStrToLower(std::string(name)).ends_with(".cl") ? proto::TARGET_OPENCL
+                                                                   : proto::TARGET_CUDA;
 }
 
 absl::Status CheckReferenceFor(const Task& task, proto::Target target) {

@@ -62,16 +62,15 @@ Exit TuneRecordedSpace(const Invocation& in) {
 }
 
 // The defaults, or else a change of one of them, or else any legal point.
-std::optional<Point> FirstLegalPoint(const Space& space) {
+std::optional<Point> FirstLegalPoint(const Space& space, SpaceScan& scan) {
   Point point(space.parameters.size());
   for (size_t i = 0; i < point.size(); ++i) {
     for (; point[i] < std::ssize(space.parameters[i].values); ++point[i]) {
       if (space.allows(point)) return point;
+      if (EffortOf(space) > SpaceScan::kMostWastedEffort) break;
     }
     point[i] = 0;
   }
-  Rng rng(1);
-  SpaceScan scan(space, rng);
   while (!scan.lap_over() && !Interrupted()) {
     if (const Point* legal = scan.Step()) return *legal;
   }
@@ -88,14 +87,21 @@ absl::StatusOr<proto::Kernel> StartingKernel(proto::Kernel kernel, const Task& t
                     "`params: {{BLOCK: [256, 128, 512]}}`, or time it with `landrace check`",
                     kernel.file_name()));
   }
-  const std::optional<Point> start = FirstLegalPoint(SpaceOf(declared));
+  const Space space = SpaceOf(declared);
+  Rng rng(1);
+  SpaceScan scan(space, rng);
+  const std::optional<Point> start = FirstLegalPoint(space, scan);
   if (start == Point(declared.params.size())) return kernel;
   if (Interrupted()) return absl::CancelledError("interrupted");
   const std::string fault(ResolveKernel(kernel, task, device).status().message());
   if (!start) {
     return absl::InvalidArgumentError(fmt::format(
-        "{}: found no values of the params that meet `require` and fit {}. At the defaults: {}",
-        kernel.file_name(), device.name(), fault));
+        "{}: found no values of the params that meet `require` and fit {}{}. At the defaults: {}",
+        kernel.file_name(), device.name(),
+        scan.met_all() ? ""
+                       : ", and there are too many combinations to try all; list legal values "
+                         "first, or list fewer",
+        fault));
   }
   Tell(fmt::format("{}; the baseline is {} instead", fault, ParamsText(declared, *start)));
   SetParams(declared, *start, kernel);

@@ -43,7 +43,7 @@ const verdictBadge = (word) =>
 const STOP_REASONS = {
   budget: 'the time budget is spent',
   evals: 'the number of evaluations is reached',
-  space_used_up: 'every schedule and every value of the params has been tried',
+  space_used_up: 'no untried schedule or legal value of the params was found',
   roofline: "the best kernel reached 98% of the device's measured limit",
 };
 

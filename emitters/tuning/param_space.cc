@@ -16,6 +16,7 @@ Space SpaceOf(const KernelParams& declared) {
     for (size_t i = 0; i < point.size(); ++i) values[i] = declared.params[i].values[point[i]];
     return declared.allows(values);
   };
+  space.effort = declared.effort;
   return space;
 }
 

@@ -44,8 +44,10 @@ const Point* SpaceScan::Step() {
     point_[i] = countable_ ? static_cast<int>(position % count) : DrawBelow(count, rng_);
     position /= count;
   }
+  const int64_t effort = EffortOf(space_);
   const bool legal = space_.allows(point_);
   misses_ = legal ? 0 : misses_ + 1;
+  wasted_ = legal ? 0 : wasted_ + EffortOf(space_) - effort;
   return legal ? &point_ : nullptr;
 }
 

@@ -23,13 +23,18 @@ struct Space {
   std::function<bool(const Point&)> allows;
   // All the legal points, each once, where they are known. This saves looking for them.
   std::optional<std::vector<Point>> listed;
+  // The work that `allows` has done so far, as KernelParams counts it. Empty if it is trifling.
+  std::function<int64_t()> effort;
 };
+
+inline int64_t EffortOf(const Space& space) { return space.effort ? space.effort() : 0; }
 
 // Meets the legal points in a shuffled order, lap after lap.
 class SpaceScan {
  public:
-  // A scan gives up after this many illegal points in a row.
+  // A scan gives up after this many illegal points in a row, or once they took this much effort.
   static constexpr uint64_t kPatience = 5'000'000;
+  static constexpr int64_t kMostWastedEffort = 10'000'000;
 
   // The space outlives the scan.
   SpaceScan(const Space& space, Rng& rng);
@@ -38,10 +43,12 @@ class SpaceScan {
   const Point* Step();
 
   // Begins a lap where the scan stands.
-  void RestartLap() { steps_in_lap_ = misses_ = 0; }
+  void RestartLap() { steps_in_lap_ = misses_ = wasted_ = 0; }
   // In this lap.
   bool met_all() const { return steps_in_lap_ >= size_; }
-  bool lap_over() const { return met_all() || misses_ >= kPatience; }
+  bool lap_over() const {
+    return met_all() || misses_ >= kPatience || wasted_ >= kMostWastedEffort;
+  }
 
   // Equal for equal points only. In a space of over 2^62 points, it is a hash.
   uint64_t Key(const Point& point) const;
@@ -58,6 +65,7 @@ class SpaceScan {
   uint64_t salt_;
   uint64_t steps_in_lap_ = 0;
   uint64_t misses_ = 0;
+  int64_t wasted_ = 0;  // On those misses.
   Point point_;
 };
 

@@ -187,8 +187,9 @@ absl::Status TuneEmitter::AdmitNewCandidates(Rng& rng) {
     if (seen_ >= kFirst && seen_ < count - kLast && !elites.contains(seen_ + 1)) continue;
     proto::Candidate scratch;
     const proto::Candidate& candidate = view_.state.candidates().Peek(seen_ + 1, scratch);
-    if (candidate.emitter() == "schedule") continue;  // The generator declares no params.
+    if (candidate.emitter() == "schedule") continue;  // Saves reading most of the log.
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(candidate));
+    if (!proposal.genome().empty()) continue;  // The generator declares no params.
     if (TunedSource* source = SourceOf(proposal, rng)) {
       source->Admit(candidate.id(), proposal.kernel());
     }

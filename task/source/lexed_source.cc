@@ -13,17 +13,31 @@ namespace {
 constexpr size_t kMaxDefinitions = 256;
 constexpr size_t kMaxConditionDepth = 64;
 
+constexpr std::string_view kNoBreakSpaceInCode = "\xc2\xa0";
+
+// A name may have letters beyond ASCII.
+size_t CodeNameLength(std::string_view text) {
+  size_t length = 0;
+  while (length < text.size() && !text.substr(length).starts_with(kNoBreakSpaceInCode) &&
+         (absl::ascii_isalnum(text[length]) || text[length] == '_' ||
+          !absl::ascii_isascii(text[length]))) {
+    ++length;
+  }
+  return length;
+}
+
 Lexemes LexLine(std::string_view line, size_t offset) {
   Lexemes tokens;
   for (size_t at = 0; at < line.size();) {
-    if (absl::ascii_isspace(line[at])) {
-      ++at;
+    const std::string_view rest = line.substr(at);
+    if (absl::ascii_isspace(rest[0]) || rest.starts_with(kNoBreakSpaceInCode)) {
+      at += absl::ascii_isspace(rest[0]) ? 1 : kNoBreakSpaceInCode.size();
       continue;
     }
-    const std::string_view rest = line.substr(at);
     const bool pair = rest.size() > 1 && absl::ascii_ispunct(rest[1]) &&
                       IsAmong(rest.substr(0, 2), " :: -> ## << <= >= == != ");
-    tokens.push_back({rest.substr(0, pair ? 2 : device_code::WordLength(rest)), offset + at});
+    const size_t length = pair ? 2 : std::max(device_code::WordLength(rest), CodeNameLength(rest));
+    tokens.push_back({rest.substr(0, length), offset + at});
     at += tokens.back().text.size();
   }
   return tokens;
@@ -55,7 +69,8 @@ int BracketStep(std::string_view token) {
 }
 
 bool Lexeme::is_name() const {
-  return !text.empty() && (absl::ascii_isalpha(text[0]) || text[0] == '_');
+  return !text.empty() &&
+         (absl::ascii_isalpha(text[0]) || text[0] == '_' || !absl::ascii_isascii(text[0]));
 }
 
 LexedSource::LexedSource(std::string_view text) : code_(device_code::CodeOf(text)) {

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <random>
 
+#include "tests/task/scratch_folder.h"
 #include "tests/task/small_tasks.h"
 #include "workers/device.h"
 
@@ -115,6 +116,35 @@ TEST(KernelFile, HeaderMayHaveStarsAndWindowsLineEnds) {
       " *   - {kernel: k, grid: [rows], block: [8], args: [y]}\r\n */\r\n");
   ASSERT_EQ(plan.status(), absl::OkStatus());
   EXPECT_EQ(plan->launches(0).line(), 5);
+}
+
+TEST(KernelFile, HeaderMayEndInARowOfStars) {
+  EXPECT_EQ(Resolve(fmt::format("/**** landrace\nlaunch: {{{}}}\n*****/\n", kPlainLaunch)).status(),
+            absl::OkStatus());
+}
+
+TEST(KernelFile, BlanksAfterABackslashChangeNothing) {
+  const auto unit = [](const std::string& blanks) {
+    const std::string code = "#define TWO \\" + blanks + "\n  2\n__global__ void scale() {}";
+    return Resolve(KernelText(kPlainLaunch, "", code)).value().translation_unit();
+  };
+  EXPECT_EQ(unit(" \t\r"), unit(""));
+}
+
+TEST(KernelFile, NameInTheCodeMayHaveAnyLetters) {
+  const std::string code =
+      "constexpr int maßK = 3;\n__device__ int maß() { return maßK; }\nint main() { return 0; }\n"
+      "__global__ void scale(float* y) { y[K] = maß(); }";
+  EXPECT_THAT(Resolve(KernelText(kPlainLaunch, "params: {K: 1}", code)).value().translation_unit(),
+              AllOf(HasSubstr("int maßK = 3;"), HasSubstr("int maß()"), Not(HasSubstr("main()"))));
+}
+
+TEST(KernelFile, ExtensionMayBeInCapitals) {
+  const ScratchFolder folder;
+  folder.Write("größe 1/A.H", "\xef\xbb\xbf#define A 1\r\n");
+  const proto::Kernel kernel = LoadKernel(folder.Write("größe 1/K.CL", "#include \"A.H\"")).value();
+  EXPECT_EQ(kernel.target(), proto::TARGET_OPENCL);
+  EXPECT_EQ(kernel.headers().at(0).text(), "#define A 1\n");
 }
 
 TEST(KernelFile, MistakeGivesItsLineAndCause) {

@@ -48,6 +48,7 @@ TEST_F(KernelParamsTest, ListsMayBeWrittenAsInPython) {
       {"range(32, 129, 32)", {32, 64, 96, 128}},
       {"list(range(3, 0, -1))", {3, 2, 1}},
       {"[2**i for i in range(4)]", {1, 2, 4, 8}},
+      {"[i\tfor\ti in [4_096, 1e3]]", {4096, 1000}},
       {"[48, 16 * i for i in [1, 2, 3], min(n, 5)]", {48, 16, 32, 5}},
       {"[i for i in range(1, 13) if n % i == 0 and i > 4]", {6, 8, 12}}};
   for (const auto& [list, values] : cases) {
@@ -57,6 +58,32 @@ TEST_F(KernelParamsTest, ListsMayBeWrittenAsInPython) {
   }
   EXPECT_THAT(Read("params: {A: range(1 << 40)}").status().ToString(), HasSubstr("at most 10000"));
   EXPECT_THAT(Read("params: {A: range(1, 5, 0)}").status().ToString(), HasSubstr("not 0"));
+}
+
+TEST_F(KernelParamsTest, SpaceBeyondALimitIsRefusedWithItsLine) {
+  std::string params = "params:";
+  std::string rules = "require:";
+  for (int k = 0; k <= 256; ++k) params += fmt::format("\n  P{}: [1, 2]", k);
+  for (int k = 0; k <= 1024; ++k) rules += "\n  - n > 0";
+  const std::pair<std::string, const char*> cases[] = {
+      {params, ":3: 'params' has 257 entries; the limit is 256"},
+      {rules, ":3: 'require' has 1025 entries; the limit is 1024"},
+      {"params:\n  A: range(99)\n  B: range(A * 1e4, A * 1e4 + 1e4)", ":5: 'B' has over 100000"},
+      {fmt::format("params:\n  A: [(i{}) for i in range(1e4)]", std::string(2000, ' ')),
+       ":4: the params' values take over 10 million steps"}};
+  for (const auto& [header, cause] : cases) {
+    EXPECT_THAT(Read(header).status().ToString(), HasSubstr(cause));
+  }
+}
+
+TEST_F(KernelParamsTest, EffortGrowsOnlyWithAnswersThatAreWorkedOut) {
+  const KernelParams space = Read("params: {A: range(9), B: range(9)}\nrequire: A == B").value();
+  EXPECT_FALSE(space.allows({1, 2}));
+  const int64_t effort = space.effort();
+  EXPECT_FALSE(space.allows({1, 2}));
+  EXPECT_EQ(space.effort(), effort);
+  EXPECT_FALSE(space.allows({1, 3}));
+  EXPECT_GT(space.effort(), effort);
 }
 
 TEST_F(KernelParamsTest, AllowsExactlyWhatResolves) {

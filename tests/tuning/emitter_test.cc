@@ -5,6 +5,7 @@
 
 #include "emitters/portfolio.h"
 #include "emitters/tuning/axis_slopes.h"
+#include "emitters/tuning/param_space.h"
 #include "emitters/tuning/tune.h"
 #include "task/task_file.h"
 #include "tests/archive/made_up_runs.h"
@@ -132,6 +133,27 @@ TEST_F(TuneEmitterTest, IsUsedUpWithoutParamsUntilASourceWithSomeArrives) {
   Give("mine", kSmallSpace);
   SearchUntil(100);
   EXPECT_EQ(CountOf("mine"), 9);
+}
+
+TEST_F(TuneEmitterTest, PassesOverACandidateWithAGenomeWhoeverProposedIt) {
+  Give("generated", kSmallSpace);
+  (*proposals_[0].mutable_genome())["lanes"] = "8";
+  SearchUntil(100);
+  EXPECT_EQ(proposals_.size(), 1);
+}
+
+TEST(SpaceScan, GivesUpByEffortWhereEachIllegalPointIsCostly) {
+  constexpr int64_t kCost = tuning::SpaceScan::kMostWastedEffort / 100;
+  int64_t looked = 0;
+  const KernelParams declared{std::vector<KernelParam>(12, {"P", {0, 1, 2, 3, 4, 5, 6, 7, 8, 9}}),
+                              [&](const std::vector<int64_t>&) { return ++looked == 90; },
+                              [&] { return looked * kCost; }};
+  const tuning::Space space = tuning::SpaceOf(declared);
+  Rng rng(1);
+  tuning::SpaceScan scan(space, rng);
+  while (!scan.lap_over()) scan.Step();
+  EXPECT_EQ(looked, 190);
+  EXPECT_FALSE(scan.met_all());
 }
 
 TEST_F(TuneEmitterTest, BreedsFromTheSourcesBestAndForgetsOneThatProvesWrong) {
