@@ -7,32 +7,60 @@
 #include <cerrno>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "task/graph_rules.h"
 #include "task/interpreter.h"
 #include "task/mistake.h"
+#include "task/source/lexed_source.h"
 #include "task/source_text.h"
 
 namespace landrace::front {
 namespace {
 
-// The text after `'key':` in the header, which is a Python dictionary.
-std::string_view NpyField(std::string_view header, std::string_view key) {
-  const size_t at = header.find(key);
-  const size_t colon = header.find(':', at);
-  if (colon == std::string_view::npos) Fail("its header is damaged: there is no '{}'", key);
-  return Trimmed(header.substr(colon + 1));
+std::string_view Unquoted(std::string_view text) {
+  const bool quoted =
+      text.size() > 1 && text[0] == text.back() && (text[0] == '\'' || text[0] == '"');
+  return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+// The header is a Python dictionary. This gives the text of each of its three values.
+std::map<std::string_view, std::string_view> NpyFields(std::string_view header) {
+  const size_t open = header.find('{');
+  const size_t close = header.rfind('}');
+  if (close == std::string_view::npos || open > close) Fail("its header is damaged");
+  std::map<std::string_view, std::string_view> fields = {
+      {"descr", ""}, {"fortran_order", ""}, {"shape", ""}};
+  for (std::string_view rest = Trimmed(header.substr(open + 1, close - open - 1)); !rest.empty();) {
+    size_t end = 0;
+    for (int depth = 0; end < rest.size() && (depth > 0 || rest[end] != ','); ++end) {
+      depth += BracketStep(rest.substr(end, 1));
+    }
+    const size_t colon = rest.find(':');
+    if (colon > end) Fail("its header is damaged, at {}", Quoted(rest));
+    const std::string_view key = Unquoted(Trimmed(rest.substr(0, colon)));
+    const auto field = fields.find(key);
+    if (field == fields.end()) Fail("its header has an {}", Unknown("key", key, KeysOf(fields)));
+    if (!field->second.empty()) Fail("its header has the key '{}' twice", key);
+    field->second = Trimmed(rest.substr(colon + 1, end - colon - 1));
+    rest = Trimmed(rest.substr(std::min(end + 1, rest.size())));
+  }
+  for (const auto& [key, value] : fields) {
+    if (value.empty()) Fail("its header is damaged: there is no '{}'", key);
+  }
+  return fields;
 }
 
 Shape NpyShape(std::string_view text) {
-  const size_t close = text.find(')');
-  if (!text.starts_with('(') || close == std::string_view::npos) Fail("its shape is damaged");
+  if (!text.starts_with('(') || !text.ends_with(')')) Fail("its shape is damaged");
+  std::vector<std::string_view> parts = SplitAt(text.substr(1, text.size() - 2), ',');
+  if (Trimmed(parts.back()).empty()) parts.pop_back();
   Shape shape;
-  for (std::string_view part : SplitAt(text.substr(1, close - 1), ',')) {
+  for (std::string_view part : parts) {
     part = Trimmed(part);
     if (part.ends_with('L')) part.remove_suffix(1);
-    if (part.empty()) continue;
-    if (part.size() > 18 || part.find_first_not_of("0123456789") != std::string_view::npos) {
+    if (part.empty() || part.size() > 18 ||
+        part.find_first_not_of("0123456789") != std::string_view::npos) {
       Fail("its shape is damaged");
     }
     shape.push_back(std::stoll(std::string(part)));
@@ -102,18 +130,20 @@ void NpyFile::ReadHeader() {
   const std::string length_bytes = read(start[6] == 1 ? 2 : 4);
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
   if (length > 1 << 20) Fail("its header is damaged: it claims {} bytes", length);
-  const std::string header = AsUtf8(read(length));
+  std::string header = read(length);
   if (!stream_) Fail("it is cut short within its header");
+  header = AsUtf8(std::move(header));
 
-  const std::string_view description = NpyField(header, "descr");
-  if (description.starts_with('['))
+  const auto fields = NpyFields(header);
+  if (fields.at("descr").starts_with('[')) {
     Fail("it holds records; save each field as an array of its own");
-  if (description.empty()) Fail("its header is damaged: there is no type");
-  ReadDescription(std::string(description.substr(1, description.find(description[0], 1) - 1)));
-  const std::string_view order = NpyField(header, "fortran_order");
-  fortran_order_ = order.starts_with("True");
-  if (!fortran_order_ && !order.starts_with("False")) Fail("its 'fortran_order' is damaged");
-  shape_ = NpyShape(NpyField(header, "shape"));
+  }
+  ReadDescription(std::string(Unquoted(fields.at("descr"))));
+  fortran_order_ = fields.at("fortran_order") == "True";
+  if (!fortran_order_ && fields.at("fortran_order") != "False") {
+    Fail("its 'fortran_order' is damaged");
+  }
+  shape_ = NpyShape(fields.at("shape"));
 }
 
 void NpyFile::ReadDescription(const std::string& description) {
