@@ -3,6 +3,7 @@ project(landrace VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LANDRACE_TESTS "Build the tests and benchmarks" ON)
 option(LANDRACE_UNITY "Compile each folder as a few large units, which halves a first build" ON)
+option(LANDRACE_FUZZ "Build the fuzzers and no tests, with clang; scripts/fuzz sets this" OFF)
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
@@ -14,7 +15,9 @@ foreach(folder proto task llm generator archive knowledge prompts exporters work
   add_subdirectory(${folder})
 endforeach()
 
-if(LANDRACE_TESTS)
+if(LANDRACE_FUZZ)
+  include(tests/fuzz/fuzzers.cmake)
+elseif(LANDRACE_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)

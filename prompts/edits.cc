@@ -185,6 +185,7 @@ std::string WithLinesAdded(std::string text, const std::string& lines) {
 }  // namespace
 
 std::string NormalizedReply(std::string_view reply) {
+  if (reply.starts_with("\xef\xbb\xbf")) reply.remove_prefix(3);
   std::string text;
   for (size_t at = 0; at < reply.size(); ++at) {
     if (reply[at] == '\r' && reply.substr(at + 1).starts_with('\n')) continue;

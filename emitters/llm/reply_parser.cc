@@ -70,6 +70,7 @@ class ReplyReader {
   std::string idea_;
   std::string prose_;  // The first line that is no heading, in case no idea is stated.
   std::string file_;
+  bool file_has_code_ = false;
   std::vector<TextEdit> edits_;  // Those after the file.
   absl::Status mistake_;         // Likewise.
   bool headless_code_ = false;
@@ -123,12 +124,14 @@ void ReplyReader::ReadBlock(std::string_view fence) {
   if (HasHeader(block) && at_ >= lines_.size()) {
     mistake_ =
         absl::InvalidArgumentError("the file's fenced block is not closed, so it may be cut");
-  } else if (HasHeader(block) && (HasCode(block) || (!HasCode(file_) && edits_.empty()))) {
+  } else if (HasHeader(block) && (HasCode(block) || (!file_has_code_ && edits_.empty()))) {
+    file_has_code_ = HasCode(block);
     file_ = std::move(block);
     edits_.clear();
     mistake_ = absl::OkStatus();
-  } else if (!file_.empty() && !HasCode(file_)) {
+  } else if (!file_.empty() && !file_has_code_) {
     file_ += block;  // The header had a block to itself.
+    file_has_code_ = HasCode(block);
   } else {
     headless_code_ |= HasCode(block);
   }
@@ -175,12 +178,12 @@ absl::StatusOr<std::string> ReplyReader::Source(const std::string& current) cons
   if (!edits_.empty()) {
     // A model may quote the current kernel before its edits, or mend the file that it has written.
     source = Edited(current);
-    if (!source.ok() && HasCode(file_)) {
+    if (!source.ok() && file_has_code_) {
       if (absl::StatusOr<std::string> mended = Edited(file_); mended.ok()) source = mended;
     }
   } else if (file_.empty()) {
     source = UnfencedFile();
-  } else if (!HasCode(file_)) {
+  } else if (!file_has_code_) {
     return absl::InvalidArgumentError("its file has a header, but no code");
   }
   if (source.ok()) LR_RETURN_IF_ERROR(CheckProtectedText(current, *source));
