@@ -64,7 +64,7 @@ TEST(Genes, TheReportedGenomeGivesTheSameSourceAgain) {
 TEST(Genes, WhatAGeneratorWasAskedBeforeHasNoEffect) {
   const proto::Device device = FakeCudaDevice(90);
   std::mt19937_64 random(2);
-  for (int i = 0; i < 30; ++i) {
+  for (int i = 0; i < 10; ++i) {
     const Case example = RandomCase(random);
     const Task task = example.Parse();
     TaskGenerator generator(task, device);

@@ -1,5 +1,9 @@
 import copy
+import os
+import subprocess
+import time
 import warnings
+from pathlib import Path
 
 import pytest
 import torch
@@ -73,6 +77,21 @@ def test_a_disagreement_fails_the_task_and_stops_its_export(run):
     command = ["export", folder, "--format", "torch", "--task", "two_faced"]
     assert "--force" in landrace(*command, status=1)
     assert "WARNING: the exported module disagrees" in landrace(*command, "--force")
+
+
+def test_a_disagreement_outlasts_a_resume_that_does_not_compare_again(run, tmp_path):
+    folder = tmp_path / "copy"
+    landrace("backup", run[0], "--out", folder)
+    program = Path(os.environ["LANDRACE_BIN"], "landrace")
+    with subprocess.Popen(
+        [program, "resume", folder, "--evals", "99", "--local-workers", "0"]
+    ) as resume:
+        while resume.poll() is None and not (folder / ".coordinator/address").exists():
+            time.sleep(0.02)
+        resume.terminate()
+    command = ["export", folder, "--format", "torch", "--task", "two_faced"]
+    assert "--force" in landrace(*command, status=1)
+    assert "the search is not finished" in landrace(*command, "--force")
 
 
 def test_the_original_is_kept_as_text(kernels):
