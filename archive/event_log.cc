@@ -74,6 +74,8 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
   options.create_if_missing = access == Access::kCreate;
   options.allow_fallocate = false;       // Or the smallest run would hold 70 MB of disk.
   options.write_buffer_size = 32 << 20;  // A restart reads this much again.
+  // The disk begins on a large commit before the sync, for which all workers wait.
+  options.wal_bytes_per_sync = options.bytes_per_sync = 1 << 20;
   options.info_log = std::make_shared<NoStoreDiary>();
   options.max_file_opening_threads = 1;
   options.max_open_files = -1;  // A reader must hold files that the writer may delete.
