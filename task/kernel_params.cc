@@ -118,10 +118,13 @@ class LegalPoints {
     params_.push_back(std::move(param));
     if (used.empty()) return;
     const Yaml itself{.text = entry.key};
-    AddCheck({&entry, &itself}, [&entry](const Sizes& sizes, int64_t& steps) {
-      ChooseParamValue(entry, sizes, sizes.at(entry.key), steps);
-      return true;
-    });
+    AddCheck({&entry, &itself},
+             [this, &entry, own = params_.size() - 1](const Sizes& sizes, int64_t& steps) {
+               Sizes earlier = sizes;
+               for (size_t k = own; k < params_.size(); ++k) earlier.erase(params_[k].name);
+               ChooseParamValue(entry, earlier, sizes.at(entry.key), steps);
+               return true;
+             });
   }
 
   // A list such as [BLOCK, 2 * BLOCK] has other values wherever BLOCK has.

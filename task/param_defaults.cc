@@ -26,6 +26,11 @@ bool SameListedValue(const std::string& a, const std::string& b) {
   }
 }
 
+bool SameEntries(const Yaml& a, const Yaml& b) {
+  return a.kind == b.kind && a.key == b.key && a.text == b.text &&
+         std::equal(a.items.begin(), a.items.end(), b.items.begin(), b.items.end(), SameEntries);
+}
+
 class DefaultWriter {
  public:
   // `param` was read from `text`.
@@ -148,7 +153,8 @@ class DefaultWriter {
 
 std::string WithDefaults(const proto::Kernel& kernel) {
   std::string text = NormalizeSource(kernel.source());
-  const Yaml original = Section(ReadKernelHeader(text), "params");
+  const Yaml header = ReadKernelHeader(text);
+  const Yaml& original = Section(header, "params");
   std::vector<std::string> names;
   for (const Yaml& param : original.AsMap()) names.push_back(param.key);
   for (const auto& given : kernel.params()) {
@@ -166,6 +172,14 @@ std::string WithDefaults(const proto::Kernel& kernel) {
     if (!SameListedValue(FirstListed(current()), value)) {
       FailAt(param.key_line, "cannot rewrite the default of '{}'", name);
     }
+  }
+  const Yaml rewritten = ReadKernelHeader(text);
+  for (const Yaml& entry : header.items) {
+    if (entry.key == "params" || SameEntries(entry, Section(rewritten, entry.key))) continue;
+    FailAt(entry.key_line,
+           "cannot rewrite the defaults, as '{}' would change with them; give it "
+           "no alias of a param's list",
+           entry.key);
   }
   return text;
 }

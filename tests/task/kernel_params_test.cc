@@ -112,6 +112,19 @@ launch: {kernel: k, grid: cdiv(n, X), block: [X, Y], shared: 16 * TILE * Y + PAD
   EXPECT_FALSE(space.allows({64}));
 }
 
+TEST_F(KernelParamsTest, ListCannotUseALaterParamAtAnyPoint) {
+  const KernelParams space = Read("params: {A: [0, 1], B: [1, C for i in range(A)], C: 1}").value();
+  EXPECT_TRUE(space.allows({0, 1, 1}));
+  EXPECT_FALSE(space.allows({1, 1, 1}));
+}
+
+TEST_F(KernelParamsTest, NewDefaultsAreRefusedIfAnAliasWouldCarryThemIntoALaunch) {
+  const std::string header =
+      "params: {A: &a [1, 4]}\nlaunch: {kernel: k, grid: *a, block: 1, args: y}";
+  EXPECT_THAT(SourceWithDefaults(With(header, {{"A", 4}})).status().ToString(),
+              HasSubstr("kernel.cu:4: cannot rewrite the defaults, as 'launch' would change"));
+}
+
 TEST_F(KernelParamsTest, MistakeIsGivenEvenBehindAnIllegalDefault) {
   EXPECT_EQ(Read("params: {A: [0, 1]}\nrequire: [A > 0, n / A > 0]").status(), absl::OkStatus());
   EXPECT_THAT(Read("params: {A: [0, 1]}\nrequire: [A > 0, AA < 9]").status().ToString(),
