@@ -8,6 +8,7 @@
 #include "archive/fitness.h"
 #include "emitters/mutations.h"
 #include "emitters/schedule.h"
+#include "generator/named_cuts.h"
 #include "knowledge/designs.h"
 #include "knowledge/workload.h"
 

@@ -11,6 +11,8 @@ namespace {
 constexpr std::string_view kCudaLibrary =
 #include "generator/device/library.cuh.inc"
 #include "generator/device/tiles.cuh.inc"
+// This order matters, as a section comes after those that it needs.
+#include "generator/device/attention.cuh.inc"
     ;
 
 class CudaDialect : public Dialect {

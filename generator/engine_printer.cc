@@ -14,47 +14,56 @@ std::string PtxTypeOf(TermFormat format) {
 
 }  // namespace
 
+// PTX names an instruction's types and shape, and lists its registers one by one.
+void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine engine,
+                            TermFormat format, int64_t columns, bool rows_in_registers) {
+  const std::string type = PtxTypeOf(format);
+  const int depth = 2 * TermsInPart(format);
+  if (engine == Engine::kMma) {
+    out.Line("const auto " + name + " = [](float* d, const unsigned* a, const unsigned* b) {");
+    out.Line(
+        fmt::format(R"(  asm("mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 ")", depth, type));
+    out.Line(R"(      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};")");
+    out.Line(R"(      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]))");
+    out.Line(R"(      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));)");
+    return out.Line("};");
+  }
+  const int64_t sums = columns / 2;
+  const auto in_eights = [&](const char* before, const char* each, const char* after) {
+    for (int64_t first = 0; first < sums; first += 8) {
+      std::string line;
+      for (int64_t i = first; i < first + 8; ++i)
+        line += fmt::format(fmt::runtime(each), i) + (i + 1 < sums ? ", " : "");
+      if (*after == '\0' && line.ends_with(' ')) line.pop_back();
+      out.Line(before + line + after);
+    }
+  };
+  out.Line(fmt::format("const auto {} = [](float* d, {} a, long long b, int keep) {{", name,
+                       rows_in_registers ? "const unsigned*" : "long long"));
+  out.Line(fmt::format(R"(  asm volatile("{{ .reg .pred keep; setp.ne.b32 keep, %{}, 0; ")", sums));
+  out.Line(fmt::format(R"(      "wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {{")",
+                       columns, depth, type));
+  in_eights("      \"", "%{}", "\"");
+  const std::string rows = rows_in_registers ? fmt::format("{{%{}, %{}, %{}, %{}}}", sums + 2,
+                                                           sums + 3, sums + 4, sums + 5)
+                                             : fmt::format("%{}", sums + 2);
+  // The last say that a 16-bit operand in shared memory is not transposed.
+  const char* layouts = depth == 8 ? "" : rows_in_registers ? ", 0" : ", 0, 0";
+  out.Line(fmt::format(R"(      "}}, {}, %{}, keep, 1, 1{}; }}" :)", rows, sums + 1, layouts));
+  in_eights("      ", R"("+f"(d[{}]))", "");
+  out.Line(fmt::format(
+      R"(      : "r"(keep), "l"(b), {} : "memory");)",
+      rows_in_registers ? R"("r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))" : R"("l"(a))"));
+  out.Line("};");
+}
+
 void EnginePrinter::DeclareSums() {
   out_.Line(fmt::format("float tile_sums[{}] = {{0}};", out_.Constant("SUMS", sums())));
   if (plan_.engine == Engine::kFma) return;
   if (plan_.flushes) out_.Line("float tile_fresh[SUMS] = {0};  // The sums of one turn.");
   out_.dialect().Use(plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma");
-  PrintInstruction();
-}
-
-// PTX names an instruction's types and shape, and lists its registers one by one.
-void EnginePrinter::PrintInstruction() {
-  const std::string type = PtxTypeOf(plan_.format);
-  const int depth = type == "tf32" ? 8 : 16;
-  if (plan_.engine == Engine::kMma) {
-    out_.Line("const auto tile_instruction = [](float* d, const unsigned* a, const unsigned* b) {");
-    out_.Line(
-        fmt::format(R"(  asm("mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 ")", depth, type));
-    out_.Line(R"(      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};")");
-    out_.Line(R"(      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]))");
-    out_.Line(R"(      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));)");
-    return out_.Line("};");
-  }
-  const auto in_eights = [&](const char* before, const char* each, const char* after) {
-    for (int64_t first = 0; first < sums(); first += 8) {
-      std::string line;
-      for (int64_t i = first; i < first + 8; ++i)
-        line += fmt::format(fmt::runtime(each), i) + (i + 1 < sums() ? ", " : "");
-      if (*after == '\0' && line.ends_with(' ')) line.pop_back();
-      out_.Line(before + line + after);
-    }
-  };
-  out_.Line("const auto tile_instruction = [](float* d, long long a, long long b, int keep) {");
-  out_.Line(fmt::format(R"(  asm volatile("{{ .reg .pred keep; setp.ne.b32 keep, %{}, 0; ")",
-                        sums() + 2));
-  out_.Line(fmt::format(R"(      "wgmma.mma_async.sync.aligned.m64n{0}k{1}.f32.{2}.{2} {{")",
-                        plan_.operands[1].tile, depth, type));
-  in_eights("      \"", "%{}", "\"");
-  out_.Line(fmt::format(R"(      "}}, %{}, %{}, keep, 1, 1{}; }}" :)", sums(), sums() + 1,
-                        depth == 8 ? "" : ", 0, 0"));
-  in_eights("      ", R"("+f"(d[{}]))", "");
-  out_.Line(R"(      : "l"(a), "l"(b), "r"(keep) : "memory");)");
-  out_.Line("};");
+  PrintTensorInstruction(out_, "tile_instruction", plan_.engine, plan_.format,
+                         plan_.operands[1].tile, /*rows_in_registers=*/false);
 }
 
 // Of 16 x 16 threads, each has every 16th row and column, so a warp's reads meet in no bank.
@@ -88,34 +97,22 @@ void EnginePrinter::PrintFma(const std::string& rows, const std::string& columns
 void EnginePrinter::Start(const std::string& rows, const std::string& columns) {
   if (plan_.engine == Engine::kFma) return PrintFma(rows, columns);
   out_.Line(fmt::format("{}<ROWS, COLUMNS, {}, {}>({}, {}, {}, tile_instruction);",
-                        plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma", plan_.planes(),
-                        plan_.flushes, plan_.flushes ? "tile_fresh" : "tile_sums", rows, columns));
+                        plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma",
+                        PlanesOf(plan_.format), plan_.flushes,
+                        plan_.flushes ? "tile_fresh" : "tile_sums", rows, columns));
 }
 
 void EnginePrinter::Finish() {
-  if (plan_.engine == Engine::kWgmma)
-    out_.Line(fmt::format("tile_wgmma_wait({});", plan_.flushes ? "tile_fresh" : "tile_sums"));
+  if (plan_.engine == Engine::kWgmma) {
+    out_.Line(fmt::format("tile_wgmma_wait<{:d}>({});", plan_.overlaps,
+                          plan_.flushes ? "tile_fresh" : "tile_sums"));
+  }
   if (plan_.flushes)
     PrintUnrolled(out_, "i", "SUMS", [&] { out_.Line("tile_sums[i] += tile_fresh[i];"); });
 }
 
-void EnginePrinter::Spill() {
-  // A tensor core leaves a thread two adjacent columns in two rows of each 16 x 8 piece.
-  std::string row = "16 * (i / (COLUMNS / 16)) + thread / 16";
-  std::string column = "16 * (i % (COLUMNS / 16)) + thread % 16";
-  if (plan_.engine == Engine::kMma) {
-    row = "thread / 64 * 32 + i / (SUMS / 2) * 16 + i % 4 / 2 * 8 + thread % 32 / 4";
-    column = "thread / 32 % 2 * (COLUMNS / 2) + i % (SUMS / 2) / 4 * 8 + thread % 4 * 2 + i % 2";
-  } else if (plan_.engine == Engine::kWgmma) {
-    row = "thread / 32 * 16 + i % 4 / 2 * 8 + thread % 32 / 4";
-    column = "i / 4 * 8 + thread % 4 * 2 + i % 2";
-  }
-  PrintUnrolled(out_, "i", "SUMS", [&] {
-    out_.Line("const int row = " + row + ";");
-    out_.Line("const int column = " + column + ";");
-    out_.Line(plan_.along == 1 ? "tile_memory[row * STRIDE + column] = tile_sums[i];"
-                               : "tile_memory[column * STRIDE + row] = tile_sums[i];");
-  });
+void EnginePrinter::Drain() {
+  if (plan_.overlaps) out_.Line("tile_wgmma_wait<0>(tile_sums);");
 }
 
 }  // namespace landrace

@@ -1,4 +1,4 @@
-// Prints how a block multiplies two tiles, and where its sums are. The text may use `thread`,
+// Prints how a block multiplies two tiles. The text may use `thread`,
 // THREADS, ROWS and COLUMNS.
 #pragma once
 
@@ -9,6 +9,10 @@
 
 namespace landrace {
 
+// Declares a lambda for one step of the tensor cores. With wgmma it makes this many columns.
+void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine engine,
+                            TermFormat format, int64_t columns, bool rows_in_registers);
+
 class EnginePrinter {
  public:
   EnginePrinter(KernelWriter& out, const ProductPlan& plan) : out_(out), plan_(plan) {}
@@ -17,11 +21,10 @@ class EnginePrinter {
   // The arguments point to the tiles. Their work may go on in the background until Finish.
   void Start(const std::string& rows, const std::string& columns);
   void Finish();
-  // Writes the sums to `tile_memory`, in lines of the plan's SumStride.
-  void Spill();
+  // After the last turn.
+  void Drain();
 
  private:
-  void PrintInstruction();
   void PrintFma(const std::string& rows, const std::string& columns);
   int64_t sums() const { return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads; }
 

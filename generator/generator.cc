@@ -5,10 +5,10 @@
 //                  scalar program (program.h)
 //   storage.h      gives what is stored its memory
 //   cut_cache.h    runs those three, and keeps what they gave
-//   map_plan.h, fold_plan.h, product_plan.h
+//   map_plan.h, fold_plan.h, product_plan.h, attention_plan.h
 //                  deal a stage's elements out to threads; access.h plans their loads, and passes.h
 //                  the order of reductions
-//   map_printer.h, fold_printer.h, product_printer.h
+//   map_printer.h, fold_printer.h, product_printer.h, attention_printer.h
 //                  write the plan down, in either dialect.h, and decide nothing
 #include "generator/generator.h"
 
@@ -20,12 +20,14 @@
 #include <utility>
 #include <variant>
 
+#include "generator/attention_printer.h"
 #include "generator/cut_cache.h"
 #include "generator/fold_printer.h"
 #include "generator/map_printer.h"
 #include "generator/product_printer.h"
 #include "generator/task_generator.h"
 #include "task/batching.h"
+#include "task/mistake.h"
 
 namespace landrace {
 namespace {
@@ -34,6 +36,8 @@ Machine DescribeMachine(const proto::Device& device) {
   return {.cuda = device.target() == proto::TARGET_CUDA,
           .cpu = device.is_cpu(),
           .tiles = !device.is_cpu() && device.max_threads_per_block() >= 256,
+          .attends = device.target() == proto::TARGET_CUDA && device.compute_capability() >= 80,
+          .tile_shared = device.max_shared_per_block(),
           .compute_capability = device.compute_capability(),
           .sm_count = std::max(1, device.sm_count()),
           .max_threads = std::max(1, device.max_threads_per_block()),
@@ -41,9 +45,12 @@ Machine DescribeMachine(const proto::Device& device) {
           .max_cluster = std::max(1, device.max_cluster_size())};
 }
 
-using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan>;
+using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan, AttentionPlan>;
 
 absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
+  if (const std::optional<ValueId> loop = FindAttentionLoop(stage)) {
+    return PlanAttention(stage, *loop, genes);
+  }
   if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
     return PlanProduct(stage, *loop, genes);
   }
@@ -106,6 +113,9 @@ class FileAssembler {
   }
 
   std::vector<PrintedKernel> Print(const Stage& stage, const StagePlan& plan) {
+    if (const auto* attention = std::get_if<AttentionPlan>(&plan)) {
+      return PrintAttention(*attention, KernelName("attend", stage), storage_, *dialect_);
+    }
     if (const auto* product = std::get_if<ProductPlan>(&plan)) {
       return PrintProduct(*product, KernelName("product", stage), storage_, *dialect_);
     }
@@ -210,7 +220,7 @@ TaskGenerator::~TaskGenerator() = default;
 
 absl::StatusOr<Generated> TaskGenerator::Generate(const Genome& genome,
                                                   std::vector<Gene>* genes_read,
-                                                  const ScheduleFilter& wanted) {
+                                                  const ScheduleFilter& wanted) try {
   LR_RETURN_IF_ERROR(prepared_->status);
   const CutTask& cut = prepared_->cuts->CutFor(genome);
   GeneReader reader(genome);
@@ -224,6 +234,8 @@ absl::StatusOr<Generated> TaskGenerator::Generate(const Genome& genome,
   for (const Gene& gene : genes) generated.genome[gene.name] = gene.values[gene.chosen];
   generated.genes = std::move(genes);
   return generated;
+} catch (const front::Mistake& mistake) {
+  return absl::FailedPreconditionError(std::string("index_too_large: ") + mistake.what());
 }
 
 std::vector<Gene> TaskGenerator::GenesOf(const Genome& genome) {

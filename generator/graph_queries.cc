@@ -87,6 +87,11 @@ std::vector<Index> ApplyView(const std::vector<Index>& expressions, const std::v
   return applied;
 }
 
+bool Mentions(const std::vector<Index>& indices, int variable) {
+  return std::any_of(indices.begin(), indices.end(),
+                     [&](const Index& index) { return index.Variables().contains(variable); });
+}
+
 std::vector<std::string> NodeLabels(const Graph& graph) {
   std::vector<std::string> labels(graph.size());
   std::set<std::string> taken = {"program"};  // It owns the genes of the whole program.

@@ -27,6 +27,8 @@ bool IsExpansion(const Graph& graph, NodeId id);
 // Where a view reads its source. `at` holds its own index, then one for each gather operand.
 std::vector<Index> ApplyView(const std::vector<Index>& expressions, const std::vector<Index>& at);
 
+bool Mentions(const std::vector<Index>& indices, int variable);
+
 // A name for each node, unique in the graph: the task's own where there is one.
 std::vector<std::string> NodeLabels(const Graph& graph);
 

@@ -18,6 +18,12 @@ Combiner CombinerOf(const Node& node) {
   return Combiner::kSum;
 }
 
+bool VariesAlong(const Node& node, int axis) {
+  const auto* view = node.as<View>();
+  return view == nullptr || !view->gather_extents.empty() || Mentions(view->index, axis) ||
+         Mentions(view->mask, axis);
+}
+
 }  // namespace
 
 ValueId Lowering::Lower(NodeId id, const Indices& index, const Indices& mask) {
@@ -115,10 +121,36 @@ ValueId Lowering::LowerTerm(NodeId id, const Indices& index, const Indices& mask
                             {first, Lower(node.operands[1], index, mask)});
 }
 
+// A tile is computed whole, and a mask such as a triangle's would tie its rows to its columns. So a
+// factor is masked only if it would otherwise be read out of range.
+ValueId Lowering::LowerTiledTerm(NodeId id, const Indices& index, const Indices& mask) {
+  std::vector<ValueId> factors;
+  for (NodeId operand : task_->graph[id].operands) {
+    const Node& factor = task_->graph[operand];
+    Indices at = index;
+    bool inside = true;
+    for (int axis = 0; axis < std::ssize(at); ++axis) {
+      if (!VariesAlong(factor, axis)) at[axis] = 0;
+      inside = inside && at[axis].min() >= 0 && at[axis].max() < factor.type.shape[axis];
+    }
+    factors.push_back(Lower(operand, at, inside ? Indices() : mask));
+  }
+  return program_.Operation(Op::kMul, program_[factors[0]].type, factors);
+}
+
+ValueId Lowering::LowerAttendedTerm(NodeId id, const Indices& index, const Indices& mask) {
+  const Attention& attention = boundaries_->attended.at(id);
+  scoring_.insert(attention.product);
+  const ValueId score = Lower(attention.scores, ApplyView(attention.index, index), mask);
+  const ValueId value = Lower(task_->graph[id].operands[1 - attention.side], index, mask);
+  return program_.Operation(Op::kMul, program_[value].type, {score, value});
+}
+
 ValueId Lowering::LowerLoop(NodeId id, const Indices& index, const Indices& mask) {
   const Node& node = task_->graph[id];
   // A loop is fused only where that does not repeat it.
-  if (frame_.rows * frame_.columns > node.type.elements() / enclosing_trips_) {
+  if (frame_.rows * frame_.columns > node.type.elements() / enclosing_trips_ &&
+      !scoring_.contains(id)) {
     return Refuse(id, index, mask);
   }
   const Shape shape = FoldedShape(task_->graph, id);
@@ -137,12 +169,15 @@ ValueId Lowering::LowerLoop(NodeId id, const Indices& index, const Indices& mask
   const Indices along = AxisVariables(shape, place->second);
   loop.index = Flatten(along, shape);  // What an arg-reduction answers with.
   enclosing_trips_ *= loop.trips();
-  // A tile is computed whole, and a mask such as a triangle's would tie its rows to its columns.
-  bool unmasked = loop.tiled;
-  for (size_t axis = 0; axis < index.size(); ++axis)
-    unmasked = unmasked && index[axis].min() >= 0 && index[axis].max() < node.type.shape[axis];
-  loop.operands = {
-      LowerTerm(id, OperandIndex(task_->graph, id, index, along), unmasked ? Indices() : mask)};
+  const Indices term = OperandIndex(task_->graph, id, index, along);
+  if (const auto attention = boundaries_->attended.find(id);
+      attention != boundaries_->attended.end()) {
+    loop.weights =
+        attention->second.zero_if_empty ? Value::Weights::kSoftmaxOrZero : Value::Weights::kSoftmax;
+    loop.operands = {LowerAttendedTerm(id, term, mask)};
+  } else {
+    loop.operands = {loop.tiled ? LowerTiledTerm(id, term, mask) : LowerTerm(id, term, mask)};
+  }
   enclosing_trips_ /= loop.trips();
   return program_.Add(std::move(loop));
 }

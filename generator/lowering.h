@@ -11,6 +11,15 @@
 
 namespace landrace {
 
+// A product that has a softmax for a factor.
+struct Attention {
+  int side = 0;              // Which factor.
+  NodeId scores = 0;         // What the softmax is of.
+  std::vector<Index> index;  // Into the scores, by the axes of the factor.
+  NodeId product = 0;        // The one that the scores come from.
+  bool zero_if_empty = false;
+};
+
 // Where the graph is cut, and how each reduction is run.
 struct Boundaries {
   std::set<NodeId> stored;   // Computed once, and loaded by later stages.
@@ -18,6 +27,7 @@ struct Boundaries {
   std::set<NodeId> growing;  // With the run-time dim. They share no stage with other nodes.
   // The serial products that suit tiles, each with the type whose precision its factors must keep.
   std::map<NodeId, DType> tiled;
+  std::map<NodeId, Attention> attended;  // Of those, the ones that take their softmax along.
 };
 
 // The space that a stage runs over. A Map stage has one row.
@@ -56,6 +66,8 @@ class Lowering {
   ValueId LowerLoop(NodeId id, const Indices& index, const Indices& mask);
   ValueId LowerAlongRow(NodeId id, const Indices& index, const Indices& mask);
   ValueId LowerTerm(NodeId id, const Indices& index, const Indices& mask);
+  ValueId LowerTiledTerm(NodeId id, const Indices& index, const Indices& mask);
+  ValueId LowerAttendedTerm(NodeId id, const Indices& index, const Indices& mask);
 
   const Task* task_;
   const Boundaries* boundaries_;
@@ -68,6 +80,7 @@ class Lowering {
   std::map<NodeId, int> first_loop_variable_;
   int next_loop_variable_ = kFirstLoopVariable;
   int64_t enclosing_trips_ = 1;
+  std::set<NodeId> scoring_;  // Products that an Attend stage computes once for many results.
 };
 
 }  // namespace landrace

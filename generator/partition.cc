@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "generator/attention_plan.h"
 #include "generator/graph_queries.h"
 #include "generator/product_axes.h"
 #include "generator/product_cuts.h"
@@ -35,15 +36,18 @@ class Partitioner {
         graph_(task.graph),
         machine_(machine),
         labels_(NodeLabels(graph_)),
-        genes_(genes) {
+        genes_(genes),
+        uses_(TraceUses(graph_)) {
     for (NodeId id = 0; id < std::ssize(graph_); ++id) {
       if (scale.GrowthOf(id) > 0) boundaries_.growing.insert(id);
     }
-    TraceUses();
   }
 
   std::vector<Stage> Run(bool plain) {
-    if (!plain && machine_.tiles && boundaries_.growing.empty()) ChooseProducts();
+    if (!plain && machine_.tiles && boundaries_.growing.empty()) {
+      products_ = CutAroundProducts(task_, uses_, machine_, genes_, boundaries_);
+      chosen_cuts_ = products_.stored;
+    }
     ChooseSerialReductions();
     if (plain) StoreEveryOperator();
     Settle();
@@ -58,70 +62,18 @@ class Partitioner {
   }
 
  private:
-  void TraceUses() {
-    reuse_.assign(graph_.size(), 1);
-    spreads_.assign(graph_.size(), false);
-    broadcast_.assign(graph_.size(), false);
-    for (NodeId id = static_cast<NodeId>(graph_.size()) - 1; id >= 0; --id) {
-      const Node& node = graph_[id];
-      for (NodeId operand : node.operands) {
-        if (spreads_[id] || IsExpansion(graph_, id) || FoldedExtent(graph_, id) > 1) {
-          spreads_[operand] = true;
-        }
-        if (IsExpansion(graph_, id) || (broadcast_[id] && FoldedAxes(node).empty())) {
-          broadcast_[operand] = true;
-        }
-      }
-      if (!node.as<View>()) continue;
-      const NodeId source = node.operands[0];
-      const double growth = static_cast<double>(node.type.elements()) /
-                            static_cast<double>(graph_[source].type.elements());
-      reuse_[source] = std::max(reuse_[source], reuse_[id] * growth);
-    }
-  }
-
-  // A tiled product has a stage to itself, with what is pointwise after it.
-  void ChooseProducts() {
-    std::set<NodeId> products;
-    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
-      if (AxesForTiles(graph_, id)) products.insert(id);
-    }
-    if (products.empty() ||
-        genes_.Word("program.products", {"loops", "tiles"}, "tiles", Trait::kMemory) == "loops") {
-      return;
-    }
-    for (NodeId id : products) {
-      boundaries_.serial.insert(id);
-      boundaries_.tiled[id] = PrecisionOfFactors(task_, id);
-      const Epilogue epilogue = FindEpilogue(graph_, id, products, boundaries_.stored);
-      if (!spreads_[epilogue.end] && !epilogue.meets_product) continue;
-      const bool optional = FoldedExtent(graph_, id) <= kLongestSerialReduction &&
-                            decided_.insert(epilogue.end).second;
-      if (!optional || ChoosesCut(epilogue.end, "store")) {
-        Cut(epilogue.end);
-      } else {
-        fused_products_.insert(id);
-      }
-    }
-  }
-
-  // A stage that reduces has no tiles, and a view may mix a product's rows with its columns.
-  bool SpoilsTiles(const Stage& stage, ValueId loop) const {
-    return stage.frame.folds || FindProductAxes(stage, loop).batch.size() >
-                                    FindProductAxes(graph_, stage.program[loop].node).batch.size();
-  }
-
   // Views can bring one product into a stage several times, as the halves of a gated unit do.
   void SeparateProducts() {
     const size_t cuts = chosen_cuts_.size();
     for (const Stage& stage : stages_) {
+      if (FindAttentionLoop(stage)) continue;
       const std::vector<ValueId> loops = TiledLoops(stage);
       for (ValueId loop : loops) {
         const NodeId id = stage.program[loop].node;
         const bool dense =
             stage.frame.rows * stage.frame.columns >= graph_[id].type.elements() / kGainOfTiles;
         if (loops.size() > 1 ||
-            (dense && !fused_products_.contains(id) && SpoilsTiles(stage, loop))) {
+            (dense && !products_.fused.contains(id) && SpoilsTiles(graph_, stage, loop))) {
           Cut(id);
         }
       }
@@ -146,14 +98,15 @@ class Partitioner {
       const Node& node = graph_[id];
       const int64_t extent = FoldedExtent(graph_, id);
       if (extent == 1 || extent > kLongestSerialReduction || node.as<Scan>()) continue;
-      if (boundaries_.tiled.contains(id)) continue;
+      if (boundaries_.serial.contains(id)) continue;
       const NodeId operand = node.operands[0];
       const bool window = node.as<Reduce>() && extent <= kLargestWindow &&
                           graph_[operand].as<View>() && !IsReshape(graph_, operand);
       const bool product = node.as<Contract>() && node.type.elements() >= kManyResults;
-      if (!window && !node.as<Contract>() && (extent > kLargestWindow || spreads_[id])) continue;
+      if (!window && !node.as<Contract>() && (extent > kLargestWindow || uses_[id].spreads))
+        continue;
       // The statistics of a permuted tensor return to its rows, which only lanes can fuse.
-      const bool statistic = broadcast_[id] && IsRearrangement(graph_, operand);
+      const bool statistic = uses_[id].broadcast && IsRearrangement(graph_, operand);
       const bool serial = !statistic && (window || product || extent <= 4);
       if (genes_.Word(labels_[id] + ".reduce", {"thread", "lanes"}, serial ? "thread" : "lanes",
                       Trait::kCoordination) == "thread") {
@@ -226,7 +179,7 @@ class Partitioner {
     int64_t longest = 0;
     for (NodeId id = 0; id < std::ssize(graph_); ++id) {
       const auto row = bytes_by_length.find(FoldedExtent(graph_, id));
-      if (row == bytes_by_length.end() || !graph_[id].as<Reduce>() || !broadcast_[id] ||
+      if (row == bytes_by_length.end() || !graph_[id].as<Reduce>() || !uses_[id].broadcast ||
           boundaries_.stored.contains(id)) {
         continue;
       }
@@ -270,14 +223,15 @@ class Partitioner {
 
   // The preferred side of a boundary at this node, if one there could pay.
   std::optional<std::string> BoundaryAt(NodeId id) const {
-    if (boundaries_.stored.contains(id) || !spreads_[id] || !IsOperator(id)) return std::nullopt;
-    if (decided_.contains(id) || boundaries_.tiled.contains(id)) return std::nullopt;
+    if (boundaries_.stored.contains(id) || !uses_[id].spreads || !IsOperator(id))
+      return std::nullopt;
+    if (products_.decided.contains(id) || boundaries_.tiled.contains(id)) return std::nullopt;
     if (FoldedExtent(graph_, id) > 1) return "fuse";
-    if (reuse_[id] <= 1 || graph_[id].type.elements() == 1) return std::nullopt;
+    if (uses_[id].reuse <= 1 || graph_[id].type.elements() == 1) return std::nullopt;
     const Arithmetic arithmetic = ArithmeticBelow(id);
     if (!arithmetic.pointwise || (!arithmetic.loads && !arithmetic.costly)) return std::nullopt;
     // A launch costs less than repeating costly work over a large tensor.
-    const bool repeated = reuse_[id] >= 4 && graph_[id].type.elements() >= 65536;
+    const bool repeated = uses_[id].reuse >= 4 && graph_[id].type.elements() >= 65536;
     return arithmetic.costly && repeated ? "store" : "fuse";
   }
 
@@ -312,7 +266,8 @@ class Partitioner {
     StageAttempt attempt = BuildStage(task_, boundaries_, targets);
     if (!attempt.fits || !attempt.unfusable.empty()) return std::nullopt;
     const std::vector<ValueId> loops = TiledLoops(attempt.stage);
-    if (loops.size() > 1 || (loops.size() == 1 && SpoilsTiles(attempt.stage, loops[0])))
+    if (loops.size() > 1 || (loops.size() == 1 && (SpoilsTiles(graph_, attempt.stage, loops[0]) ||
+                                                   !FindTiledProduct(attempt.stage))))
       return std::nullopt;
     return std::move(attempt.stage);
   }
@@ -337,14 +292,10 @@ class Partitioner {
   const Machine& machine_;
   std::vector<std::string> labels_;
   GeneReader& genes_;
-  std::vector<double> reuse_;  // How often the views of a node read each of its elements.
-  std::vector<bool> spreads_;  // Whether a node feeds, however far on, a broadcast or a reduction.
-  std::vector<bool> broadcast_;  // Whether it feeds a broadcast with no reduction between.
+  std::vector<NodeUses> uses_;
   Boundaries boundaries_;
   std::set<NodeId> chosen_cuts_;
-  // A `boundary` gene has left these in the stage of their users, whatever becomes of their tiles.
-  std::set<NodeId> fused_products_;
-  std::set<NodeId> decided_;     // Their `boundary` gene has been read.
+  ProductCuts products_;
   std::set<NodeId> statistics_;  // They may share a stage with each other, but not with their rows.
   std::vector<Stage> stages_;
 };

@@ -4,14 +4,10 @@
 #include <utility>
 
 #include "generator/graph_queries.h"
+#include "generator/schedule.h"
 
 namespace landrace {
 namespace {
-
-bool Mentions(const std::vector<Index>& indices, int variable) {
-  return std::any_of(indices.begin(), indices.end(),
-                     [&](const Index& index) { return index.Variables().contains(variable); });
-}
 
 void CollectDivisors(const Index& index, std::set<int64_t>& divisors) {
   for (const Index::Term& term : index.terms()) {
@@ -24,8 +20,13 @@ void CollectDivisors(const Index& index, std::set<int64_t>& divisors) {
 class AxisFinder {
  public:
   // `operands` are the indices and masks that each of the two is read with.
-  AxisFinder(AxisGroup results, AxisGroup terms, std::array<std::vector<Index>, 2> operands)
+  AxisFinder(AxisGroup results, AxisGroup terms, std::array<std::vector<Index>, 2> operands,
+             const AxisGroup& windows = {})
       : results_(std::move(results)), operands_(std::move(operands)) {
+    for (size_t i = 0; i < windows.variables.size(); ++i) {
+      results_.Add(windows.variables[i], windows.extents[i]);
+      counters_[windows.variables[i]] = Index::Variable(windows.variables[i], windows.extents[i]);
+    }
     axes_.terms = std::move(terms);
     for (const AxisGroup* group : {&results_, &axes_.terms}) {
       for (size_t i = 0; i < group->variables.size(); ++i) {
@@ -41,10 +42,17 @@ class AxisFinder {
     }
     for (size_t i = 0; i < results_.variables.size(); ++i)
       Classify(results_.variables[i], results_.extents[i]);
+    for (int side = 0; side < 2; ++side) GatherWindow(side);
     return std::move(axes_);
   }
 
  private:
+  // Padding decides which taps meet which outputs. Either may be counted from before its start.
+  struct Shifts {
+    int64_t output = 0;
+    int64_t tap = 0;
+  };
+
   void Apply(const std::map<int, Index>& change) {
     for (std::vector<Index>* indices :
          {&operands_[0], &operands_[1], &axes_.result_exists, &axes_.term_exists}) {
@@ -73,32 +81,74 @@ class AxisFinder {
         tap == axes_.terms.variables.size() || stride > axes_.terms.extents[tap]) {
       return;
     }
-    for (int64_t shift = 0; shift < stride; ++shift) {
-      const int64_t outputs = results_.extents[output];
-      const int64_t taps = axes_.terms.extents[tap];
-      const int q = results_.variables[output];
-      const int j = axes_.terms.variables[tap];
-      const Index phase = Index::Variable(next_variable_, stride);
-      const std::map<int, Index> change = {
-          {q, Index::Variable(q, CeilDiv(outputs + shift, stride)) * stride + phase - shift},
-          {j, Index::Variable(j, CeilDiv(taps, stride)) * stride + phase}};
-      if (Replace(condition, change) != 0) continue;
-      Apply(change);
-      results_.extents[output] = CeilDiv(outputs + shift, stride);
-      axes_.terms.extents[tap] = CeilDiv(taps, stride);
-      results_.Add(next_variable_++, stride);
-      axes_.result_exists.push_back(change.at(q));
-      axes_.result_exists.push_back(outputs - 1 - change.at(q));
-      axes_.term_exists.push_back(taps - 1 - change.at(j));
-      return;
+    const int64_t outputs = results_.extents[output];
+    const int64_t taps = axes_.terms.extents[tap];
+    const int q = results_.variables[output];
+    const int j = axes_.terms.variables[tap];
+    const Index phase = Index::Variable(next_variable_, stride);
+    const auto change_for = [&](Shifts shifts) {
+      return std::map<int, Index>{
+          {q, Index::Variable(q, CeilDiv(outputs + shifts.output, stride)) * stride + phase -
+                  shifts.output},
+          {j,
+           Index::Variable(j, CeilDiv(taps + shifts.tap, stride)) * stride + phase - shifts.tap}};
+    };
+    const auto work = [&](Shifts shifts) {
+      return CeilDiv(outputs + shifts.output, stride) * CeilDiv(taps + shifts.tap, stride);
+    };
+    std::optional<Shifts> best;
+    const auto consider = [&](Shifts shifts) {
+      if (Replace(condition, change_for(shifts)) == 0 && (!best || work(shifts) < work(*best)))
+        best = shifts;
+    };
+    // Shifted taps would read past the input's end for an output that does not exist.
+    for (int64_t shift = 0; shift < stride && outputs % stride == 0; ++shift) consider({0, shift});
+    for (int64_t shift = 0; shift < stride; ++shift) consider({shift, 0});
+    if (!best) return;
+
+    const std::map<int, Index> change = change_for(*best);
+    Apply(change);
+    results_.extents[output] = CeilDiv(outputs + best->output, stride);
+    axes_.terms.extents[tap] = CeilDiv(taps + best->tap, stride);
+    if (counters_.contains(q)) {
+      counters_[next_variable_] = (counters_[q] + best->output) % stride;
+      counters_[q] = (counters_[q] + best->output) / stride;
     }
+    results_.Add(next_variable_++, stride);
+    axes_.phased = true;
+    axes_.result_exists.insert(axes_.result_exists.end(),
+                               {change.at(q), outputs - 1 - change.at(q)});
+    axes_.term_exists.insert(axes_.term_exists.end(), {change.at(j), taps - 1 - change.at(j)});
   }
 
   void Classify(int variable, int64_t extent) {
     const bool first = Mentions(operands_[0], variable);
     const bool second = Mentions(operands_[1], variable);
     if (first != second) return axes_.sides[second ? 1 : 0].Add(variable, extent);
+    axes_.straddles |= extent > 1 && counters_.contains(variable);
     if (!SplitIntoGroups(variable, extent)) axes_.batch.Add(variable, extent);
+  }
+
+  void GatherWindow(int side) {
+    AxisGroup kept;
+    AxisGroup window;
+    std::vector<Index> places;
+    const AxisGroup& all = axes_.sides[side];
+    for (size_t i = 0; i < all.variables.size(); ++i) {
+      const auto counter = counters_.find(all.variables[i]);
+      (counter == counters_.end() ? kept : window).Add(all.variables[i], all.extents[i]);
+      if (counter != counters_.end()) places.push_back(counter->second);
+    }
+    if (places.empty()) return;
+    const int64_t rows = NextPowerOfTwo(window.size());
+    axes_.windows[side] = {rows, Flatten(places, window.extents)};
+    const Index row = Index::Variable(next_variable_, rows);
+    std::map<int, Index> change;
+    window.Place(row, change);
+    Apply(change);
+    axes_.result_exists.push_back(window.size() - 1 - row);
+    kept.Add(next_variable_++, rows);
+    axes_.sides[side] = std::move(kept);
   }
 
   // An operand may vary only with a quotient of the axis, as a grouped convolution's input does.
@@ -127,6 +177,7 @@ class AxisFinder {
 
   AxisGroup results_;
   std::array<std::vector<Index>, 2> operands_;
+  std::map<int, Index> counters_;  // Each variable of a window, by the counters of the loops.
   ProductAxes axes_;
   int next_variable_ = kFirstLoopVariable / 2;
 };
@@ -144,9 +195,43 @@ void AxisGroup::Place(const Index& position, std::map<int, Index>& replacements)
   for (size_t i = 0; i < variables.size(); ++i) replacements[variables[i]] = index[i];
 }
 
+int64_t AxisGroup::StrideOf(const Index& address) const {
+  return variables.empty() ? 0 : std::abs(Stream{address}.Stride(variables.back()));
+}
+
+std::vector<Index> PlacedConditions(const std::vector<Index>& conditions,
+                                    const std::map<int, Index>& placed) {
+  std::vector<Index> kept;
+  for (const Index& condition : conditions) {
+    const VariableSet variables = condition.Variables();
+    if (std::all_of(variables.begin(), variables.end(),
+                    [&](int variable) { return placed.contains(variable); })) {
+      kept.push_back(Replace(condition, placed));
+    }
+  }
+  return kept;
+}
+
 bool ProductAxes::SuitTiles() const {
   const auto [narrow, wide] = std::minmax({sides[0].size(), sides[1].size()});
-  return narrow >= 3 && wide >= 32 && terms.size() >= 8;
+  return narrow >= 3 && wide >= 32 && terms.size() >= 8 && !straddles &&
+         std::max(windows[0].rows, windows[1].rows) <= kLargestTileWindow;
+}
+
+double ProductAxes::products() const {
+  double count = 1;
+  for (const AxisGroup* group : {&batch, sides.data(), &sides[1], &terms})
+    count *= static_cast<double>(group->size());
+  return count;
+}
+
+AxisGroup ProductAxes::Kept(int side) const {
+  AxisGroup kept = sides[side];
+  if (windows[side].rows > 1) {
+    kept.variables.pop_back();
+    kept.extents.pop_back();
+  }
+  return kept;
 }
 
 ProductAxes FindProductAxes(const Graph& graph, NodeId id) {
@@ -183,7 +268,14 @@ ProductAxes FindProductAxes(const Stage& stage, ValueId loop) {
       operands[side].insert(operands[side].end(), program[id].mask.begin(), program[id].mask.end());
     }
   }
-  return AxisFinder(results, terms, std::move(operands)).Run();
+  std::map<int, int64_t> counters;
+  for (ValueId id : program.Reachable(stage.roots()))
+    counters.insert(program[id].loops.begin(), program[id].loops.end());
+  AxisGroup windows;
+  for (const auto& [variable, extent] : counters) {
+    if (program[loop].variables.contains(variable)) windows.Add(variable, extent);
+  }
+  return AxisFinder(results, terms, std::move(operands), windows).Run();
 }
 
 std::optional<ProductAxes> AxesForTiles(const Graph& graph, NodeId id) {
@@ -193,10 +285,34 @@ std::optional<ProductAxes> AxesForTiles(const Graph& graph, NodeId id) {
   return axes;
 }
 
+DType PrecisionOfFactors(const Task& task, NodeId product) {
+  const auto all_outputs = [&](const auto& holds) {
+    return std::all_of(task.outputs.begin(), task.outputs.end(),
+                       [&](const TaskOutput& output) { return holds(output.type.dtype); });
+  };
+  if (all_outputs([](DType type) { return type == DType::kBF16; })) return DType::kBF16;
+  const bool coarse = task.graph[product].as<Contract>()->allow_tf32 ||
+                      all_outputs([](DType type) { return IsHalfWidth(type); });
+  return coarse ? DType::kF16 : DType::kF32;
+}
+
 std::vector<ValueId> TiledLoops(const Stage& stage) {
   std::vector<ValueId> loops = stage.program.Reachable(stage.roots());
   std::erase_if(loops, [&](ValueId id) { return !stage.program[id].tiled; });
   return loops;
+}
+
+std::optional<ValueId> FindTiledProduct(const Stage& stage) {
+  const std::vector<ValueId> loops = TiledLoops(stage);
+  if (loops.size() != 1 || stage.frame.folds) return std::nullopt;
+  const Value& loop = stage.program[loops[0]];
+  // A tile's loads are held apart from their use, with no room for those of a further loop.
+  for (ValueId id : stage.program.Reachable(loop.operands)) {
+    if (stage.program[id].kind == Value::Kind::kLoop) return std::nullopt;
+  }
+  // A view of the product, such as its diagonal, may have other axes than the product.
+  if (!FindProductAxes(stage, loops[0]).SuitTiles()) return std::nullopt;
+  return loops[0];
 }
 
 }  // namespace landrace

@@ -20,6 +20,21 @@ struct AxisGroup {
   int64_t size() const { return ElementCount(extents); }
   // Adds what each variable is at this position.
   void Place(const Index& position, std::map<int, Index>& replacements) const;
+  // How far an address moves with the fastest variable; 0 if there is none.
+  int64_t StrideOf(const Index& address) const;
+};
+
+// The conditions that are about placed variables alone, with those in their places.
+std::vector<Index> PlacedConditions(const std::vector<Index>& conditions,
+                                    const std::map<int, Index>& placed);
+
+// The most rows of a tile that the terms of one result of a later reduction may take.
+constexpr int64_t kLargestTileWindow = 128;
+
+// On one side, the results that a later reduction combines. They are the side's last variable.
+struct TileWindow {
+  int64_t rows = 1;  // A power of two; the last may not exist.
+  Index place;       // Which of them the reduction reads, by its own counters.
 };
 
 struct ProductAxes {
@@ -27,22 +42,33 @@ struct ProductAxes {
   std::array<AxisGroup, 2> sides;  // Only the operand of this number does.
   AxisGroup terms;
   std::map<int, Index> replacements;  // The former variables, in the groups' own.
-  // Dividing a strided axis into phases may add results and terms that do not exist.
+  std::array<TileWindow, 2> windows;
+  bool phased = false;     // A strided axis is divided into phases.
+  bool straddles = false;  // A later reduction runs along the batch, and so across tiles.
+  // Phases and windows may add results and terms that do not exist.
   std::vector<Index> result_exists;
   std::vector<Index> term_exists;
 
+  // The multiplications, with those of what does not exist.
+  double products() const;
+  // A side without its window.
+  AxisGroup Kept(int side) const;
   // Whether both operands are used often enough.
   bool SuitTiles() const;
 };
 
 // Of a Contract node.
 ProductAxes FindProductAxes(const Graph& graph, NodeId id);
-// Of a loop in a Map stage.
+// Of a loop in a Map stage. The counters of the loops around it are windows.
 ProductAxes FindProductAxes(const Stage& stage, ValueId loop);
 
 // Those of a node that is a product in f32, if they suit tiles.
 std::optional<ProductAxes> AxesForTiles(const Graph& graph, NodeId id);
+// f32; or f16, where the 11 bits of TF32 will do; or bf16, where no output has more.
+DType PrecisionOfFactors(const Task& task, NodeId product);
 // The loops of such products in a stage.
 std::vector<ValueId> TiledLoops(const Stage& stage);
+// The loop of the stage's one product, if its axes suit tiles.
+std::optional<ValueId> FindTiledProduct(const Stage& stage);
 
 }  // namespace landrace

@@ -3,10 +3,21 @@
 #include <algorithm>
 #include <vector>
 
+#include "generator/attention_match.h"
+#include "generator/attention_plan.h"
 #include "generator/graph_queries.h"
+#include "generator/product_axes.h"
 
 namespace landrace {
+namespace {
 
+// The pointwise operators that follow a node, up to the last through which all its uses pass.
+struct Epilogue {
+  NodeId end = 0;
+  bool meets_product = false;  // Another follows, which cannot share its stage.
+};
+
+// `products` are all that are tiled.
 Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>& products,
                       const std::set<NodeId>& stored) {
   std::vector<int> users(graph.size());
@@ -40,15 +51,185 @@ Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>
   return epilogue;
 }
 
-DType PrecisionOfFactors(const Task& task, NodeId product) {
-  const auto all_outputs = [&](const auto& holds) {
-    return std::all_of(task.outputs.begin(), task.outputs.end(),
-                       [&](const TaskOutput& output) { return holds(output.type.dtype); });
-  };
-  if (all_outputs([](DType type) { return type == DType::kBF16; })) return DType::kBF16;
-  const bool coarse = task.graph[product].as<Contract>()->allow_tf32 ||
-                      all_outputs([](DType type) { return IsHalfWidth(type); });
-  return coarse ? DType::kF16 : DType::kF32;
+class ProductCutter {
+ public:
+  ProductCutter(const Task& task, const std::vector<NodeUses>& uses, const Machine& machine,
+                GeneReader& genes, Boundaries& boundaries)
+      : task_(task),
+        graph_(task.graph),
+        uses_(uses),
+        machine_(machine),
+        genes_(genes),
+        boundaries_(boundaries) {}
+
+  ProductCuts Run() {
+    for (NodeId id = 0; id < std::ssize(graph_); ++id) {
+      if (AxesForTiles(graph_, id)) products_.insert(id);
+    }
+    if (products_.empty() ||
+        genes_.Word("program.products", {"loops", "tiles"}, "tiles", Trait::kMemory) == "loops") {
+      return {};
+    }
+    labels_ = NodeLabels(graph_);
+    std::map<NodeId, Attention> attentions;
+    std::set<NodeId> others = products_;
+    for (NodeId id : products_) {
+      boundaries_.serial.insert(id);
+      boundaries_.tiled[id] = PrecisionOfFactors(task_, id);
+      if (const std::optional<Attention> attention = FindAttention(task_, uses_, id, machine_)) {
+        attentions[id] = *attention;
+        others.erase(id);
+        others.erase(attention->product);
+      }
+    }
+    // Attention comes last, as it needs the products before it to be cut.
+    for (NodeId id : others) CutAround(id);
+    for (const auto& [id, attention] : attentions) {
+      if (Attend(id, attention)) continue;
+      CutAround(attention.product);
+      CutAround(id);
+    }
+    return std::move(cuts_);
+  }
+
+ private:
+  void Store(NodeId id) {
+    boundaries_.stored.insert(id);
+    cuts_.stored.insert(id);
+  }
+
+  // An operand's tiles have no room for a loop, and would repeat it.
+  void StoreReductionsIn(const std::vector<NodeId>& operands) {
+    std::set<NodeId> pending(operands.begin(), operands.end());
+    while (!pending.empty()) {
+      const NodeId id = pending.extract(*pending.rbegin()).value();
+      if (boundaries_.stored.contains(id) || products_.contains(id)) continue;
+      if (FoldedExtent(graph_, id) == 1) {
+        pending.insert(graph_[id].operands.begin(), graph_[id].operands.end());
+      } else {
+        boundaries_.stored.insert(id);
+      }
+    }
+  }
+
+  bool IsOutput(NodeId id) const {
+    return std::any_of(task_.outputs.begin(), task_.outputs.end(),
+                       [&](const TaskOutput& output) { return output.node == id; });
+  }
+
+  bool HasOneUse(NodeId id) const { return uses_[id].users.size() == 1 && !IsOutput(id); }
+
+  NodeId LastRearrangement(NodeId id) const {
+    while (HasOneUse(id) &&
+           (IsReshape(graph_, uses_[id].users[0]) || IsRearrangement(graph_, uses_[id].users[0]))) {
+      id = uses_[id].users[0];
+    }
+    return id;
+  }
+
+  // The reduction that is a value's only use, directly or through views.
+  std::optional<NodeId> SoleReduction(NodeId id) const {
+    while (HasOneUse(id)) {
+      id = uses_[id].users[0];
+      if (graph_[id].as<Reduce>()) return id;
+      if (!graph_[id].as<View>() && !graph_[id].as<Map>()) break;
+    }
+    return std::nullopt;
+  }
+
+  // Whether tiles can hold all terms of each result of a reduction.
+  bool FitsTiles(NodeId reduction) const {
+    const int64_t most = machine_.tile_shared >= 144 << 10  ? kLargestTileWindow
+                         : machine_.tile_shared >= 32 << 10 ? 32
+                                                            : 0;
+    if (FoldedExtent(graph_, reduction) > most * most) return false;
+    Boundaries trial = boundaries_;
+    trial.serial.insert(reduction);
+    const Stage stage = BuildStage(task_, trial, {reduction}).stage;
+    const std::optional<ValueId> loop = FindTiledProduct(stage);
+    if (!loop || SpoilsTiles(graph_, stage, *loop)) return false;
+    const ProductAxes axes = FindProductAxes(stage, *loop);
+    // A window may keep a transposed convolution from its phases, or fill little of its rows.
+    const double waste =
+        axes.products() / FindProductAxes(graph_, stage.program[*loop].node).products();
+    return std::max(axes.windows[0].rows, axes.windows[1].rows) <= most && waste <= 2.5;
+  }
+
+  // Whether it became an Attend stage.
+  bool Attend(NodeId id, const Attention& attention) {
+    StoreReductionsIn(graph_[attention.product].operands);
+    StoreReductionsIn({graph_[id].operands[1 - attention.side]});
+    std::set<NodeId> products = products_;
+    products.erase(attention.product);
+    Boundaries trial = boundaries_;
+    trial.attended[id] = attention;
+    const auto can_end = [&](NodeId end) {
+      const Stage stage = BuildStage(task_, trial, {end}).stage;
+      const std::optional<ValueId> loop = FindAttentionLoop(stage);
+      return loop && CanAttend(stage, *loop, machine_);
+    };
+    NodeId end = FindEpilogue(graph_, id, products, boundaries_.stored).end;
+    if (const NodeId last = LastRearrangement(end); IsOutput(last) && can_end(last)) end = last;
+    if (!can_end(end) || genes_.Word(labels_[id] + ".attention", {"stored", "online"}, "online",
+                                     Trait::kAlgorithm) == "stored") {
+      return false;
+    }
+    boundaries_ = std::move(trial);
+    for (NodeId each = attention.product; each < end; ++each) cuts_.decided.insert(each);
+    Store(end);
+    return true;
+  }
+
+  void CutAround(NodeId product) {
+    constexpr int64_t kLongestFusedProduct = 4096;
+    StoreReductionsIn(graph_[product].operands);
+    Epilogue epilogue = FindEpilogue(graph_, product, products_, boundaries_.stored);
+    bool pooled = false;
+    while (true) {
+      const std::optional<NodeId> reduction = SoleReduction(epilogue.end);
+      if (!reduction || !FitsTiles(*reduction) ||
+          genes_.Word(labels_[*reduction] + ".in_tiles", {"no", "yes"}, "yes", Trait::kAlgorithm) ==
+              "no") {
+        break;
+      }
+      pooled = true;
+      boundaries_.serial.insert(*reduction);
+      // A cut on the way would part the reduction from the tiles.
+      for (NodeId id = product; id < *reduction; ++id) cuts_.decided.insert(id);
+      epilogue = FindEpilogue(graph_, *reduction, products_, boundaries_.stored);
+    }
+    if (!uses_[epilogue.end].spreads && !epilogue.meets_product) return;
+    const bool optional = !pooled && FoldedExtent(graph_, product) <= kLongestFusedProduct &&
+                          cuts_.decided.insert(epilogue.end).second;
+    if (optional && genes_.Word(labels_[epilogue.end] + ".boundary", {"store", "fuse"}, "store",
+                                Trait::kAlgorithm) == "fuse") {
+      cuts_.fused.insert(product);
+    } else {
+      Store(epilogue.end);
+    }
+  }
+
+  const Task& task_;
+  const Graph& graph_;
+  const std::vector<NodeUses>& uses_;
+  const Machine& machine_;
+  GeneReader& genes_;
+  Boundaries& boundaries_;
+  std::vector<std::string> labels_;
+  std::set<NodeId> products_;
+  ProductCuts cuts_;
+};
+
+}  // namespace
+
+ProductCuts CutAroundProducts(const Task& task, const std::vector<NodeUses>& uses,
+                              const Machine& machine, GeneReader& genes, Boundaries& boundaries) {
+  return ProductCutter(task, uses, machine, genes, boundaries).Run();
+}
+
+bool SpoilsTiles(const Graph& graph, const Stage& stage, ValueId loop) {
+  return stage.frame.folds || FindProductAxes(stage, loop).batch.size() >
+                                  FindProductAxes(graph, stage.program[loop].node).batch.size();
 }
 
 }  // namespace landrace

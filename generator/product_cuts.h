@@ -1,23 +1,28 @@
-// What the partition needs to know about a tiled product.
+// Where the partition cuts around tiled products. Each has a stage to itself, with what is
+// pointwise before and after it, and with the short reductions whose terms lie within one tile.
 #pragma once
 
 #include <set>
+#include <vector>
 
-#include "task/task.h"
+#include "generator/schedule.h"
+#include "generator/uses.h"
 
 namespace landrace {
 
-// The pointwise operators that follow a product, up to the last through which all its uses pass.
-struct Epilogue {
-  NodeId end = 0;
-  bool meets_product = false;  // Another follows, which cannot share its stage.
+struct ProductCuts {
+  std::set<NodeId> stored;
+  std::set<NodeId> decided;  // No `boundary` gene is left to read for these.
+  // A gene has left these products in the stage of their users, whatever becomes of their tiles.
+  std::set<NodeId> fused;
 };
 
-// `products` are all that are tiled.
-Epilogue FindEpilogue(const Graph& graph, NodeId product, const std::set<NodeId>& products,
-                      const std::set<NodeId>& stored);
+// Also enters the products, the reductions that join them and the cuts in `boundaries`.
+ProductCuts CutAroundProducts(const Task& task, const std::vector<NodeUses>& uses,
+                              const Machine& machine, GeneReader& genes, Boundaries& boundaries);
 
-// f32; or f16, where the 11 bits of TF32 will do; or bf16, where no output has more.
-DType PrecisionOfFactors(const Task& task, NodeId product);
+// A stage that reduces across threads has no tiles, and a view may mix a product's rows with its
+// columns.
+bool SpoilsTiles(const Graph& graph, const Stage& stage, ValueId loop);
 
 }  // namespace landrace

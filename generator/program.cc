@@ -58,8 +58,9 @@ ValueId Program::Add(Value value) {
   }
   for (const auto& loop : value.loops) variables.erase(loop.first);
   if (value.kind == Value::Kind::kFold) variables = row_variables_;
+  if (value.kind == Value::Kind::kScan) variables.clear();
   if (value.kind == Value::Kind::kScan || value.kind == Value::Kind::kProduct) {
-    variables = {kRowVariable, kColumnVariable, kElementVariable};
+    variables.insert({kRowVariable, kColumnVariable, kElementVariable});
   }
   value.variables = std::move(variables);
   values_.push_back(std::move(value));

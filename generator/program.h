@@ -22,6 +22,8 @@ enum VariableId : int {
   kElementVariable,   // The element within a thread's vector.
   kBandVariable,      // Which group of lines a thread of a two-dimensional Map has.
   kLineVariable,      // The line within that group.
+  kRunVariable = 6,   // A run of a product's terms at one place in a window. access.h has 5.
+  kPartVariable,      // Which 16 bytes of that run.
   kSizeVariable = 8,  // The run-time dim.
   kFirstAxisVariable = 16,       // The axes of a Map stage, before threads are laid out.
   kFirstLoopVariable = 1024,     // The counters of loops within a thread.
@@ -40,8 +42,12 @@ struct Value {
     kLoop,         // `combiner` over `loops`, within one thread.
     kFold,         // `combiner` over the row.
     kScan,         // `combiner` up to this column. A second operand is the fold that starts it.
-    kProduct,      // What a tiled loop becomes, once its block has computed it.
+    kProduct,      // What a tiled loop becomes: word `index` of its block's sums.
   };
+
+  // A tiled loop's first factor may be scores, whose softmax over the loop takes their place. If
+  // all are -inf that is NaN, or else 0.
+  enum class Weights { kPlain, kSoftmax, kSoftmaxOrZero };
 
   Kind kind = Kind::kConstant;
   DType type = DType::kF32;  // Never f16 or bf16.
@@ -56,11 +62,15 @@ struct Value {
   int64_t extent = 0;
   std::vector<std::pair<int, int64_t>> loops;  // Each variable with its extent, outermost first.
   bool tiled = false;  // The loop of `node`, a product in tiles; `rounding` is as in Boundaries.
+  Weights weights = Weights::kPlain;
 
   std::string name;       // The task's name for it, if any.
   VariableSet variables;  // All that it varies with, through data variables too. Set by Add.
 
   int64_t trips() const;  // Of all `loops` together.
+  bool is_constant(double number) const {
+    return kind == Kind::kConstant && ScalarAs<double>(constant) == number;
+  }
   bool is(Op operation) const { return kind == Kind::kOperation && op == operation; }
 };
 

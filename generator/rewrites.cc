@@ -1,30 +1,20 @@
 #include "generator/rewrites.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <set>
 
+#include "generator/attention_match.h"
+#include "generator/early_sums.h"
+#include "generator/graph_edits.h"
 #include "generator/graph_queries.h"
 #include "generator/product_axes.h"
-#include "task/graph_builder.h"
-#include "task/mistake.h"
 #include "task/scalar_ops.h"
 
 namespace landrace {
 namespace {
 
 using front::GraphBuilder;
-
-// Adds what replaces a node, whose operands are those of the new graph.
-using Rule = std::function<NodeId(GraphBuilder&, const Node&)>;
-
-NodeId AddReshape(GraphBuilder& graph, NodeId source, const Shape& shape) {
-  const TensorType& type = graph[source].type;
-  return graph.Add({View{.index = Unflatten(Flatten(AxisVariables(shape), shape), type.shape)},
-                    {type.dtype, shape},
-                    {source}});
-}
 
 Scalar NeutralOf(Combiner combiner, DType dtype) {
   if (combiner == Combiner::kMin) return scalar::Highest(dtype);
@@ -34,7 +24,7 @@ Scalar NeutralOf(Combiner combiner, DType dtype) {
 
 // A scan that is then moved along its own axis, as an exclusive one is, equals the scan of the
 // moved terms. Only that form has the shape of what follows, and so fuses with it.
-Rule ShiftBeforeScan(const Graph& graph, NodeId id) {
+GraphRule ShiftBeforeScan(const Graph& graph, NodeId id) {
   const auto* view = graph[id].as<View>();
   if (view == nullptr || !view->gather_extents.empty()) return nullptr;
   const Node& source = graph[graph[id].operands[0]];
@@ -71,7 +61,7 @@ bool FollowsItsLike(const Graph& graph, NodeId id) {
 
 // Down the columns of a matrix of odd width, each line starts at another alignment. A few lines
 // joined end to end all start alike, and a second, small reduction takes them apart again.
-Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
+GraphRule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
   constexpr int64_t kFewestLines = 64;  // That stay, which bounds the extra traffic.
   constexpr int64_t kLargeTensor = int64_t{1} << 24;
   const auto* reduce = graph[id].as<Reduce>();
@@ -112,7 +102,7 @@ Rule JoinOddLines(const Graph& graph, NodeId id, GeneReader& genes) {
 }
 
 // Split-K: a product with few tiles and many terms becomes a batch of shorter ones, and their sum.
-Rule SplitTerms(const Graph& graph, NodeId id, const Machine& machine, GeneReader& genes) {
+GraphRule SplitTerms(const Graph& graph, NodeId id, const Machine& machine, GeneReader& genes) {
   constexpr int64_t kFewestTerms = 256;
   constexpr int64_t kMostTerms = 16384;  // A longer f32 sum drifts past the tolerance.
   const std::optional<ProductAxes> axes = AxesForTiles(graph, id);
@@ -157,37 +147,28 @@ Rule SplitTerms(const Graph& graph, NodeId id, const Machine& machine, GeneReade
   };
 }
 
-Task Rebuild(const Task& task, const std::map<NodeId, Rule>& rules) {
-  GraphBuilder builder(task.inputs, false);
-  std::vector<NodeId> renumbered;
-  for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
-    Node node = task.graph[id];
-    for (NodeId& operand : node.operands) operand = renumbered[operand];
-    renumbered.push_back(rules.contains(id) ? rules.at(id)(builder, node) : builder.Add(node));
-    builder.Name(renumbered.back(), node.name);
-  }
-  Task rewritten{.dims = task.dims, .outputs = task.outputs};
-  for (TaskOutput& output : rewritten.outputs) output.node = renumbered[output.node];
-  builder.Finish(rewritten);
-  return rewritten;
-}
-
 }  // namespace
 
 std::optional<Task> RewriteGraph(const Task& task, const Machine& machine, GeneReader& genes) {
-  std::map<NodeId, Rule> rules;
-  for (NodeId id = 0; id < std::ssize(task.graph); ++id) {
-    Rule rule = ShiftBeforeScan(task.graph, id);
-    if (!rule && !machine.cpu) rule = JoinOddLines(task.graph, id, genes);
-    if (!rule && machine.tiles) rule = SplitTerms(task.graph, id, machine, genes);
+  std::optional<Task> summed = WithEarlySums(task, genes);
+  const Graph& graph = summed ? summed->graph : task.graph;
+  // A split would hide an attention, whose sums stay short without one.
+  std::set<NodeId> attending;
+  const std::vector<NodeUses> uses = TraceUses(graph);
+  for (NodeId id = 0; id < std::ssize(graph); ++id) {
+    if (const auto attention = FindAttention(summed ? *summed : task, uses, id, machine))
+      attending.insert({id, attention->product});
+  }
+  std::map<NodeId, GraphRule> rules;
+  for (NodeId id = 0; id < std::ssize(graph); ++id) {
+    GraphRule rule = ShiftBeforeScan(graph, id);
+    if (!rule && !machine.cpu) rule = JoinOddLines(graph, id, genes);
+    if (!rule && machine.tiles && !attending.contains(id))
+      rule = SplitTerms(graph, id, machine, genes);
     if (rule) rules[id] = std::move(rule);
   }
-  if (rules.empty()) return std::nullopt;
-  try {
-    return Rebuild(task, rules);
-  } catch (const front::Mistake&) {
-    return std::nullopt;  // The graph was at the limit of its size.
-  }
+  if (rules.empty()) return summed;
+  return WithRules(summed ? *summed : task, rules);
 }
 
 }  // namespace landrace

@@ -76,7 +76,9 @@ Expression ValuePrinter::Compute(ValueId id) {
       return PrintLoad(id);
     case Value::Kind::kLoop:
       return PrintLoop(value);
-    default:  // The families' printers have bound every fold, scan and product by now.
+    case Value::Kind::kProduct:
+      return fmt::format("tile_memory[{}]", Print(value.index).text);
+    default:  // The Fold family's printer has bound every fold and scan by now.
       std::vector<Expression> operands;
       operands.reserve(value.operands.size());
       for (ValueId operand : value.operands) operands.push_back(Print(operand));
@@ -142,7 +144,8 @@ std::string ValuePrinter::VariableName(int variable) {
   if (variable >= kFirstDataVariable) return PrintNamed(variable - kFirstDataVariable);
   if (variable >= kFirstLoopVariable) return fmt::format("k{}", variable - kFirstLoopVariable);
   if (variable == kSizeVariable) return out_.RunTimeSize();
-  constexpr std::array kNames = {"row", "column", "e", "band", "line", "chunk"};
+  constexpr std::array kNames = {"row",  "column", "e",        "band",
+                                 "line", "chunk",  "tile_run", "tile_part"};
   return kNames.at(variable);
 }
 

@@ -10,6 +10,7 @@
 
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
+#include "generator/named_cuts.h"
 #include "knowledge/changes.h"
 #include "knowledge/designs.h"
 #include "knowledge/outline.h"

@@ -3,13 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <set>
 
-#include "generator/generator.h"
-#include "generator/partition.h"
-#include "generator/rewrites.h"
-#include "generator/schedule.h"
-#include "task/batching.h"
+#include "generator/named_cuts.h"
 
 namespace landrace {
 namespace {
@@ -167,43 +162,13 @@ const StageOutline* Outline::StageOf(const std::string& gene) const {
   return nullptr;
 }
 
-Genome DefaultRewrites(const Task& task, const proto::Device& device) {
-  const std::set<std::string> kinds = {"join", "split_terms", "last_pass", "products"};
-  std::vector<Gene> genes;
-  if (!device.is_cpu()) Generate(task, device, {}, &genes).IgnoreError();
-  Genome genome;
-  for (const Gene& gene : genes) {
-    if (kinds.contains(GeneKind(gene.name))) genome[gene.name] = gene.values[gene.chosen];
-  }
-  return genome;
-}
-
 Outline OutlineOf(const Task& task, const Genome& genome) {
-  // The machines below offer the choices that the genome has made.
-  const auto names = [&](const std::string& kind) {
-    return std::any_of(genome.begin(), genome.end(),
-                       [&](const auto& gene) { return GeneKind(gene.first) == kind; });
-  };
-  GeneReader reader(genome);
-  std::optional<Task> changed;
-  RunTimeScale scale;
-  if (task.run_time == nullptr) {
-    const Machine machine{
-        .cpu = !names("join"), .tiles = names("split_terms"), .sm_count = 1 << 16};
-    changed = RewriteGraph(task, machine, reader);
-  } else if (absl::StatusOr<Batched> batched = AsBatched(task); batched.ok()) {
-    changed = std::move(batched->task);
-    scale = {batched->dim, batched->capacity, batched->tuned, batched->growth};
-  }
-  const Task& made = changed ? *changed : task;
-  const Machine machine{
-      .cpu = !names("last_pass"), .tiles = names("products"), .max_shared = 32 << 10};
-  std::vector<Stage> stages = CutIntoStages(made, scale, machine, /*plain=*/false, reader);
-  const Storage storage = AssignStorage(made, scale, stages);
-  Outline outline{.cuts = reader.genes()};
+  const CutTask cut = CutAsNamed(task, genome);
+  const RunTimeScale& scale = cut.storage.scale;
+  Outline outline{.cuts = cut.genes};
   double bytes = 0;
-  for (const Stage& stage : stages) {
-    bytes += outline.stages.emplace_back(OutlineStage(stage, storage)).schedule.share();
+  for (const Stage& stage : cut.stages) {
+    bytes += outline.stages.emplace_back(OutlineStage(stage, cut.storage)).schedule.share();
   }
   for (StageOutline& stage : outline.stages) {
     stage.schedule.set_share(stage.schedule.share() / std::max(bytes, 1.0));

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "generator/genome.h"
-#include "proto/device.pb.h"
 #include "proto/knowledge.pb.h"
 #include "task/task.h"
 
@@ -32,9 +31,6 @@ struct Outline {
   // Null for a gene that is one of the cuts, or the whole program's.
   const StageOutline* StageOf(const std::string& gene) const;
 };
-
-// The generator's choices for the genes that change the stages and that only a GPU offers.
-Genome DefaultRewrites(const Task& task, const proto::Device& device);
 
 // For a task with a graph, and any genome but the plain program's. Only the rewrites that the
 // genome names are made.

@@ -8,6 +8,7 @@
 
 #include "archive/content_hash.h"
 #include "generator/generator.h"
+#include "generator/named_cuts.h"
 #include "knowledge/measures.h"
 #include "knowledge/outline.h"
 #include "task/kernel_params.h"

@@ -1,6 +1,7 @@
 // Device code that generated CUDA kernels use. A kernel file gets only the sections that it needs.
 // Each section opens with its name, then the sections that it depends on. No toolkit header is
-// included, as those would triple the time to compile a candidate. tiles.cuh continues this file.
+// included, as those would triple the time to compile a candidate. The other .cuh files continue
+// it.
 
 // --- bf16:
 struct bf16 {

@@ -32,25 +32,43 @@ __device__ inline void tile_copy_wait() {
 #endif
 }
 
-// --- tile_store_f16: f16 store
-__device__ inline void tile_store_f16(float* to, const float* terms) { store<8>((f16*)to, terms); }
-
-// --- tile_store_bf16: bf16 store
-__device__ inline void tile_store_bf16(float* to, const float* terms) {
-  store<8>((bf16*)to, terms);
+// --- tile_store: f32 store
+// Rounds and writes one part. The compiler would write a part of shared memory word by word.
+template <class T>
+__device__ inline void tile_store(T* to, const float* terms) {
+  if (!__isShared(to)) return store<16 / sizeof(T)>(to, terms);
+  const unsigned shared = __cvta_generic_to_shared(to);
+  asm volatile("st.shared.v4.b32 [%0], {%1, %2, %3, %4};" ::"r"(shared),
+               "r"(pack_word(to, terms, 0)), "r"(pack_word(to, terms, 1)),
+               "r"(pack_word(to, terms, 2)), "r"(pack_word(to, terms, 3))
+               : "memory");
 }
 
-// --- tile_store_tf32: f32 store
+// --- tile_store_f16: f16 tile_store
+__device__ inline void tile_store_f16(float* to, const float* terms) {
+  tile_store((f16*)to, terms);
+}
+
+// --- tile_store_bf16: bf16 tile_store
+__device__ inline void tile_store_bf16(float* to, const float* terms) {
+  tile_store((bf16*)to, terms);
+}
+
+// --- tile_store_tf32: tile_store
 // A tensor core would cut the last 13 bits off, which biases a sum.
 __device__ inline float to_tf32(float x) {
   unsigned bits;
+#if __CUDA_ARCH__ >= 900
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+#else
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
-  return __uint_as_float(bits & 0xffffe000u);
+#endif
+  return __uint_as_float(bits);
 }
 __device__ inline void tile_store_tf32(float* to, const float* terms) {
   const float rounded[4] = {to_tf32(terms[0]), to_tf32(terms[1]), to_tf32(terms[2]),
                             to_tf32(terms[3])};
-  store<4>(to, rounded);
+  tile_store(to, rounded);
 }
 
 // --- tile_store_split_tf32: tile_store_tf32
@@ -58,7 +76,8 @@ __device__ inline void tile_store_tf32(float* to, const float* terms) {
 __device__ inline void tile_store_split_tf32(float* to, const float* terms, int plane) {
   float rests[4];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) rests[i] = terms[i] - to_tf32(terms[i]);
+  for (int i = 0; i < 4; ++i)
+    rests[i] = terms[i] - __uint_as_float(__float_as_uint(to_tf32(terms[i])) & 0xffffe000u);
   tile_store_tf32(to, terms);
   tile_store_tf32(to + plane, rests);
 }
@@ -133,31 +152,44 @@ __device__ inline long long tile_descriptor(const float* tile) {
   return (shared & 0x3ffff) >> 4 | 1ll << 16 | 64ll << 32 | 1ll << 62;
 }
 
+// Lets the tensor cores have these registers.
+template <int SUMS>
+__device__ inline void tile_wgmma_begin(float (&sums)[SUMS]) {
+#pragma unroll
+  for (int i = 0; i < SUMS; ++i) asm volatile("" : "+f"(sums[i])::"memory");
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
 // Starts to add the product of two tiles to `sums`, or with FRESH to replace them. Four warps have
-// 64 rows. With two planes, the small products come first, and that of the two rests is left out.
-template <int ROWS, int COLUMNS, int PLANES, bool FRESH, class Instruction>
-__device__ inline void tile_wgmma(float (&sums)[COLUMNS / 2], const float* rows,
-                                  const float* columns, Instruction instruction) {
+// 64 rows of each strip. With two planes, the small products come first, and that of the two rests
+// is left out.
+template <int ROWS, int COLUMNS, int PLANES, bool FRESH, int SUMS, class Instruction>
+__device__ inline void tile_wgmma(float (&sums)[SUMS], const float* rows, const float* columns,
+                                  Instruction instruction) {
+  constexpr int STRIPS = SUMS / (COLUMNS / 2);
   const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
   const long long a = tile_descriptor(rows + group * 64 * 32), b = tile_descriptor(columns);
-#pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
-  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+  tile_wgmma_begin(sums);
 #pragma unroll
   for (int term = 2 * PLANES - 2; term >= 0; --term) {
 #pragma unroll
     for (int part = 0; part < 8; part += 2) {
       const bool first = term == 2 * PLANES - 2 && part == 0;
-      instruction(sums, a + (term / 2 * ROWS * 8 + part), b + (term % 2 * COLUMNS * 8 + part),
-                  !(FRESH && first));
+#pragma unroll
+      for (int strip = 0; strip < STRIPS; ++strip) {
+        instruction(sums + strip * (COLUMNS / 2),
+                    a + ((term / 2 * ROWS + strip * (ROWS / STRIPS)) * 8 + part),
+                    b + (term % 2 * COLUMNS * 8 + part), !(FRESH && first));
+      }
     }
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-template <int SUMS>
+// The last PENDING products stay in flight.
+template <int PENDING, int SUMS>
 __device__ inline void tile_wgmma_wait(float (&sums)[SUMS]) {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (int i = 0; i < SUMS; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }

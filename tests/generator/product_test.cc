@@ -26,19 +26,28 @@ const std::vector<Case>& ProductCases() {
       {"views", "a: 'f32[45, 24]', b: 'f32[24, 80]'", "g, u = chunk(triu(a @ b), 2, -1); y = pad((g * u).T @ a, [1, 2, 0, 3]).T"},
       {"convolution", "x: 'f32[2, 16, 13, 12]', w: 'f32[24, 16, 3, 3]', c: 'f32[24]'", "y = max_pool2d(relu(conv2d(x, w, c, padding=1, allow_tf32=True)), 2)", y, Inputs::kSigned, kTf32},
       {"grouped", "x: 'bf16[3, 6, 21, 17]', w: 'bf16[20, 3, 3, 2]'", "y = conv2d(x, w, stride=[2, 1], padding=2, dilation=[1, 2], groups=2)"},
-      {"transposed", "x: 'f32[2, 8, 7, 9]', w: 'f32[8, 5, 3, 4]'", "y = conv_transpose2d(x, w, stride=[2, 3], padding=[1, 2], output_padding=1, allow_tf32=False)"}};
+      {"transposed", "x: 'f32[2, 8, 7, 9]', w: 'f32[8, 5, 3, 4]'", "y = conv_transpose2d(x, w, stride=[2, 3], padding=[1, 2], output_padding=1, allow_tf32=False)"},
+      {"pooled_phases", "x: 'f32[2, 8, 9, 7]', w: 'f32[8, 6, 3, 3]', c: 'f32[6, 1, 1]'", "y = tanh(max_pool2d(max_pool2d(conv_transpose2d(x, w, stride=2, padding=1, allow_tf32=False) + c, 2), [3, 2]))"},
+      {"least_channel", "x: 'f32[3, 4, 9, 8]', w: 'f32[4, 11, 4, 3]', c: 'f32[11]'", "y = amin(sigmoid(conv_transpose2d(x, w, c, stride=2, padding=1, output_padding=[0, 1], allow_tf32=False)), 1)"},
+      {"padded_pool", "x: 'f32[2, 5, 37]', w: 'f32[40, 5, 3]'", "y = sum(relu(max_pool1d(conv1d(x, w, allow_tf32=False), 3, padding=1)), 1)"},
+      {"nearest", "a: 'f32[70, 24]', b: 'f32[24, 19]'", "y = argmax(a @ b, -1)"}};
   // clang-format on
   return cases;
 }
 
-// The best guess, each engine's, and random genomes.
+// The best guess, each engine's and pipeline's, and random genomes.
 std::vector<Generated> ProductPrograms(const Case& example, const Task& task,
                                        const proto::Device& device, int rounds) {
   std::vector<Generated> programs = {Generate(task, device, {}).value()};
-  for (const char* engine : {"fma", "mma"}) {
+  const std::vector<Genome> changes = {{{"engine", "fma"}},
+                                       {{"engine", "mma"}},
+                                       {{"tile_rows", "128"}, {"strips", "2"}},
+                                       {{"overlap", "yes"}, {"unroll", "no"}}};
+  for (const Genome& change : changes) {
     Genome genome;
     for (const Gene& gene : programs[0].genes) {
-      if (gene.name.ends_with(".engine")) genome[gene.name] = engine;
+      const auto value = change.find(gene.name.substr(gene.name.rfind('.') + 1));
+      if (value != change.end()) genome[gene.name] = value->second;
     }
     if (!genome.empty()) programs.push_back(Generate(task, device, genome).value());
   }
@@ -122,6 +131,29 @@ TEST(ProductDefaults, ATransposedConvolutionGoesByStridePhase) {
   EXPECT_THAT(ScheduleOf("x: 'f32[8, 32, 64, 64]', w: 'f32[32, 16, 4, 4]'",
                          "y = conv_transpose2d(x, w, stride=2, padding=1)"),
               testing::AllOf(HasSubstr("x 64 "), HasSubstr("by stride phase")));
+}
+
+TEST(ProductDefaults, ShortReductionsStayInTheTile) {
+  const std::string images = "x: 'f32[8, 32, 64, 64]', w: 'f32[32, 32, 3, 3]'";
+  for (const char* compute : {"y = max_pool2d(relu(conv2d(x, w)), 2)", "y = amin(conv2d(x, w), 1)",
+                              "y = max_pool2d(conv_transpose2d(x, w, stride=2, padding=1), 2)"}) {
+    EXPECT_THAT(ScheduleOf(images, compute),
+                testing::AllOf(HasSubstr("reduced in the tile"), testing::Not(HasSubstr(";"))))
+        << compute;
+  }
+  // Overlapping windows would have results computed twice, and groups lie in different tiles.
+  for (const char* compute : {"y = max_pool2d(conv2d(x, w), 3, stride=2)",
+                              "y = amin(conv2d(x, w[:, :16], groups=2), 1)"}) {
+    EXPECT_THAT(ScheduleOf(images, compute),
+                testing::AllOf(HasSubstr("product by"), testing::Not(HasSubstr("reduced in"))))
+        << compute;
+  }
+}
+
+TEST(ProductDefaults, APoolingBeforeAProductLeavesItItsTiles) {
+  EXPECT_THAT(ScheduleOf("x: 'f32[8, 32, 64, 64]', w: 'f32[32, 32, 1, 1]'",
+                         "y = conv2d(max_pool2d(x, 2), w)"),
+              HasSubstr("product by"));
 }
 
 TEST(ProductDefaults, FewTilesOfManyTermsAreSplit) {

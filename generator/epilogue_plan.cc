@@ -1,0 +1,78 @@
+#include "generator/epilogue_plan.h"
+
+#include <algorithm>
+
+namespace landrace {
+namespace {
+
+// Where in shared memory the epilogue finds a term of its reduction.
+Index WordOfSum(const ProductAxes& axes, const ProductPlan& plan) {
+  const auto in_tile = [&](int side, int variable) {
+    const OperandPlan& operand = plan.operands[side];
+    return Index::Variable(variable, operand.extent / operand.window) % operand.windows_in_tile() *
+               operand.window +
+           axes.windows[side].place;
+  };
+  const Index along = in_tile(plan.along, kColumnVariable);
+  return in_tile(1 - plan.along, kRowVariable) * plan.SumStride() + along +
+         (plan.skews() ? along / 32 : 0);
+}
+
+}  // namespace
+
+void MeasureSides(const Stage& stage, const ProductAxes& axes, ProductPlan& plan) {
+  const Index address = Replace(stage.stores[0].address, axes.replacements);
+  std::array<int64_t, 2> strides = {};
+  for (int side = 0; side < 2; ++side) {
+    plan.operands[side].extent = axes.sides[side].size();
+    plan.operands[side].window = axes.windows[side].rows;
+    strides[side] = axes.Kept(side).StrideOf(address);
+  }
+  // Phases are adjacent, but too few to fill an access.
+  const bool across = strides[0] == 0 || (strides[1] != 0 && strides[1] <= strides[0] &&
+                                          !(axes.phased && strides[1] == 1));
+  plan.along = across ? 1 : 0;
+  const AxisGroup other = axes.Kept(1 - plan.along);
+  if (strides[1 - plan.along] == 1 && !plan.reduces() && other.extents.back() <= 4 &&
+      other.extents.back() != 3) {
+    plan.interleaved = other.extents.back();
+  }
+}
+
+void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& storage,
+                    ProductPlan& plan) {
+  const AxisGroup along = axes.Kept(plan.along);
+  const AxisGroup other = axes.Kept(1 - plan.along);
+  std::map<int, Index> placed;
+  axes.batch.Place(Index::Variable(kBandVariable, plan.batches), placed);
+  other.Place(Index::Variable(kRowVariable, other.size()), placed);
+  along.Place(Index::Variable(kColumnVariable, along.size()), placed);
+  // The epilogue's own loops keep their counters.
+  const std::map<int, Index> results(axes.replacements.begin(),
+                                     axes.replacements.lower_bound(kFirstLoopVariable));
+  const Value sum{.kind = Value::Kind::kProduct,
+                  .type = DType::kF32,
+                  .index = plan.reduces() ? WordOfSum(axes, plan) : 0};
+  const Stage whole = stage
+                          .Substituted(results, {},
+                                       [&](Program&, Value& value) {
+                                         if (value.tiled) value = sum;
+                                       })
+                          .Substituted(placed);
+  plan.exists = PlacedConditions(axes.result_exists, placed);
+
+  const DType stored = storage.tensors[stage.stores[0].tensor].type.dtype;
+  const bool scalar = axes.phased || plan.reduces();
+  for (plan.vector = scalar ? 1 : std::min(8, 16 / ByteSize(stored));; plan.vector /= 2) {
+    plan.vectors = CeilDiv(along.size(), plan.vector);
+    const Index place = Index::Variable(kColumnVariable, plan.vectors) * plan.vector +
+                        Index::Variable(kElementVariable, plan.vector);
+    plan.stage = whole.Substituted({{kColumnVariable, place}});
+    plan.valid = SimplifyMask({along.size() - 1 - place});
+    if (StoreWidth(plan.stage.stores[0].address, stored, plan.vector, 16) == plan.vector) break;
+  }
+  if (!plan.reduces()) plan.sum = plan.stage.program.Add(sum);
+  PlanPatches(plan.stage.program, plan.stage.roots(), storage, 16, nullptr, plan.patches);
+}
+
+}  // namespace landrace

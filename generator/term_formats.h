@@ -1,0 +1,43 @@
+// What multiplies a product's terms, and in which precision.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "generator/schedule.h"
+
+namespace landrace {
+
+enum class Engine { kFma, kMma, kWgmma };
+
+// How a tile holds its terms. A split term is a rounded value and the rounded rest, in two planes.
+enum class TermFormat { kF32, kTf32, kF16, kBf16, kSplitTf32, kSplitBf16 };
+
+std::string_view NameOf(Engine engine);
+std::string_view NameOf(TermFormat format);
+
+int PlanesOf(TermFormat format);
+int TermsInPart(TermFormat format);  // Of 16 bytes.
+
+// Those that the machine has, the fastest last.
+std::vector<Engine> EnginesOf(const Machine& machine);
+
+// The 16-bit type that holds a value exactly, or else f32.
+DType ExactType(const Program& program, const Storage& storage, ValueId id);
+
+// For tensor cores, and factors of these exact types. `rounding` is as in Boundaries.
+TermFormat ChooseTermFormat(DType first, DType second, DType rounding, StageGenes& genes);
+
+// A gene whose values are of a type that has a NameOf.
+template <typename Choice>
+Choice ChooseAmong(StageGenes& genes, const std::string& gene, const std::vector<Choice>& offered,
+                   Choice preferred, Trait trait) {
+  std::vector<std::string> words;
+  words.reserve(offered.size());
+  for (Choice choice : offered) words.emplace_back(NameOf(choice));
+  const std::string word = genes.Word(gene, words, std::string(NameOf(preferred)), trait);
+  return offered[std::find(words.begin(), words.end(), word) - words.begin()];
+}
+
+}  // namespace landrace
