@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from landrace.contest import COMPILED, EAGER, KERNELS
+from landrace.contest import COMPILED, EAGER, KERNELS, import_export
 from landrace.last_word import Disagreement
 from landrace.manifest import Manifest, Tensor
 from landrace.original import build_tree, load_original, settings
@@ -66,9 +66,10 @@ def device_name(device: str) -> str:
     return str(torch.cuda.get_device_name(0)) if device == "cuda" else device
 
 
-def prepare(device: str, with_compiler: bool) -> dict[str, str]:
+def prepare(device: str, with_compiler: bool, tunes_cudnn: bool) -> dict[str, str]:
     """Pays the one-off costs of the process that measures."""
     _configure_compiler()
+    torch.backends.cudnn.benchmark = tunes_cudnn
     if with_compiler:
         torch.compile(lambda x: x.sin().sum())(torch.ones(8, device=device))
     return {"torch": str(torch.__version__), "torch_cuda": str(torch.version.cuda)}
@@ -107,3 +108,23 @@ def measure(traced: Path, folder: Path, device: str, with_compiler: bool) -> dic
         torch._dynamo.reset()
         gc.collect()
         torch.cuda.empty_cache()
+
+
+def passes_own_check(problem: Path, traced: Path, folder: Path, device: str) -> bool:
+    """KernelBench's comparison: its own inputs and parameters, and `allclose` at 1e-4."""
+    manifest, _ = _read_traced(traced)
+    original, export = import_export(problem), import_export(folder / "exported.py")
+    with torch.device(device), settings(manifest.precision), torch.no_grad():
+        torch.manual_seed(0)
+        reference = original.Model(*original.get_init_inputs()).train(not manifest.original.eval)
+        ours = export.ModelNew(*original.get_init_inputs()).train(not manifest.original.eval)
+        ours.load_state_dict(reference.state_dict())
+        inputs = original.get_inputs()
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", export.FallbackWarning)
+            got = ours(*(x.clone() if torch.is_tensor(x) else x for x in inputs))
+        pieces = (each.flatten().split(2**26) for each in (reference(*inputs), got))
+        passes = all(torch.allclose(a, b, 1e-4, 1e-4) for a, b in zip(*pieces, strict=True))
+    del reference, ours, inputs, got
+    torch.cuda.empty_cache()
+    return passes

@@ -3,12 +3,10 @@
 beside PyTorch eager and torch.compile. Run it again to go on from the rows that it has written."""
 
 import argparse
-import csv
 import json
 import multiprocessing
 import os
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,16 +19,32 @@ sys.path.extend(str(Path(__file__).resolve().parents[2] / name) for name in ("be
 
 from problems import chosen, find_problems, trace_all
 from search import Landrace, argument_parser, device_tag, environment, write_json
+from table import DEVELOPMENT, Row, Table, speedup_of, summarise, summarise_level
 
-Row = dict[str, Any]
-COLUMNS = (
-    "problem track verdict speedup eager_ms compile_ms landrace_ms search_s total_s evaluations "
-    "stop_reason schedule"
-)
 TRACKS = {"default": [], "tf32": ["--tf32"]}
-PRODUCT = re.compile(r"= (matmul|b?mm|addmm|linear|conv\w+|scaled_dot_product_attention)\(")
+# A task is of the first class whose operators it has, and is otherwise bound by memory.
+CLASSES = {
+    "attention": re.compile(r"= scaled_dot_product_attention\("),
+    "convolution": re.compile(r"= conv\w+\("),
+    "matmul": re.compile(r"= (matmul|b?mm|addmm|linear)\("),
+}
 WARMING_PROCESSES = 6
 STEP_TIMEOUT = 120
+
+
+def class_of(task: str) -> str:
+    return next((name for name, operators in CLASSES.items() if operators.search(task)), "memory")
+
+
+def describe_kernel(best: dict[str, Any]) -> Row:
+    engines = sorted(set(re.findall(r"(?:product|attention) by (\w+)", best["schedule"])))
+    genome = best.get("genome") or {}
+    collapsed = any(gene.endswith(".sum") and genome[gene] == "early" for gene in genome)
+    return {
+        "schedule": best["schedule"],
+        "engine": "+".join(engines) or "threads",
+        "collapsed": "yes" if collapsed else "no",
+    }
 
 
 def in_child(function: str, *arguments: Any) -> Any:
@@ -61,13 +75,16 @@ class Sweep:
         self.options, self.work, self.start = options, work, time.monotonic()
         self.program = options.landrace.absolute()
         self.device = "cuda" if options.target == "cuda" else "cpu"
+        self.files: dict[str, Path] = {}
+        self.classes: dict[str, str] = {}
         self.start_measurer()
         self.environment = environment(self.program)
 
     def start_measurer(self) -> None:
         self.measurer = Children(1)
         self.card = self.measurer.start("device_name", self.device)
-        self.prepared = self.measurer.start("prepare", self.device, not self.options.skip_compile)
+        settings = not self.options.skip_compile, self.options.track == "tf32"
+        self.prepared = self.measurer.start("prepare", self.device, *settings)
 
     def log(self, text: str) -> None:
         print(f"{time.monotonic() - self.start:4.0f} s  {text}", file=sys.stderr, flush=True)
@@ -79,10 +96,12 @@ class Sweep:
         if errors := [entry["error"] for entry in entries.values() if "error" in entry]:
             raise SystemExit("\n".join(errors))
         self.log(f"traced {len(entries)} problems")
+        self.files = problems
+        self.classes = {name: class_of(entry["task"]) for name, entry in entries.items()}
         return {
             name: Path(entry["traced_file"])
             for name, entry in entries.items()
-            if self.options.problems == "all" or not PRODUCT.search(entry["task"])
+            if self.options.problems == "all" or self.classes[name] == "memory"
         }
 
     def search(self, shard: dict[str, Path], run: Path) -> dict[str, dict[str, Any]]:
@@ -97,7 +116,7 @@ class Sweep:
         self.environment["device"] = report["tasks"][0]["device"]
         return dict(zip(shard, report["tasks"], strict=True))
 
-    def measure(self, traced: Path, run: Path, task: dict[str, Any]) -> Row:
+    def measure(self, name: str, traced: Path, run: Path, task: dict[str, Any]) -> Row:
         if not task["best"]:
             return {"verdict": f"no kernel: {task['error']}"}
         folder = self.work / "exported" / traced.stem
@@ -107,11 +126,15 @@ class Sweep:
             which = ["--task", task["folder"], "--format", "torch", "--out", folder / "exported.py"]
             Landrace(self.program, folder / "log").call("export", run, *which)
             row: Row = self.measurer.start("measure", *arguments).result(STEP_TIMEOUT)
+            if self.options.problems == "all":
+                own = self.files[name], traced, folder, self.device
+                passes = self.measurer.start("passes_own_check", *own).result(STEP_TIMEOUT)
+                row["kernelbench_pass"] = "yes" if passes else "no"
         except Exception as error:
             self.measurer.stop()
             self.start_measurer()
             return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
-        return row | {"schedule": task["best"]["schedule"]}
+        return row | describe_kernel(task["best"])
 
     def run_shard(self, shard: dict[str, Path], run: Path) -> list[Row]:
         start = time.monotonic()
@@ -123,9 +146,8 @@ class Sweep:
         rows = []
         for name, task in tasks.items():
             start = time.monotonic()
-            row = {"problem": name, "track": self.options.track} | self.measure(
-                shard[name], run, task
-            )
+            row = {"problem": name, "track": self.options.track, "class": self.classes[name]}
+            row |= {"collapsed": "no"} | self.measure(name, shard[name], run, task)
             row |= {key: task[key] for key in ("evaluations", "stop_reason")}
             row["search_s"] = task["search_seconds"]
             row["total_s"] = row["search_s"] + set_up / len(shard) + time.monotonic() - start
@@ -134,49 +156,16 @@ class Sweep:
         return rows
 
 
-def summarise(rows: list[Row], expected: int) -> dict[str, Any]:
-    speedups = {row["problem"]: float(row["speedup"]) for row in rows if row.get("speedup")}
-    return {
-        "problems": expected,
-        "measured": len(speedups),
-        "failed": [row["problem"] for row in rows if row["verdict"] != "correct"],
-        "geometric_mean": statistics.geometric_mean(speedups.values()) if speedups else None,
-        "least": min(speedups.values(), default=None),
-        "below_0.97": {name: speedup for name, speedup in speedups.items() if speedup < 0.97},
-        "longest_search_s": max((float(row["search_s"]) for row in rows), default=None),
-    }
-
-
-class Table:
-    """The results on disk, with a row for each problem and track."""
-
-    def __init__(self, options: argparse.Namespace, tag: str) -> None:
-        suite = "kernelbench" if options.problems == "all" else f"kernelbench-{options.problems}"
-        self.file = options.out / f"{suite}-{tag}.csv"
-        lines = self.file.read_text().splitlines(keepends=True) if self.file.exists() else []
-        self.rows = {(row["problem"], row["track"]): row for row in csv.DictReader(lines)}
-
-    def add(self, rows: list[Row]) -> None:
-        self.rows |= {(row["problem"], row["track"]): row for row in rows}
-        self.file.parent.mkdir(parents=True, exist_ok=True)
-        with self.file.open("w") as file:
-            writer = csv.DictWriter(file, COLUMNS.split(), "", "ignore", lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(self.rows.values())
-
-    def of(self, names: Any, track: str) -> list[Row]:
-        return [self.rows[name, track] for name in names if (name, track) in self.rows]
-
-
 def sweep(options: argparse.Namespace, work: Path) -> dict[str, Any]:
-    problems = chosen(find_problems(options.kernelbench), options.only)
+    only = ",".join(sorted(DEVELOPMENT)) if options.only == "development" else options.only
+    problems = chosen(find_problems(options.kernelbench), only)
     if options.problems == "memory":
         problems = {name: file for name, file in problems.items() if name.startswith("level1/")}
     state, warmers = Sweep(options, work), Children(min(WARMING_PROCESSES, os.cpu_count() or 1))
     try:
         traced = state.trace(problems)
-        table = Table(options, device_tag(state.card.result(STEP_TIMEOUT)))
-        done = [row["problem"] for row in table.of(traced, options.track) if row["speedup"]]
+        table = Table(options.out, options.problems, device_tag(state.card.result(STEP_TIMEOUT)))
+        done = [row["problem"] for row in table.of(traced, options.track) if speedup_of(row)]
         waiting = [name for name in traced if options.again or name not in done]
         warming = [] if options.skip_compile else waiting
         warmed = [warmers.start("warm", traced[name], state.device) for name in warming]
@@ -192,6 +181,9 @@ def sweep(options: argparse.Namespace, work: Path) -> dict[str, Any]:
         warmers.stop()
         state.measurer.stop()
     summary = summarise(table.of(traced, options.track), len(traced))
+    for level in ("level1", "level2") if options.problems == "all" else ():
+        names = [name for name in traced if name.startswith(level)]
+        summary[level] = summarise_level(table.of(names, options.track))
     if waiting:
         record = {"environment": state.environment, "budget": options.budget, "summary": summary}
         write_json(record, table.file.with_name(f"{table.file.stem}-{options.track}.json"))
@@ -207,7 +199,7 @@ def main() -> int:
         default="memory",
         help="level 1's with no matmul, convolution or attention (default), or levels 1 and 2",
     )
-    parser.add_argument("--only", metavar="level1/19,level1/23")
+    parser.add_argument("--only", metavar="level1/19,level1/23", help="or `development`")
     parser.add_argument("--track", choices=list(TRACKS), default="default")
     parser.add_argument("--target", choices=["cuda", "opencl"], default="cuda")
     parser.add_argument("--shard", type=int, default=8, help="problems for each run (default 8)")
