@@ -30,11 +30,11 @@ class AttentionMatcher {
     if (axes.size() != 1) return std::nullopt;
     key_ = Index::Variable(axes[0], shape[axes[0]]);
 
-    Element weight = Resolved({factor, AxisVariables(shape)});
+    Element weight = Unrounded(Resolved({factor, AxisVariables(shape)}));
     std::optional<Element> empty;
     if (Is(weight, Op::kWhere) && IsConstant(Operand(weight, 1), 0)) {
       empty = Operand(weight, 0);
-      weight = Operand(weight, 2);
+      weight = Unrounded(Operand(weight, 2));
     }
     if (!Is(weight, Op::kDiv)) return std::nullopt;
     const Element power = Operand(weight, 0);
@@ -57,23 +57,17 @@ class AttentionMatcher {
   // Beneath the views that read everywhere.
   Element Resolved(Element element) const {
     for (;; element.node = graph_[element.node].operands[0]) {
-      const Node& node = graph_[element.node];
-      const auto* view = node.as<View>();
-      if (view != nullptr && view->mask.empty() && view->gather_extents.empty()) {
-        element.at = ApplyView(view->index, element.at);
-      } else if (!rounds_ || !Is(element, Op::kCast) || !IsFloat(node.type.dtype) ||
-                 !IsFloat(graph_[node.operands[0]].type.dtype) || !FollowsDivision(element.node)) {
-        return element;
-      }
+      const auto* view = graph_[element.node].as<View>();
+      if (view == nullptr || !view->mask.empty() || !view->gather_extents.empty()) return element;
+      element.at = ApplyView(view->index, element.at);
     }
   }
 
   // The rounding of scores is part of them, but that of the weights is left to the tensor cores.
-  bool FollowsDivision(NodeId id) const {
-    while (graph_[id].as<View>() || Is({id}, Op::kCast)) id = graph_[id].operands[0];
-    return Is({id}, Op::kWhere)
-               ? Is(Operand({id, AxisVariables(graph_[id].type.shape)}, 2), Op::kDiv)
-               : Is({id}, Op::kDiv);
+  Element Unrounded(Element weight) const {
+    while (rounds_ && Is(weight, Op::kCast) && IsFloat(graph_[weight.node].type.dtype))
+      weight = Operand(weight, 0);
+    return weight;
   }
 
   bool Is(const Element& element, Op op) const {
@@ -107,14 +101,21 @@ class AttentionMatcher {
   Index key_;
 };
 
-// The one product that a node is pointwise in.
+// The one product that a node is pointwise in. No reduction on the way may need it too, as that
+// would have it stored.
 std::optional<NodeId> SoleProductBelow(const Graph& graph, NodeId top) {
   std::optional<NodeId> found;
+  std::set<NodeId> folded;
   for (std::set<NodeId> pending = {top}; !pending.empty();) {
     const NodeId id = pending.extract(*pending.rbegin()).value();
     if (graph[id].as<Contract>() && std::exchange(found, id)) return std::nullopt;
-    if (FoldedAxes(graph[id]).empty())
-      pending.insert(graph[id].operands.begin(), graph[id].operands.end());
+    (FoldedAxes(graph[id]).empty() ? pending : folded)
+        .insert(graph[id].operands.begin(), graph[id].operands.end());
+  }
+  while (found && !folded.empty()) {
+    const NodeId id = folded.extract(*folded.rbegin()).value();
+    if (id == *found) return std::nullopt;
+    folded.insert(graph[id].operands.begin(), graph[id].operands.end());
   }
   return found;
 }

@@ -76,11 +76,20 @@ int64_t AttentionBytes(const AttentionParts& parts, TermFormat format, int64_t r
   return 4 * std::max(PlanesOf(format) * lines * kTileRowWords, sums) + kTileAlignmentBytes;
 }
 
+// The second product's loop, with what the first demands too: one format serves both.
+Value StricterLoop(const Stage& stage, ValueId loop) {
+  const Value& first = stage.program[TiledLoops(stage)[0]];
+  Value both = stage.program[loop];
+  if (first.rounding != both.rounding) both.rounding = DType::kF32;
+  both.summed_factor |= first.summed_factor;
+  return both;
+}
+
 class AttentionPlanner {
  public:
   AttentionPlanner(const Stage& stage, ValueId loop, AttentionParts parts, StageGenes& genes)
       : stage_(stage),
-        loop_(stage.program[loop]),
+        loop_(StricterLoop(stage, loop)),
         parts_(std::move(parts)),
         genes_(genes),
         machine_(genes.machine) {}
@@ -94,7 +103,7 @@ class AttentionPlanner {
     std::erase(engines, Engine::kFma);
     plan_.engine = ChooseAmong(genes_, "engine", engines, engines.back(), Trait::kAlgorithm);
     plan_.format = ChooseTermFormat(ExactType(stage_.program, genes_.storage, parts_.value),
-                                    DType::kF32, loop_.rounding, genes_);
+                                    DType::kF32, loop_, genes_);
     plan_.flushes = loop_.rounding == DType::kF32;
     MeasureSides(stage_, parts_.second, plan_);
     ChooseTiles();
@@ -233,7 +242,7 @@ class AttentionPlanner {
   }
 
   const Stage& stage_;
-  const Value& loop_;
+  const Value loop_;
   AttentionParts parts_;
   StageGenes& genes_;
   const Machine& machine_;
@@ -251,7 +260,7 @@ std::optional<ValueId> FindAttentionLoop(const Stage& stage) {
 
 bool CanAttend(const Stage& stage, ValueId loop, const Machine& machine) {
   const std::optional<AttentionParts> parts = FindAttentionParts(stage, loop);
-  const bool flushes = stage.program[loop].rounding == DType::kF32;
+  const bool flushes = StricterLoop(stage, loop).rounding == DType::kF32;
   return parts && ValueColumns(*parts) <= (flushes ? 128 : 256) &&
          AttentionBytes(*parts, TermFormat::kSplitTf32, kStripRows, 32, 1) <= machine.tile_shared;
 }

@@ -143,8 +143,9 @@ class AttentionPrinter {
 
   void ComputeDots() {
     out_.Line("float tile_scores[KEYS / 2];");
-    out_.Line(fmt::format("attend_dots<ROWS, KEYS, {}, {}>(tile_scores, {}, {}, {});",
-                          PlanesOf(plan_.format), plan_.keys.turns, Queries("0"), Keys("turn", "0"),
+    out_.Line(fmt::format("{}<ROWS, KEYS, {}, {}>(tile_scores, {}, {}, {});",
+                          wgmma() ? "attend_start_dots" : "attend_dots", PlanesOf(plan_.format),
+                          plan_.keys.turns, Queries("0"), Keys("turn", "0"),
                           wgmma() ? "tile_dot" : "tile_instruction"));
   }
 
@@ -190,8 +191,9 @@ class AttentionPrinter {
     out_.Line(fmt::format("attend_weights<{}>(tile_weights, tile_scores);", type));
     if (plan_.flushes)
       out_.Line("float tile_fresh[SUMS];  // The tensor cores would let a long sum drift.");
-    out_.Line(fmt::format("attend_values<COLUMNS, {}>({}, tile_weights, {}, tile_instruction);",
-                          plan_.flushes, sums, Values("turn", "0")));
+    out_.Line(fmt::format("{}<COLUMNS, {}>({}, tile_weights, {}, tile_instruction);",
+                          wgmma() ? "attend_start_values" : "attend_values", plan_.flushes, sums,
+                          Values("turn", "0")));
     StartKeys("(turn + STAGES)");
     if (wgmma()) out_.Line(fmt::format("tile_wgmma_wait<0>({});", sums));
     if (plan_.flushes)

@@ -1,5 +1,6 @@
 #include "generator/lowering.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "generator/graph_queries.h"
@@ -22,6 +23,13 @@ bool VariesAlong(const Node& node, int axis) {
   const auto* view = node.as<View>();
   return view == nullptr || !view->gather_extents.empty() || Mentions(view->index, axis) ||
          Mentions(view->mask, axis);
+}
+
+bool HasSummedFactor(const Graph& graph, const Node& product) {
+  return std::any_of(product.operands.begin(), product.operands.end(), [&](NodeId id) {
+    while (graph[id].as<View>()) id = graph[id].operands[0];
+    return graph[id].as<Reduce>() && CombinerOf(graph[id]) == Combiner::kSum;
+  });
 }
 
 }  // namespace
@@ -162,6 +170,7 @@ ValueId Lowering::LowerLoop(NodeId id, const Indices& index, const Indices& mask
     loop.tiled = true;
     loop.node = id;
     loop.rounding = tiled->second;
+    loop.summed_factor = HasSummedFactor(task_->graph, node);
   }
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i] > 1) loop.loops.emplace_back(place->second + i, shape[i]);

@@ -76,7 +76,7 @@ class ProductPlanner {
                                Trait::kAlgorithm);
     if (plan_.engine == Engine::kFma) return;
 
-    plan_.format = ChooseTermFormat(first, second, loop_.rounding, genes_);
+    plan_.format = ChooseTermFormat(first, second, loop_, genes_);
     // Tensor cores cut their sums short in place of rounding them, which drifts past f32's bounds.
     plan_.flushes = !may_round;
   }

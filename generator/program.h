@@ -62,6 +62,7 @@ struct Value {
   int64_t extent = 0;
   std::vector<std::pair<int, int64_t>> loops;  // Each variable with its extent, outermost first.
   bool tiled = false;  // The loop of `node`, a product in tiles; `rounding` is as in Boundaries.
+  bool summed_factor = false;  // Of a tiled loop: a factor is a sum, and may pass f16's range.
   Weights weights = Weights::kPlain;
 
   std::string name;       // The task's name for it, if any.

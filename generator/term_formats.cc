@@ -50,17 +50,18 @@ DType ExactType(const Program& program, const Storage& storage, ValueId id) {
   return DType::kF32;
 }
 
-TermFormat ChooseTermFormat(DType first, DType second, DType rounding, StageGenes& genes) {
+TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, StageGenes& genes) {
   const bool exact = first == second && IsHalfWidth(first);
-  const bool may_round = rounding != DType::kF32;
+  const bool may_round = loop.rounding != DType::kF32;
   const auto either = [&](DType type) { return first == type || second == type; };
   std::vector<TermFormat> formats;
   if (!exact) formats = {TermFormat::kSplitTf32, TermFormat::kSplitBf16};
   if (!exact && may_round) formats.push_back(TermFormat::kTf32);
   // TF32 has the precision of f16, but the range of f32.
-  const bool in_range = WritesOnlyF16(genes.storage) && !either(DType::kBF16);
+  const bool in_range =
+      WritesOnlyF16(genes.storage) && !either(DType::kBF16) && !loop.summed_factor;
   if (either(DType::kF16) && (exact || in_range)) formats.push_back(TermFormat::kF16);
-  if (either(DType::kBF16) && (exact || rounding == DType::kBF16))
+  if (either(DType::kBF16) && (exact || loop.rounding == DType::kBF16))
     formats.push_back(TermFormat::kBf16);
   return ChooseAmong(genes, "terms", formats, may_round ? formats.back() : formats.front(),
                      Trait::kAlgorithm);

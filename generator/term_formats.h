@@ -26,8 +26,8 @@ std::vector<Engine> EnginesOf(const Machine& machine);
 // The 16-bit type that holds a value exactly, or else f32.
 DType ExactType(const Program& program, const Storage& storage, ValueId id);
 
-// For tensor cores, and factors of these exact types. `rounding` is as in Boundaries.
-TermFormat ChooseTermFormat(DType first, DType second, DType rounding, StageGenes& genes);
+// For tensor cores, and factors of these exact types in that tiled loop.
+TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, StageGenes& genes);
 
 // A gene whose values are of a type that has a NameOf.
 template <typename Choice>

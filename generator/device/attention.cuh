@@ -128,8 +128,8 @@ __device__ inline void attend_values(float (&sums)[COLUMNS / 2],
 // --- attend_wgmma: tile_wgmma
 // These start their products. With two planes, the small ones come first.
 template <int ROWS, int KEYS, int PLANES, int TURNS, class Instruction>
-__device__ inline void attend_dots(float (&dots)[KEYS / 2], const float* queries, const float* keys,
-                                   Instruction instruction) {
+__device__ inline void attend_start_dots(float (&dots)[KEYS / 2], const float* queries,
+                                         const float* keys, Instruction instruction) {
   const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
   const long long a = tile_descriptor(queries + group * 64 * 32), b = tile_descriptor(keys);
   tile_wgmma_begin(dots);
@@ -146,9 +146,9 @@ __device__ inline void attend_dots(float (&dots)[KEYS / 2], const float* queries
 }
 
 template <int COLUMNS, bool FRESH, int TURNS, int PLANES, class Instruction>
-__device__ inline void attend_values(float (&sums)[COLUMNS / 2],
-                                     unsigned (&weights)[TURNS][PLANES][16], const float* values,
-                                     Instruction instruction) {
+__device__ inline void attend_start_values(float (&sums)[COLUMNS / 2],
+                                           unsigned (&weights)[TURNS][PLANES][16],
+                                           const float* values, Instruction instruction) {
   const long long b = tile_descriptor(values);
   // The weights must be in their registers before the first product starts.
 #pragma unroll

@@ -54,6 +54,20 @@ TEST_P(Attentions, CompileWithoutADevice) {
 INSTANTIATE_TEST_SUITE_P(Generator, Attentions, testing::Range<size_t>(0, AttentionCases().size()),
                          [](const auto& info) { return AttentionCases()[info.param].name; });
 
+TEST(AttentionEngines, CanShareAFile) {
+  const Task task = Case{"two", "q: 'bf16[32, 16]', k: 'bf16[32, 16]'",
+                         "a = softmax(q @ k.T, -1) @ k; y = softmax(a @ k.T, -1) @ q"}
+                        .Parse();
+  const proto::Device device = FakeCudaDevice(90);
+  const Generated generated = Generate(task, device, {{"y.engine", "mma"}}).value();
+  EXPECT_THAT(generated.summary,
+              testing::AllOf(HasSubstr("attention by wgmma"), HasSubstr("attention by mma")));
+  const absl::Status compiled = CompileForCuda(
+      ResolveKernel(AsKernel(generated, proto::TARGET_CUDA), task, device).value(), 90);
+  if (absl::IsNotFound(compiled)) GTEST_SKIP() << compiled;
+  EXPECT_TRUE(compiled.ok()) << compiled;
+}
+
 std::string AttentionSchedule(const std::string& compute,
                               const std::string& rest = "outputs: [y]") {
   const Case example{"attention", "q: 'bf16[256, 64]', k: 'bf16[256, 64]', v: 'bf16[256, 64]'",
@@ -75,11 +89,33 @@ TEST(AttentionDefaults, WhatOnlyLooksLikeOneKeepsItsScores) {
         "y = softmax(q @ k.T, -1)[:, :128] @ v[:128]", "y = (softmax(q @ k.T, -1) + 1) @ v",
         "s = q @ k.T; y = (exp(s - amax(s, -1)) / sum(exp(s), -1)) @ v",
         "s = q @ k.T; e = exp(s - amax(s, -1)); y = (e / sum(e, -1).T) @ v",
+        "s = q @ k.T; y = softmax(s - amax(s, -1), -1) @ v",
+        "s = q @ k.T; y = softmax(s - cumsum(sigmoid(s), -1), -1) @ v",
         "s = q @ k.T; y = softmax(s, -1) @ s[:, :64]"}) {
     EXPECT_THAT(AttentionSchedule(compute), Not(HasSubstr("attention"))) << compute;
   }
   EXPECT_THAT(AttentionSchedule("p = softmax(q @ k.T, -1); y = p @ v", "outputs: [y, p]"),
               Not(HasSubstr("attention")));
+}
+
+TEST(AttentionDefaults, TakeTf32OnlyIfBothProductsAllowIt) {
+  const auto schedule = [](const std::string& first, const std::string& second) {
+    const Case example{"mixed", "q: 'f32[256, 64]', k: 'f32[256, 64]', v: 'f32[256, 64]'",
+                       "y = matmul(softmax(matmul(q, k.T, allow_tf32=" + first +
+                           "), -1), v, allow_tf32=" + second + ")"};
+    return Generate(example.Parse(), FakeCudaDevice(90), {}).value().summary;
+  };
+  EXPECT_THAT(schedule("True", "True"), HasSubstr("attention by wgmma in tf32"));
+  EXPECT_THAT(schedule("False", "True"), HasSubstr("attention by wgmma in split_tf32"));
+  EXPECT_THAT(schedule("True", "False"), HasSubstr("attention by wgmma in split_tf32"));
+}
+
+TEST(AttentionDefaults, KeepTheRoundingOfScoresThatAreAQuotient) {
+  const Case example{"rounded", "q: 'bf16[256, 64]', k: 'bf16[256, 64]', v: 'bf16[256, 64]'",
+                     "y = softmax(f16(q @ k.T / 3), -1) @ v"};
+  const Generated generated = Generate(example.Parse(), FakeCudaDevice(90), {}).value();
+  EXPECT_THAT(generated.summary, HasSubstr("attention by"));
+  EXPECT_THAT(generated.source, HasSubstr("to_f16("));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "generator/early_sums.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -86,6 +87,15 @@ TEST(EarlySums, AreAGene) {
   const Task task = Case{"gene", kLinearInputs, "y = sum(linear(x, w), 1, keepdim=True)"}.Parse();
   EXPECT_TRUE(Moved(task, {{"y.sum", "early"}}));
   EXPECT_FALSE(Moved(task, {{"y.sum", "late"}}));
+}
+
+// The sum of an image passes 65,504 long before its mean does.
+TEST(EarlySums, AreNeverRoundedToF16) {
+  const Task task = Case{"wide", "x: 'f16[16, 16, 512, 512]', w: 'f16[64, 16, 3, 3]'",
+                         "y = mean(conv2d(x, w), [2, 3])"}
+                        .Parse();
+  EXPECT_THAT(Generate(task, FakeCudaDevice(90), {{"y.terms", "f16"}}).value().summary,
+              testing::HasSubstr("y: product by wgmma in tf32"));
 }
 
 TEST(EarlySums, GiveKernelsThatAgree) {
