@@ -54,7 +54,9 @@ absl::StatusOr<BestKernel> DescribeBest(const Store& store, const TaskState& sta
 void AddDisagreement(const TaskState& state, const proto::Outcome& comparison,
                      TaskSummary& summary) {
   proto::Result& result = summary.peers.emplace(comparison.result());
-  if (comparison.id() != state.Best()->id()) {
+  if (comparison.id() == 0) {
+    result.set_reason(result.reason() + " (found in the run that this one began from)");
+  } else if (comparison.id() != state.Best()->id()) {
     result.set_reason(
         fmt::format("{} (found with candidate {})", result.reason(), comparison.id()));
     result.clear_peers();  // Those times are the other's.

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "absl/strings/ascii.h"
+#include "archive/comparisons.h"
 #include "archive/content_hash.h"
 #include "archive/store.h"
 #include "cli/campaigns/campaign_file.h"
@@ -188,7 +189,7 @@ absl::Status AddHeritage(const Store& old, RunPlan& plan) {
   for (const proto::Task& task : plan.campaign.tasks) {
     const Kinship kinship(task);
     for (const proto::Device& wanted : targets) {
-      const std::string journal = HeritageJournal(index++);
+      const int heir = index++;
       const Ancestor* ancestor = NearestAncestor(ancestors, task, kinship, wanted);
       if (ancestor == nullptr) {
         Tell(fmt::format("warning: {} has no elites for {}", old.folder().string(), task.name()));
@@ -198,8 +199,11 @@ absl::Status AddHeritage(const Store& old, RunPlan& plan) {
           const proto::Heritage heritage,
           HeritageOf(old, *ancestor->state, ancestor->kinship.measured == kinship.measured));
       proto::JournalEntry& entry = *plan.heritage.emplace_back().mutable_entry();
-      entry.set_journal(journal);
+      entry.set_journal(HeritageJournal(heir));
       entry.set_content(heritage.SerializeAsString());
+      if (!task.has_module() || ancestor->kinship.outline != kinship.outline) continue;
+      LR_ASSIGN_OR_RETURN(const auto bequest, BequeathedDisagreement(old, *ancestor->state, heir));
+      if (bequest) plan.heritage.push_back(*bequest);
     }
   }
   return absl::OkStatus();

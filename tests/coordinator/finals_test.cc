@@ -104,6 +104,29 @@ TEST_F(CampaignTest, ADisagreementWithPyTorchOutlastsResumesAndLaterComparisons)
   EXPECT_EQ(go_on(1, proto::VERDICT_CORRECT), 0);
 }
 
+TEST_F(CampaignTest, ADisagreementPassesToNewRunsUntilOneHasAVerdict) {
+  Task traced = ParseTask(kNormTask, "t").value();
+  traced.module = std::make_shared<proto::Module>();
+  settings_.set_evaluations(1);
+  const auto disagrees_after = [&](proto::Verdict comparison) {
+    RunToEnd([&](const proto::Request& request) {
+      return request.purpose() == proto::PURPOSE_PEERS ? MadeUpFailure(comparison)
+                                                       : MadeUpResult(8);
+    });
+    return StandingDisagreement(*store_, task()).value().has_value();
+  };
+  CreateFrom(traced);
+  ASSERT_TRUE(disagrees_after(proto::VERDICT_WRONG));
+  for (const proto::Verdict comparison : {proto::VERDICT_UNSPECIFIED, proto::VERDICT_CORRECT}) {
+    const proto::Event bequest = BequeathedDisagreement(*store_, task(), 0).value().value();
+    store_ = Store::Create(folder_->path() / proto::Verdict_Name(comparison), settings_,
+                           {ToProto(traced)}, {}, {bequest})
+                 .value();
+    EXPECT_EQ(disagrees_after(comparison), comparison != proto::VERDICT_CORRECT);
+  }
+  EXPECT_FALSE(BequeathedDisagreement(*store_, task(), 0).value());
+}
+
 TEST(Finals, ReachASoundKernelSoonWhenHundredsShareAFault) {
   MadeUpRun run;
   for (int k = 0; k < 500; ++k) run.Evaluate(MadeUpResult(1 + 1e-3 * k));
