@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "task/device_code.h"
+#include "task/names.h"
 #include "task/param_lists.h"
 #include "task/source_text.h"
 #include "task/tokens.h"
@@ -44,6 +45,16 @@ std::string WithoutStars(std::string_view body) {
   return result;
 }
 
+// Lets a header call dims and tensors what the task file does. A kernel's own name is the code's.
+void SpellAsTheTask(Yaml& node) {
+  const size_t from = node.key == "kernel" ? std::min(node.text.find('<'), node.text.size()) : 0;
+  node.text = node.text.substr(0, from) + AsciiName(node.text.substr(from));
+  for (Yaml& item : node.items) {
+    if (node.key == "scratch") item.key = AsciiName(item.key);
+    SpellAsTheTask(item);
+  }
+}
+
 void LimitEntries(const Yaml& section, size_t most) {
   if (section.items.size() <= most) return;
   FailAt(section.key_line, "'{}' has {} entries; the limit is {}", section.key,
@@ -81,6 +92,7 @@ Yaml ReadKernelHeader(std::string_view text) {
                    {"tensor_maps"});
   LimitEntries(Section(header, "params"), kMaxParams);
   LimitEntries(Section(header, "require"), kMaxRequirements);
+  SpellAsTheTask(header);
   return header;
 }
 

@@ -133,12 +133,15 @@ class IntegerParser {
     return sized;
   }
 
-  // 2^10 and n^2 are more likely meant as powers. a % 2 ^ b % 2 is not.
+  // 2^n and n^4 are more likely meant as powers. a ^ 1 and a % 2 ^ 3 % 2 are not.
   void RefuseCaretForPower() const {
     const Token& next = tokens_.Peek();
+    const bool exponent = last_operator_ == "^" && next.kind == Token::Kind::kNumber &&
+                          !next.text.starts_with('0') && !next.Is("1") &&
+                          !tokens_.Peek(1).Is("%") && !tokens_.Peek(1).Is("&");
     const bool base = (next.Is("2") || next.Is("10")) && tokens_.Peek(1).Is("^") &&
                       last_operator_ != "%" && last_operator_ != "&";
-    if (base || (last_operator_ == "^" && (next.Is("2") || next.Is("3")))) {
+    if (base || exponent) {
       Fail("'^' is exclusive or; for a power write **, and for exclusive or write {} in hex",
            next.text);
     }

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <random>
 
+#include "tests/fake_devices.h"
 #include "tests/task/scratch_folder.h"
 #include "tests/task/small_tasks.h"
 #include "workers/device.h"
@@ -137,6 +138,25 @@ TEST(KernelFile, NameInTheCodeMayHaveAnyLetters) {
       "__global__ void scale(float* y) { y[K] = maß(); }";
   EXPECT_THAT(Resolve(KernelText(kPlainLaunch, "params: {K: 1}", code)).value().translation_unit(),
               AllOf(HasSubstr("int maßK = 3;"), HasSubstr("int maß()"), Not(HasSubstr("main()"))));
+}
+
+TEST(KernelFile, HeaderMaySpellNamesAsTheTaskFileDoes) {
+  const Task task =
+      MustParse("dims: {größe: 6}\ninputs: {α: f32[größe]}\ncompute: β = -α\noutputs: β");
+  const auto plan = [&](const char* dim, const char* input, const char* output) {
+    proto::Kernel kernel;
+    kernel.set_target(proto::TARGET_CUDA);
+    kernel.set_source(KernelText(
+        fmt::format("kernel: k<{0}>, grid: [{0} / B], block: [B], args: [{1}, {2}, {1}2, i32({0})]",
+                    dim, input, output),
+        fmt::format("params: {{B: [{0} / 2]}}\nscratch: {{{1}2: f32[{0}]}}\nzero: {2}", dim, input,
+                    output),
+        "template <int N> __global__ void k() {}"));
+    proto::LaunchPlan resolved = ResolveKernel(kernel, task, FakeHopper()).value();
+    resolved.clear_translation_unit();
+    return resolved.DebugString();
+  };
+  EXPECT_EQ(plan("größe", "α", "β"), plan("gru00f6u00dfe", "u03b1", "u03b2"));
 }
 
 TEST(KernelFile, ExtensionMayBeInCapitals) {

@@ -111,6 +111,7 @@ TEST(TaskSpellings, AmbiguousYamlAndSizesAreRefused) {
   for (const auto& [start, message] :
        TextPairs{{"dims: {n: 2^10}", "1: .*for a power write"},
                  {"dims: {m: 4, n: 3 * m^2}", "1: .*for a power write"},
+                 {"dims: {n: 64^4}", "1: .*for a power write"},
                  {"dims: {n: 1.000}", "1: 1.000 is ambiguous; write 1 or 1_000"},
                  {"dims: {n: 16,384}", "1: '384' has no value; a comma ends an entry"},
                  {"dims: {n:4}", "1: 'n:4' needs a space after its colon"},
@@ -122,7 +123,7 @@ TEST(TaskSpellings, AmbiguousYamlAndSizesAreRefused) {
     EXPECT_THAT(ReadingOf(start + "\ninputs: {x: f32[n]}\noutputs: y"),
                 ContainsRegex("^t.yaml:" + message));
   }
-  EXPECT_EQ(SmallTask("x: f32[7 % 2 ^ 4 % 2, 5 ^ 0x2]", "y = x").inputs[0].type.ToString(),
+  EXPECT_EQ(SmallTask("x: f32[4 % 2 ^ 3 % 2, 5 ^ 0x2]", "y = x").inputs[0].type.ToString(),
             "f32[1, 7]");
 }
 
