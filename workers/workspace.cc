@@ -2,15 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "task/device_fit.h"
 #include "task/task_proto.h"
 
 namespace landrace {
-
-std::string FormatBytes(int64_t bytes) {
-  const auto count = static_cast<double>(bytes);
-  return count < 1e9 ? fmt::format("{:.1f} MB", count / 1e6)
-                     : fmt::format("{:.2f} GB", count / 1e9);
-}
 
 int64_t Workspace::BytesFor(const Task& task) {
   int64_t bytes = 0;

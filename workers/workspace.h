@@ -48,6 +48,4 @@ class Workspace {
   uint8_t poison_ = kNanPoison;
 };
 
-std::string FormatBytes(int64_t bytes);  // "6.44 GB"
-
 }  // namespace landrace

@@ -91,6 +91,24 @@ class FakeSearch {
                   }};
 };
 
+TEST(PlainProgram, SaysWhatHugeIntermediatesNeedAndWhatThereIs) {
+  using testing::HasSubstr;
+  const auto refusal = [](int64_t n) {
+    const Task task =
+        ParseTask(
+            "dims: {n: 1}\ninputs: {x: 'f32[n]'}\noutputs: y\ncompute: d = x[:, None] - x; "
+            "e = sin(d); f = cos(d); y = amax(where(d > e, e, f), -1)",
+            "t", {{"n", n}})
+            .value();
+    return std::string(ProposePlainProgram(task, FakeDevice()).status().message());
+  };
+  EXPECT_EQ(refusal(10'000), "");
+  EXPECT_THAT(refusal(20'000), HasSubstr("GB for its intermediates, and fake device has 4.29 GB"));
+  EXPECT_THAT(refusal(100'000), HasSubstr("needs 40.00 GB for the intermediate 'd', f32[100000, "
+                                          "100000], and fake device has 2.15 GB"));
+  EXPECT_THAT(refusal(10'000'000), HasSubstr("needs 400000.00 GB for the intermediate 'd'"));
+}
+
 TEST(ScheduleEmitter, OpensWithTheLegalSeedsInOrder) {
   FakeSearch search;
   Portfolio portfolio = search.Over(FakeSpace(3, 3));

@@ -221,6 +221,22 @@ TEST_P(OracleTest, ATaskThatDoesNotFitSaysWhatItNeedsAndWhatThereIs) {
               testing::ContainsRegex("4000.00 GB of tensors.* has [0-9.]+ .B free"));
 }
 
+TEST_P(OracleTest, ARangeWhoseTopCannotBeCheckedIsRefusedAtItsFirstSize) {
+  // For each n, the tensors take 2 KiB and the oracle over 512 KiB.
+  const auto load = [&](int64_t oracle_bytes) {
+    return Load(TaskOf("x: 'f32[n, 256]'", "y = amax(cumsum(x[:, :, None] * x[:, None], -1), -1)",
+                       fmt::format("outputs: [y]\ndims: {{n: {{range: [1, {}], tune_at: 1}}}}",
+                                   oracle_bytes >> 19)));
+  };
+  const proto::Device& device = *TestDevice(GetParam());
+  EXPECT_EQ(load(device.max_allocation_bytes() / 16), absl::OkStatus());
+  for (const int64_t bytes : {device.memory_bytes(), device.max_allocation_bytes()}) {
+    EXPECT_THAT(MessageOf(load(bytes)),
+                testing::ContainsRegex("where its winner is checked, it needs [0-9.]+ .B .* has "
+                                       "[0-9.]+ .B .*lower the range"));
+  }
+}
+
 TEST_P(OracleTest, ReachesElementsBeyondTwoToTheThirtyTwo) {
   const proto::Device& device = *TestDevice(GetParam());
   if (device.is_cpu() || device.max_allocation_bytes() < 30e9) GTEST_SKIP() << "needs a large GPU";

@@ -5,10 +5,10 @@
 #include <array>
 #include <map>
 
+#include "task/device_fit.h"
 #include "workers/cuda/compiler.h"
 #include "workers/cuda/driver.h"
 #include "workers/cuda/timer.h"
-#include "workers/workspace.h"
 
 namespace landrace {
 namespace {

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "absl/cleanup/cleanup.h"
+#include "task/device_fit.h"
 #include "workers/opencl/built_program.h"
-#include "workers/workspace.h"
 
 namespace landrace {
 namespace {

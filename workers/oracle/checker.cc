@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "task/device_fit.h"
 #include "task/interpreter.h"
 
 namespace landrace {
@@ -18,14 +19,42 @@ int64_t TruthBytes(const Task& task, const OwnKernels& shared) {
   return bytes + Workspace::BytesFor(task);
 }
 
+std::string NeedText(const Task& task, const OwnKernels& shared, int64_t available) {
+  const int64_t tensors = Workspace::BytesFor(task);
+  return fmt::format("it needs {} ({} of tensors, and the rest to check them), and {} has {} free",
+                     FormatBytes(tensors + TruthBytes(task, shared)), FormatBytes(tensors),
+                     shared.device().info().name(), FormatBytes(available));
+}
+
+// Empty if the task and its truth fit.
+std::string CheckingShortfall(const Task& task, const OwnKernels& shared, int64_t available) {
+  if (Workspace::BytesFor(task) + TruthBytes(task, shared) > available) {
+    return NeedText(task, shared, available);
+  }
+  const proto::Device& device = shared.device().info();
+  const int64_t store = Oracle::StoreBytes(OracleTask(task));
+  if (store <= device.max_allocation_bytes()) return "";
+  return fmt::format("it needs {} in one piece to check a kernel, and {} has {} for one piece",
+                     FormatBytes(store), device.name(), FormatBytes(device.max_allocation_bytes()));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(const Task& task, const OwnKernels& shared,
                                                          const TruthSource& source) {
   Device& device = shared.device();
-  const int64_t tensors = Workspace::BytesFor(task);
-  const int64_t needed = tensors + TruthBytes(task, shared);
   const int64_t available = device.FreeBytes();
+  const auto shortfall = [&](const Task& sized) {
+    return CheckingShortfall(sized, shared, available);
+  };
+  const auto refusal = [](const std::string& cause) {
+    return absl::ResourceExhaustedError("the task does not fit the device: " + cause);
+  };
+  if (const std::string cause = shortfall(task); !cause.empty()) return refusal(cause);
+  // The top of a range is loaded only once there is a winner, when the search would be lost.
+  if (const absl::Status top = CheckTopOfRange(task, shortfall); !top.ok()) {
+    return absl::ResourceExhaustedError(top.message());
+  }
   std::unique_ptr<Checker> checker(new Checker(task, shared));
   const auto allocate = [&]() -> absl::Status {
     LR_ASSIGN_OR_RETURN(checker->workspace_, Workspace::Allocate(device, checker->task_));
@@ -33,14 +62,11 @@ absl::StatusOr<std::unique_ptr<Checker>> Checker::Create(const Task& task, const
     LR_ASSIGN_OR_RETURN(checker->truth_, make(checker->task_, shared, checker->workspace_, source));
     return absl::OkStatus();
   };
-  absl::Status status = needed > available ? absl::ResourceExhaustedError("") : allocate();
+  absl::Status status = allocate();
   if (status.ok()) return checker;
   if (!absl::IsResourceExhausted(status)) return status;
-  return absl::ResourceExhaustedError(fmt::format(
-      "the task does not fit the device: it needs {} ({} of tensors, and the rest to check them), "
-      "and {} has {} free{}{}",
-      FormatBytes(needed), FormatBytes(tensors), device.info().name(), FormatBytes(available),
-      status.message().empty() ? "" : "; it failed at ", std::string(status.message())));
+  return refusal(fmt::format("{}; it failed at {}", NeedText(task, shared, available),
+                             std::string(status.message())));
 }
 
 absl::StatusOr<Truth*> Checker::EvaluatedTruth() {

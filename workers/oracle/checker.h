@@ -32,7 +32,8 @@ struct OutputJudgement {
 // inputs are made. A kernel that runs between the two finds none on the device.
 class Checker {
  public:
-  // ResourceExhausted says what the task needs and what there is. `shared` must outlive it.
+  // ResourceExhausted says what the task needs and what there is, also at the top of a run-time
+  // dim's range. `shared` must outlive it.
   static absl::StatusOr<std::unique_ptr<Checker>> Create(const Task& task, const OwnKernels& shared,
                                                          const TruthSource& source);
 

@@ -81,8 +81,10 @@ proto::LaunchPlan OraclePlan(const Task& task, const proto::Device& device, bool
 }
 
 int64_t Oracle::BytesFor(const Task& task, const OwnKernels& shared) {
-  return OracleLayout(task).cells * kCellBytes + kPartialsBytes + ErrorsBytes(shared);
+  return StoreBytes(task) + kPartialsBytes + ErrorsBytes(shared);
 }
+
+int64_t Oracle::StoreBytes(const Task& task) { return OracleLayout(task).cells * kCellBytes; }
 
 absl::StatusOr<std::unique_ptr<Oracle>> Oracle::Create(const Task& task, const OwnKernels& shared,
                                                        std::vector<Span> outputs,

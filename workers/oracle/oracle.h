@@ -54,6 +54,7 @@ proto::LaunchPlan OraclePlan(const Task& task, const proto::Device& device, bool
 class Oracle {
  public:
   static int64_t BytesFor(const Task& task, const OwnKernels& shared);
+  static int64_t StoreBytes(const Task& task);  // The part of them that is one allocation.
   // `binary` is that of OraclePlan. `outputs` is memory of each output's size. The references must
   // outlive the oracle.
   static absl::StatusOr<std::unique_ptr<Oracle>> Create(const Task& task, const OwnKernels& shared,
