@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "proto/device.pb.h"
 #include "task/status.h"
 #include "task/task.h"
 
