@@ -70,6 +70,21 @@ Task ViewsTask() {
       "outputs: [y, z, e, p, q]");
 }
 
+// Each has just enough terms for tiles, and sizes that no tile divides.
+Task ProductsTask() {
+  return TaskOf(
+      "a: 'f64[37, 1301]', b: 'f64[1301, 23]', x: 'f64[3, 6, 31, 33]', w: 'f64[14, 3, 3, 3]', "
+      "t: 'f64[6, 5, 3, 3]', d: 'f64[6, 1, 9, 9]', q: 'f64[2, 131, 33]', "
+      "ids: {type: 'i64[37]', range: [0, 36]}",
+      "split = abs(a) @ abs(b); gathered = embedding(ids, abs(a)) @ abs(b);"
+      " grouped = conv2d(abs(x), abs(w), padding=1, groups=2);"
+      " transposed = conv_transpose2d(abs(x), abs(t), stride=2, padding=1);"
+      " depthwise = conv2d(abs(x), abs(d), padding=4, groups=6);"
+      " attended = sqrt(abs(q) @ transpose(abs(q), 1, 2)) @ abs(q);"
+      " repeated = expand(abs(a[:1]), [37, 1301]) @ abs(b)",
+      "outputs: [split, gathered, grouped, transposed, depthwise, attended, repeated]");
+}
+
 class OracleTest : public OnEachTarget {
  protected:
   absl::Status Load(const Task& task, bool as_gpu = false) {
@@ -135,6 +150,34 @@ TEST_P(OracleTest, AgreesWithTheInterpreterOnFunctions) { ExpectAgreement(Functi
 TEST_P(OracleTest, AgreesWithTheInterpreterOnIntegers) { ExpectAgreement(IntegersTask()); }
 TEST_P(OracleTest, AgreesWithTheInterpreterOnViews) { ExpectAgreement(ViewsTask()); }
 TEST_P(OracleTest, AgreesWithTheInterpreterOnFolds) { ExpectAgreement(FoldsTask()); }
+
+TEST_P(OracleTest, AgreesWithTheInterpreterOnProductsInTiles) {
+  const Task task = ProductsTask();
+  for (const OracleStage& stage : OracleLayout(task).stages) {
+    const bool product = stage.output < 0 && task.graph[stage.node].as<Contract>() != nullptr;
+    EXPECT_EQ(stage.tile.has_value(), product) << task.graph[stage.node].name;
+  }
+  ASSERT_OK(Load(task, /*as_gpu=*/true));
+  std::vector<HostTensor> outputs = Interpret(task, Inputs("signed"));
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    EXPECT_EQ(Judge(k, outputs[k]).remark, "");
+    outputs[k].reals.back() *= 1.0001;
+    EXPECT_THAT(Judge(k, outputs[k]).remark, testing::HasSubstr("1 element of"));
+  }
+}
+
+TEST_P(OracleTest, APlainEvaluationLosesTheSameInTilesAsWithout) {
+  const Task task = TaskOf("a: 'f32[37, 1301]', b: 'f32[1301, 23]'",
+                           "y = a @ b; z = sum(a[:, :, None] * b, 1)", "outputs: [y, z]");
+  ASSERT_OK(Load(task));
+  Inputs("offset");
+  Truth& truth = *Must(checker_->EvaluatedTruth());
+  for (size_t k = 1; k < truth.variants(); ++k) {
+    const std::vector<Errors> errors = Must(truth.MeasureVariant(k));
+    EXPECT_GT(errors[0].error_norm, 0);
+    EXPECT_EQ(errors[0].error_norm, errors[1].error_norm) << k;
+  }
+}
 
 TEST_P(OracleTest, AgreesOnFoldsAndFindsTheFirstWrongElementInAGpusLayout) {
   ExpectAgreement(FoldsTask(), /*as_gpu=*/true);
@@ -249,12 +292,13 @@ TEST_P(OracleTest, ReachesElementsBeyondTwoToTheThirtyTwo) {
 TEST(OracleSourceTest, CompilesWithNvrtc) {
   if (!FindNvrtc(nullptr).ok()) GTEST_SKIP() << "no NVRTC";
   ASSERT_OK(CompileForCuda(OwnKernelsPlan(FakeHopper()), 90));
-  const Task steps = TaskOf("x: 'f32[64, 64]'", "y = argmax(floor(x @ x) * (x * 3 > 1), 1)",
+  const Task steps = TaskOf("x: 'f32[128, 128]'", "y = argmax(floor(x @ x) * (x * 3 > 1), 1)",
                             "outputs: [y]\nprecision: tf32");
   ASSERT_OK(CompileForCuda(OraclePlan(steps, FakeHopper(), true), 90));
   ASSERT_OK(CompileForCuda(
       OraclePlan(TaskOf("x: 'f16[64]'", "y = x * 0.3 / 3"), FakeHopper(), true), 90));
-  for (const Task& task : {FunctionsTask(), IntegersTask(), FoldsTask(), ViewsTask()}) {
+  for (const Task& task :
+       {FunctionsTask(), IntegersTask(), FoldsTask(), ViewsTask(), ProductsTask()}) {
     ASSERT_OK(CompileForCuda(OraclePlan(task, FakeHopper(), false), 90));
   }
 }

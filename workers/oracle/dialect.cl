@@ -7,6 +7,7 @@ typedef unsigned long long u64;
 typedef uint4 Bytes16;
 #define FUNCTION __device__ __forceinline__
 #define KERNEL extern "C" __global__ void __launch_bounds__(256, 4)
+#define ROOMY_KERNEL extern "C" __global__ void __launch_bounds__(256, 2)  // Twice the registers.
 #define GLOBAL
 #define THREAD ((i64)blockIdx.x * blockDim.x + threadIdx.x)
 #define THREADS ((i64)gridDim.x * blockDim.x)
@@ -38,6 +39,7 @@ typedef ulong u64;
 typedef uint4 Bytes16;
 #define FUNCTION static inline
 #define KERNEL kernel void
+#define ROOMY_KERNEL KERNEL
 #define GLOBAL global
 #define THREAD ((i64)get_global_id(0))
 #define THREADS ((i64)get_global_size(0))

@@ -8,10 +8,6 @@
 namespace landrace {
 namespace {
 
-std::string IndexText(const Index& index) {
-  return index.ToString([](int id) { return fmt::format("i{}", id); });
-}
-
 // As bits, which every compiler reads alike, infinities and NaN included.
 std::string ScalarText(DType dtype, const Scalar& value) {
   if (!IsFloat(dtype)) {
@@ -78,6 +74,10 @@ std::string_view ComparisonForm(Op op) {
 
 }  // namespace
 
+std::string IndexText(const Index& index) {
+  return index.ToString([](int id) { return fmt::format("i{}", id); });
+}
+
 std::string DialectType(DType dtype) {
   std::string name(DTypeName(dtype));
   for (char& c : name) c = static_cast<char>(std::toupper(c));
@@ -124,26 +124,32 @@ std::string NodePrinter::Compute(NodeId id, const std::vector<Index>& index) {
 
 std::string NodePrinter::Term(NodeId id, const Index& position) {
   const Node& node = task_.graph[id];
+  const std::vector<Index> result =
+      Unflatten(Index::Variable(0, node.type.elements()), node.type.shape);
+  std::string a = Factor(id, 0, result, position);
+  return node.as<Contract>() == nullptr ? a : Product(id, a, Factor(id, 1, result, position));
+}
+
+std::string NodePrinter::Factor(NodeId id, int operand, std::vector<Index> index,
+                                const Index& position) {
+  const Node& node = task_.graph[id];
   const TensorType& source = task_.graph[node.operands[0]].type;
   const auto* contract = node.as<Contract>();
   const std::vector<int>& axes = contract != nullptr ? contract->axes : node.as<Reduce>()->axes;
   Shape folded;
   for (int axis : axes) folded.push_back(source.shape[axis]);
-  std::vector<Index> index = Unflatten(Index::Variable(0, node.type.elements()), node.type.shape);
   const std::vector<Index> within = Unflatten(position, folded);
   for (size_t k = 0; k < axes.size(); ++k) index[axes[k]] = within[k];
 
-  std::string a = Read(node.operands[0], index);
-  if (contract == nullptr) return a;
-  std::string b = Read(node.operands[1], index);
-  if (!IsFloat(source.dtype)) {
-    return fmt::format("wrap({}, (u64){} * (u64){})", DialectType(source.dtype), a, b);
-  }
-  if (plain_ && contract->allow_tf32) {
-    for (std::string* factor : {&a, &b})
-      *factor = fmt::format("round_to_bits({}, 10, -126)", *factor);
-  }
-  return Narrowed(source.dtype, fmt::format("{} * {}", a, b));
+  std::string value = Read(node.operands[operand], index);
+  const bool tf32 = contract != nullptr && contract->allow_tf32 && IsFloat(source.dtype);
+  return plain_ && tf32 ? fmt::format("round_to_bits({}, 10, -126)", value) : value;
+}
+
+std::string NodePrinter::Product(NodeId id, const std::string& a, const std::string& b) const {
+  const DType dtype = task_.graph[id].type.dtype;
+  if (IsFloat(dtype)) return Narrowed(dtype, fmt::format("{} * {}", a, b));
+  return fmt::format("wrap({}, (u64){} * (u64){})", DialectType(dtype), a, b);
 }
 
 std::string NodePrinter::Functions() {

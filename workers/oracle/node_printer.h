@@ -26,6 +26,9 @@ class NodePrinter {
   std::string Compute(NodeId id, const std::vector<Index>& index);
   // The term that a Reduce or a Contract folds, for result i0 and position i1.
   std::string Term(NodeId id, const Index& position);
+  // Its parts: what one operand gives to the result at `index`, and the product of two such.
+  std::string Factor(NodeId id, int operand, std::vector<Index> index, const Index& position);
+  std::string Product(NodeId id, const std::string& a, const std::string& b) const;
   // Every function that the expressions so far call.
   std::string Functions();
 
@@ -48,6 +51,7 @@ class NodePrinter {
   std::set<NodeId> called_;
 };
 
+std::string IndexText(const Index& index);
 std::string DialectType(DType dtype);  // "F32"
 std::string ValueType(DType dtype);    // "double" or "i64"
 

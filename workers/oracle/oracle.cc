@@ -77,7 +77,8 @@ PlainVariant::Arithmetic ArithmeticOf(const PlainVariant* variant) {
 }  // namespace
 
 proto::LaunchPlan OraclePlan(const Task& task, const proto::Device& device, bool plain) {
-  return DialectPlan(device, PrintOracle(task, OracleLayout(task), plain), {"oracle"});
+  const OracleLayout layout(task);
+  return DialectPlan(device, PrintOracle(task, layout, plain), layout.Kernels());
 }
 
 int64_t Oracle::BytesFor(const Task& task, const OwnKernels& shared) {
@@ -115,7 +116,8 @@ absl::Status Oracle::Launch(OracleStep step, const PlainVariant* variant, size_t
                                            marks_in_use_ ? marks(output) : Span{partials_.get()},
                                            Span{errors_.get()}};
   arguments.insert(arguments.end(), inputs_.begin(), inputs_.end());
-  return (variant == nullptr ? exact_ : *plain_).RunOn(shared_.threads(), "oracle", arguments);
+  return (variant == nullptr ? exact_ : *plain_)
+      .RunOn(shared_.threads(), layout_.KernelOf(step.number), arguments);
 }
 
 absl::Status Oracle::RunReduction(size_t number, const PlainVariant* variant) {

@@ -34,12 +34,15 @@ FUNCTION double pushed(Arithmetic how, int dtype, bool single, double value) {
   return value * (1 + how.push * (dtype == F32 ? 0x1p-18 : 0x1p-44));
 }
 
-// Thread `job` folds `run` terms of result i0, which lie `lanes` apart.
+// Thread `job` folds `run` terms of result or tile i0, which lie `lanes` apart.
+#define SHARE_OF_JOB(results, length)                                               \
+  const i64 lane = job % step.lanes, i0 = job / step.lanes % results;               \
+  const i64 block = job / step.lanes / results, span = step.lanes * step.run;       \
+  const i64 end = lesser(length, (block + 1) * span);
+
 #define REDUCE(how, combiner, dtype, results, length, store, offset, term)          \
   FOR_EACH(job, results * step.parts) {                                             \
-    const i64 lane = job % step.lanes, i0 = job / step.lanes % results;             \
-    const i64 block = job / step.lanes / results, span = step.lanes * step.run;     \
-    const i64 end = lesser(length, (block + 1) * span);                             \
+    SHARE_OF_JOB(results, length)                                                   \
     Partial whole = partial(0, -1);                                                 \
     for (i64 i1 = block * span + lane; i1 < end; i1 += step.lanes) {                \
       whole = join(how, combiner, dtype, whole, partial(term, i1));                 \
@@ -49,6 +52,14 @@ FUNCTION double pushed(Arithmetic how, int dtype, bool single, double value) {
     } else {                                                                        \
       store[offset + i0] = finish(combiner, dtype, whole, length);                  \
     }                                                                               \
+  }
+
+// Leaves one of a tile's sums where REDUCE would.
+#define KEEP_SUM(results, store, offset, cell, sum)                                      \
+  if (step.parts > 1) {                                                                  \
+    partials[(block * step.lanes + lane) * results + (cell)] = partial(as_ulong(sum), 0); \
+  } else {                                                                               \
+    store[offset + (cell)] = as_ulong(sum);                                              \
   }
 
 // A value of `mask_size` or more is a mask such as -1e9. It is judged on its own size, and stays

@@ -17,6 +17,8 @@ constexpr std::string_view kOracleText =
 #include "workers/oracle/oracle.cl.inc"
     ;
 
+constexpr const char* kOracleKernel = "oracle";
+constexpr const char* kProductsKernel = "products";
 constexpr int kRmsCombiner = static_cast<int>(Combiner::kArgMax) + 1;
 constexpr int64_t kShortestRow = 8;
 
@@ -99,9 +101,10 @@ class OraclePrinter {
         rounded_(task, sensitivity_, layout.stored, true) {}
 
   std::string Print() {
-    std::string steps;
+    std::map<std::string, std::string> steps;  // By kernel.
     const auto add = [&](int64_t number, const std::string& body) {
-      steps += fmt::format("  if (step.number == {}) {{\n{}  }}\n", number, body);
+      steps[layout_.KernelOf(number)] +=
+          fmt::format("  if (step.number == {}) {{\n{}  }}\n", number, body);
     };
     for (int64_t k = 0; k < std::ssize(layout_.stages); ++k) {
       if (!plain_ || layout_.stages[k].output < 0) add(k, Stage(layout_.stages[k]));
@@ -120,14 +123,17 @@ class OraclePrinter {
       parameters += fmt::format(", {} input{}", type, k);
       values += fmt::format(", input{}", k);
     }
-    return fmt::format(R"({}
+    std::string source = fmt::format(R"({}
 typedef struct {{
   Arithmetic how;
   GLOBAL u64* store;
   GLOBAL u64* plain_store;
 {}}} Context;
-{}{}
-KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_store,
+{}{})",
+                                     kOracleText, fields, exact_.Functions(), rounded_.Functions());
+    for (const auto& [name, body] : steps) {
+      source += fmt::format(R"(
+{} {}(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_store,
               GLOBAL Partial* partials, GLOBAL const u8* output, GLOBAL u8* marks,
               GLOBAL Errors* errors{}) {{
   const Arithmetic exactly = {{0, 0, 0, 0, 0, 0}};
@@ -137,8 +143,10 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
   const Context* t = &context;
 {}}}
 )",
-                       kOracleText, fields, exact_.Functions(), rounded_.Functions(), parameters,
-                       values, steps);
+                            name == kProductsKernel ? "ROOMY_KERNEL" : "KERNEL", name, parameters,
+                            values, body);
+    }
+    return source;
   }
 
  private:
@@ -154,6 +162,7 @@ KERNEL oracle(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_st
   std::string Stage(const OracleStage& stage) {
     NodePrinter& nodes = plain_ ? rounded_ : exact_;
     const Node& node = task_.graph[stage.node];
+    if (stage.tile) return PrintProduct(task_.graph, stage.node, *stage.tile, stage.offset, nodes);
     if (stage.kind != OracleStage::Kind::kReduction) {
       const std::string value = stage.kind == OracleStage::Kind::kScan
                                     ? nodes.Read(node.operands[0], Everywhere(node.type))
@@ -247,6 +256,7 @@ OracleLayout::OracleLayout(const Task& task) {
         node.as<Contract>() != nullptr || maps.contains(id)) {
       stored[id] = cells;
       add(StageFor(task.graph, id));
+      stages.back().tile = ProductTileFor(task.graph, id, stored);
     }
   }
   for (int k = 0; k < std::ssize(task.outputs); ++k) {
@@ -262,6 +272,16 @@ OracleLayout::OracleLayout(const Task& task) {
          .dtype = type.dtype,
          .length = length});
   }
+}
+
+const char* OracleLayout::KernelOf(int64_t step) const {
+  return step < std::ssize(stages) && stages[step].tile ? kProductsKernel : kOracleKernel;
+}
+
+std::vector<std::string> OracleLayout::Kernels() const {
+  std::set<std::string> names = {kOracleKernel};
+  for (int64_t k = 0; k < std::ssize(stages); ++k) names.insert(KernelOf(k));
+  return {names.begin(), names.end()};
 }
 
 double MaskSize(const Task& task) {

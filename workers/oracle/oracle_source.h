@@ -1,14 +1,16 @@
-// Lays out a task's oracle, and prints it as one kernel that does a numbered step at each launch.
+// Lays out a task's oracle, and prints it as a kernel that does a numbered step at each launch.
 //
 // Expected outputs are never stored: the comparison computes each element as it goes.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "task/task.h"
+#include "workers/oracle/product_tile.h"
 
 namespace landrace {
 
@@ -42,6 +44,7 @@ struct OracleStage {
   DType dtype = DType::kF32;  // Of the terms.
   int64_t length = 1;         // Terms a result, or the scanned axis.
   int64_t inner = 1;          // The distance between neighbouring terms.
+  std::optional<ProductTile> tile;
 };
 
 struct OracleLayout {
@@ -53,6 +56,9 @@ struct OracleLayout {
   }
   int64_t ProbeStep(size_t output) const { return CompareStep(output) + 1; }
 
+  const char* KernelOf(int64_t step) const;
+  std::vector<std::string> Kernels() const;
+
   std::vector<OracleStage> stages;
   std::map<NodeId, int64_t> stored;  // Each stored node's first cell.
   int64_t cells = 1;
@@ -63,7 +69,8 @@ double MaskSize(const Task& task);
 
 // The kernel `oracle` takes a step, an Arithmetic, the two stores, the partials, the output, its
 // marks, the errors, and then each input. With `plain`, the stages fill the second store by a plain
-// evaluation, which the comparisons then take in place of the output.
+// evaluation, which the comparisons then take in place of the output. Stages with a tile are in
+// the kernel `products`, which takes the same.
 std::string PrintOracle(const Task& task, const OracleLayout& layout, bool plain);
 
 }  // namespace landrace
