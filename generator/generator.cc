@@ -86,7 +86,9 @@ class FileAssembler {
     for (size_t i = 0; i < plans.size(); ++i) AddStage(cut_.stages[i], plans[i]);
     for (const PrintedKernel& kernel : kernels_) {
       if (kernel.blocks > std::numeric_limits<int32_t>::max()) {
-        return absl::FailedPreconditionError("too_many_blocks: a launch has more than 2^31 - 1");
+        return absl::FailedPreconditionError(
+            fmt::format("too_many_blocks: a launch needs {} blocks, and a device takes 2^31 - 1",
+                        kernel.blocks));
       }
     }
     Generated generated{.source = Header() + dialect_->LibraryText()};

@@ -74,6 +74,9 @@ std::string_view FindKernelHeader(std::string_view text) {
     if (header)
       FailAt(line_of(*body), "a second header; the first is on line {}", line_of(*header));
     if (!body->ends_with("*/")) FailAt(line_of(*body), "the header has no closing */");
+    const std::string_view last_line = body->substr(body->rfind('\n') + 1);
+    if (last_line.ends_with("/*/") && last_line.find('#') != std::string_view::npos)
+      FailAt(line_of(last_line), "the */ in this remark ends the header; leave it out");
     header = body->substr(0, body->find_last_not_of('*', body->size() - 2) + 1);
   }
   if (header) return *header;

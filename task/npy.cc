@@ -18,6 +18,8 @@
 namespace landrace::front {
 namespace {
 
+constexpr std::string_view kMagic = "\x93NUMPY";
+
 std::string_view Unquoted(std::string_view text) {
   const bool quoted =
       text.size() > 1 && text[0] == text.back() && (text[0] == '\'' || text[0] == '"');
@@ -112,6 +114,12 @@ NpyFile::NpyFile(const std::filesystem::path& file) {
   if (present < needed) {
     Fail("it is cut short: its shape needs {} bytes of data, but it has {}", needed, present);
   }
+  const std::streampos data = stream_.tellg();
+  std::string after(kMagic.size(), '\0');
+  stream_.seekg(data + needed).read(after.data(), std::ssize(after));
+  if (after == kMagic) Fail("it holds several arrays; save each to a file of its own");
+  stream_.clear();
+  stream_.seekg(data);
 }
 
 void NpyFile::ReadHeader() {
@@ -122,7 +130,7 @@ void NpyFile::ReadHeader() {
   };
   const std::string start = read(8);
   if (start.starts_with("PK")) Fail("it is a .npz archive; save one array with numpy.save");
-  if (!start.starts_with("\x93NUMPY")) Fail("it is not a .npy file; write it with numpy.save");
+  if (!start.starts_with(kMagic)) Fail("it is not a .npy file; write it with numpy.save");
   if (!stream_) Fail("it is cut short within its header");
   if (start[6] < 1 || start[6] > 3)
     Fail("it is .npy version {}; 1 to 3 can be read", int{start[6]});
@@ -196,8 +204,8 @@ std::string NpyFile::Converted(const std::string& stored, DType dtype) const {
       const long double value = ValueAt(&stored[k * width_]);
       if (!HoldsExactly(dtype, value)) {
         Fail(
-            "it holds {}, and its element {}, {}, is not exactly a value of {}; declare the "
-            "file's own type, or convert the array with astype",
+            "it holds {}, and its element {}, {}, is not exactly a value of {}; declare a "
+            "type that holds it, or convert the array with astype",
             TypeName(), k, static_cast<double>(value), DTypeName(dtype));
       }
       if (IsFloat(dtype)) {

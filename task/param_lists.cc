@@ -75,7 +75,14 @@ class ListReader {
     for (std::string_view opening : {"list(", "[", "("}) {
       if (const auto inside = Enclosed(text, opening)) return Items(*inside, depth);
     }
-    return {Evaluate(text, sizes_)};
+    const int64_t value = Evaluate(text, sizes_);
+    const size_t dash = text.find('-');
+    if (value < 0 && dash > 0 && dash == text.rfind('-') &&
+        text.find_first_not_of("0123456789 -") == std::string_view::npos) {
+      Fail("{} would be {}; list the values, or write range(START, END, STEP)", Quoted(text),
+           value);
+    }
+    return {value};
   }
 
   std::vector<int64_t> Range(std::vector<int64_t> bounds) {

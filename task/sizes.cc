@@ -30,6 +30,7 @@ int PrecedenceInC(const Token& token) {
   }
   return 0;
 }
+constexpr int kFirstBitwiseLevel = 3;
 constexpr int kEqualityLevel = 6;
 constexpr int kOrderLevel = 7;
 
@@ -70,6 +71,8 @@ struct Sized {
   Sized(int64_t number = 0) : value(number) {}  // NOLINT(google-explicit-constructor)
   int64_t value;
   std::shared_ptr<const proto::Formula> formula;
+  bool bare_comparison = false;  // It has no brackets around it.
+  bool truth = false;            // A comparison, or a logical or bitwise mix of them.
 
   proto::Extent AsExtent() const {
     proto::Extent extent;
@@ -158,7 +161,20 @@ class IntegerParser {
       const std::string& op = tokens_.Next().text;
       last_operator_ = op;
       const bool decided = (level == 1 && left.value != 0) || (level == 2 && left.value == 0);
-      left = Combine(op, left, Branch(!decided, [&] { return Binary(level + 1); }));
+      const Sized right = Branch(!decided, [&] { return Binary(level + 1); });
+      const bool bitwise = level >= kFirstBitwiseLevel && level < kEqualityLevel;
+      const bool compares = level == kEqualityLevel || level == kOrderLevel;
+      if (bitwise && left.truth != right.truth && (left.bare_comparison || right.bare_comparison)) {
+        Fail(
+            "'{0}' beside a comparison is read differently by C and Python; add brackets, as in "
+            "(a {0} b) == 0",
+            op);
+      }
+      const bool truth =
+          compares || level < kFirstBitwiseLevel || (bitwise && left.truth && right.truth);
+      left = Combine(op, left, right);
+      left.bare_comparison = compares;
+      left.truth = truth;
       previous = level;
     }
     return left;
@@ -185,6 +201,7 @@ class IntegerParser {
     if (tokens_.Take("(")) {
       Sized value = Choice();
       tokens_.Expect(")");
+      value.bare_comparison = false;
       return value;
     }
     if (tokens_.Peek().kind == Token::Kind::kNumber) return Literal(tokens_.Next());

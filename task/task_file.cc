@@ -78,6 +78,7 @@ bool ReadSwitch(const Yaml* entry, const std::string& off, const std::string& on
 Tolerance ReadTolerance(const Yaml& entry) {
   const auto read = [](const Yaml* node) -> std::optional<double> {
     if (node == nullptr) return std::nullopt;
+    if (node->AsText().ends_with('%')) FailAt(node->line, "a tolerance is a fraction: 0.01 for 1%");
     const double bound = EvaluateReal(node->AsText(), node->line, {});
     if (!(bound >= 0 && bound < 1))
       FailAt(node->line, "a tolerance is relative: at least 0 and below 1");

@@ -8,6 +8,8 @@
 namespace landrace::front {
 namespace {
 
+constexpr size_t kNone = std::string_view::npos;
+
 // Follows YAML's structure just far enough to find each plain scalar. What it does not understand,
 // it copies for yaml-cpp to judge.
 class Quoter {
@@ -20,9 +22,7 @@ class Quoter {
   }
 
  private:
-  static bool IsOneOf(char c, std::string_view set) {
-    return set.find(c) != std::string_view::npos;
-  }
+  static bool IsOneOf(char c, std::string_view set) { return set.find(c) != kNone; }
   char Char(size_t i) const { return i < text_.size() ? text_[i] : '\n'; }
   bool IsBlank(size_t i) const { return IsOneOf(Char(i), " \t\n"); }
   bool IsColon(size_t i) const { return Char(i) == ':' && IsBlank(i + 1); }
@@ -57,24 +57,33 @@ class Quoter {
       i += Char(i) == (quote == '"' ? '\\' : '\'') ? 2 : 1;
     }
     if (i >= text_.size()) FailAt(Line(at_), "this quote is never closed");
-    if (key_ == "compute") RefuseFoldedComment(i);
+    RefuseFoldedComment(at_, i);
+    if (IsColon(i + 1)) key_ = text_.substr(at_ + 1, i - at_ - 1);
     CopyTo(i + 1);
   }
 
-  // Lines in quotes are joined, so a comment would swallow the statement after it.
-  void RefuseFoldedComment(size_t end) const {
-    const std::vector<std::string_view> lines = SplitAt(text_.substr(at_, end - at_), '\n');
-    for (size_t k = 0; k + 1 < lines.size(); ++k) {
-      const size_t comment = lines[k].rfind('#');
-      const auto holds = [](std::string_view line, std::string_view part) {
-        return line.find(part) != std::string_view::npos;
-      };
-      if (comment == std::string_view::npos || holds(lines[k].substr(comment), "\\") ||
-          !holds(lines[k + 1], "=")) {
-        continue;
+  // Lines outside a | block are joined, so a comment would swallow the code after it. A long
+  // comment that a YAML library has wrapped goes on with words, and is left alone.
+  void RefuseFoldedComment(size_t start, size_t end) const {
+    if (key_ != "compute") return;
+    const std::vector<std::string_view> lines = SplitAt(text_.substr(start, end - start), '\n');
+    for (size_t k = 0; k < lines.size(); ++k) {
+      const size_t hash = lines[k].rfind('#');
+      const bool is_yamls = !IsOneOf(Char(start), "\"'") && lines[k].find(" #") != kNone;
+      if (hash == kNone || is_yamls) continue;
+      const std::string_view comment = lines[k].substr(hash);
+      if (Char(start) == '"' && comment.find('\\') != kNone) continue;
+      const std::string_view next = k + 1 < lines.size() ? Trimmed(lines[k + 1]) : "";
+      const int line = static_cast<int>(k);
+      if (comment.find("\\n") != kNone && comment.find('=', comment.find("\\n")) != kNone) {
+        FailAt(Line(start) + line,
+               "\\n ends a line only in double quotes, so this comment would hide what follows; "
+               "write 'compute: |'");
       }
-      FailAt(Line(at_) + static_cast<int>(k),
-             "lines in quotes are joined, so this comment would hide the next; write 'compute: |'");
+      if (next.empty() || next[0] == '#') continue;
+      if (next.find('=') == kNone && !IsOneOf(next[0], "+-*/@%&|^<>.[")) continue;
+      FailAt(Line(start) + line,
+             "YAML joins these lines, so this comment would hide the next; write 'compute: |'");
     }
   }
 
@@ -122,7 +131,6 @@ class Quoter {
       } else if (c == '"' || c == '\'') {
         CopyQuoted();
         if (!IsColon(at_)) continue;
-        key_ = text_.substr(start + column + 1, at_ - start - column - 2);
         parent_column_ = column;
         after_key = true;
         CopyTo(at_ + 1);
@@ -132,7 +140,7 @@ class Quoter {
         after_key = true;
         CopyTo(colon + 1);
       } else {
-        return BlockScalar();
+        return BlockScalar(!after_key && Char(start + parent_column_) == '-');
       }
     }
   }
@@ -145,12 +153,20 @@ class Quoter {
     return 0;
   }
 
-  void BlockScalar() {
+  void BlockScalar(bool is_item) {
+    const size_t start = at_;
     size_t end = at_;
     bool quote = Char(at_) == '!';
     for (; Char(end) != '\n' && !IsComment(end); ++end) quote = quote || IsColon(end);
     CopyScalar(end, quote);
     CopyText();
+    RefuseFoldedComment(start, at_);
+    const size_t next = Skip(" \t\n", Find("\n", end));
+    if (is_item && next < at_ && Char(next) == '-' && IsBlank(next + 1) && key_ != "notes") {
+      FailAt(Line(next),
+             "this would be subtracted from the item above; indent the two alike, or end that line "
+             "with the minus");
+    }
   }
 
   void Flow() {
@@ -173,7 +189,9 @@ class Quoter {
       } else {
         const size_t end = FlowScalarEnd(previous == "kernel");
         previous = Trimmed(text_.substr(at_, end - at_));
-        CopyScalar(end, c == '!' || previous.find_first_of("[],?") != std::string_view::npos);
+        if (IsColon(end)) key_ = previous;
+        if (!IsColon(end)) RefuseFoldedComment(at_, end);
+        CopyScalar(end, c == '!' || previous.find_first_of("[],?") != kNone);
       }
     } while (depth > 0);
   }
@@ -203,7 +221,7 @@ class Quoter {
   int first_line_;
   size_t at_ = 0;
   size_t parent_column_ = 0;  // Of the key or dash whose value is being read.
-  std::string_view key_;      // The last outside brackets.
+  std::string_view key_;      // The last so far.
   std::string out_;
 };
 

@@ -181,6 +181,8 @@ TEST(KernelFile, MistakeGivesItsLineAndCause) {
        "4: this version does not support 'tensor_maps'"},
       {KernelText(kPlainLaunch, "params: {cols: [1]}"),
        "4: the param 'cols' has the name of one of"},
+      {"/* landrace\n# see kernels/*/a.cl\nlaunch: []\n*/", "2: the */ in this remark ends"},
+      {KernelText(kPlainLaunch, "params: {A: 16-256}"), "4: '16-256' would be -240"},
       {KernelText(kPlainLaunch, "params: {A: []}"), "4: the param 'A' needs at least one value"},
       {KernelText(kPlainLaunch, "params: {A: [1]}", "#define A(x) 2"),
        "4: the code has its own #define"},

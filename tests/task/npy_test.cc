@@ -80,6 +80,7 @@ TEST(NpyInput, BadFileGivesItsNameAndCause) {
       {"type: i64", Npy("'<f4'", "(1,)", NpyElements<float>({NAN})), "not exactly"},
       {"type: bf16", Npy("'<u2'", "(1,)", "ab"), "could be values or the bits"},
       {"", good.substr(0, good.size() - 1), "needs 8 bytes of data, but it has 7"},
+      {"", good + good, "it holds several arrays"},
       {"", good.substr(0, 20), "cut short within its header"},
       {"", Npy("'|O'", "(2,)", pair), "pickled Python objects"},
       {"", Npy("'<c8'", "(1,)", pair), "its type is '<c8'"},

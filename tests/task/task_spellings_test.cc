@@ -117,6 +117,13 @@ TEST(TaskSpellings, AmbiguousYamlAndSizesAreRefused) {
                  {"dims: {n:4}", "1: 'n:4' needs a space after its colon"},
                  {"dims:\n  m:\n\tn: 4", "3: tabs and spaces are mixed"},
                  {"dims:\n\tn: 4\n\tn: 5", "3: the key 'n' is repeated"},
+                 {"dims: {n: 8 & 7 == 0}", "1: '&' beside a comparison"},
+                 {"dims: {n: 1 < 2 | 4}", "1: '.' beside a comparison"},
+                 {"tolerance: 1%\ndims: {n: 4}", "1: a tolerance is a fraction"},
+                 {"updates:\n  - a\n    - b", "3: this would be subtracted from the item above"},
+                 {"compute:\n  y = x# c\n  y = -y", "2: .*this comment would hide the next"},
+                 {"compute: 'y = x # c\n  + 1'", "1: .*this comment would hide the next"},
+                 {"compute: 'y = x # c\\ny = -y'", "1: .*only in double quotes"},
                  {"```yaml", "1: this is a Markdown fence"},
                  {"dims: {n: 4}\n\ufeffcache: warm", "2: unknown key '<U.FEFF>cache'"},
                  {"compute: \"y = x # c\n  y = -y\"", "1: .*this comment would hide the next"}}) {
@@ -125,6 +132,21 @@ TEST(TaskSpellings, AmbiguousYamlAndSizesAreRefused) {
   }
   EXPECT_EQ(SmallTask("x: f32[4 % 2 ^ 3 % 2, 5 ^ 0x2]", "y = x").inputs[0].type.ToString(),
             "f32[1, 7]");
+  EXPECT_EQ(SmallTask("x: f32[(8 & 7) == 0, 1 < 2 & 3 < 4 & 5 < 6, 3 & (1 < 2)]", "y = x")
+                .inputs[0]
+                .type.ToString(),
+            "f32[1, 1, 1]");
+  EXPECT_THAT(ReadingOf("{inputs: {x: f32[4]}, compute: \"y = x # c\n  y = -y\", outputs: y}"),
+              ContainsRegex("this comment would hide the next"));
+}
+
+TEST(TaskSpellings, CommentsThatHideNoCodeAreTaken) {
+  const std::string rest = "\ninputs: {x: f32[4]}\noutputs: y";
+  for (const std::string compute :
+       {"'y = x # a long remark\n  that was wrapped\n\n  y = -y'", "\"y = x # c\\ny = -y\"",
+        "\n  - y = x # c\n  # y = 0\n  - y = -y# d"}) {
+    EXPECT_EQ(ReadingOf("compute: " + compute + rest), ReadingOf("compute: y = x; y = -y" + rest));
+  }
 }
 
 }  // namespace
