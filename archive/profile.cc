@@ -22,7 +22,8 @@ struct Symptoms {
   const proto::Features& features;
   const proto::Profile& profile;
   double ms;
-  double bytes;  // Compulsory.
+  double bytes;     // Compulsory.
+  double over_fma;  // Of a kernel on tensor cores: its FLOP/s over the ceiling of those without.
 };
 
 using Rule = std::optional<Diagnosis> (*)(const Symptoms&);
@@ -66,6 +67,16 @@ std::optional<Diagnosis> AtACeiling(const Symptoms& seen) {
   }
   return Diagnosis{proto::BOTTLENECK_COMPUTE,
                    fmt::format("{} of the measured FLOP/s", Percent(arithmetic))};
+}
+
+// Their own peak depends on the type, and is not measured.
+std::optional<Diagnosis> OnTensorCores(const Symptoms& seen) {
+  if (seen.over_fma < kNearCeiling) return std::nullopt;
+  return Diagnosis{
+      proto::BOTTLENECK_COMPUTE,
+      fmt::format(
+          "tensor cores give it {:.1f} times the measured FLOP/s of FMA, and may have more to give",
+          seen.over_fma)};
 }
 
 // These keep some unit busy with waste, so they go before the units' own loads.
@@ -147,8 +158,8 @@ std::optional<Diagnosis> TooFewThreads(const Symptoms& seen) {
 }
 
 Diagnosis Diagnose(const Symptoms& seen) {
-  for (const Rule rule : {AtACeiling, TooShortToMatter, WasteInCounters, ExtraTraffic, BusyUnits,
-                          SpillsInCode, TooFewThreads}) {
+  for (const Rule rule : {AtACeiling, TooShortToMatter, WasteInCounters, ExtraTraffic,
+                          OnTensorCores, BusyUnits, SpillsInCode, TooFewThreads}) {
     if (std::optional<Diagnosis> found = rule(seen)) return *std::move(found);
   }
   const std::string& stall = seen.profile.counters().top_stall();
@@ -191,10 +202,10 @@ void Profiler::Complete(const proto::Features& features, double ms, proto::Profi
   profile.set_bandwidth_share(RooflineMs(traffic, device_.ceilings()) / ms);
   const double operations = operations_ > 0 ? operations_ : profile.counters().flops();
   if (operations > 0) profile.set_flops_per_second(1e3 * operations / ms);
-  if (operations > 0 && flops_ceiling_ > 0) {
-    profile.set_compute_share(profile.flops_per_second() / flops_ceiling_);
-  }
-  Diagnosis found = Diagnose({device_, features, profile, ms, bytes});
+  const double share = flops_ceiling_ > 0 ? profile.flops_per_second() / flops_ceiling_ : 0;
+  if (share > 0 && !features.tensor_cores()) profile.set_compute_share(share);
+  Diagnosis found =
+      Diagnose({device_, features, profile, ms, bytes, features.tensor_cores() ? share : 0});
   profile.set_bottleneck(found.bottleneck);
   profile.set_evidence(std::move(found.evidence));
 }

@@ -94,9 +94,12 @@ std::string ResourcesText(const proto::Features& features, const proto::Profile&
 std::string RatesText(const proto::Profile& profile) {
   std::string text = fmt::format("{:.1f} GB/s ({:.0f}% of the ceiling)",
                                  profile.bytes_per_second() / 1e9, 100 * profile.bandwidth_share());
-  if (!profile.has_compute_share()) return text;
-  return fmt::format("{}, {:.1f} GFLOP/s ({:.0f}%)", text, profile.flops_per_second() / 1e9,
-                     100 * profile.compute_share());
+  if (!profile.has_flops_per_second()) return text;
+  const std::string rates =
+      fmt::format("{}, {:.1f} GFLOP/s", text, profile.flops_per_second() / 1e9);
+  return profile.has_compute_share()
+             ? fmt::format("{} ({:.0f}%)", rates, 100 * profile.compute_share())
+             : rates;
 }
 
 std::string BottleneckText(const proto::Profile& profile) {

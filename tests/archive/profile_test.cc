@@ -55,6 +55,16 @@ TEST_F(ProfileTest, NamesTheCeilingThatAKernelIsNear) {
   EXPECT_EQ(BoundAt(25, "inputs: {a: \"f64[1024, 1024]\"}\ncompute: y = a @ a"), "compute");
 }
 
+TEST_F(ProfileTest, TensorCoresAreNotHeldToTheCeilingOfFma) {
+  const std::string product = "inputs: {a: 'f32[5000, 5000]'}\ncompute: y = a @ a\n";
+  EXPECT_DOUBLE_EQ(At(50, product).profile().compute_share(), 0.5);
+  result_.mutable_features()->set_tensor_cores(true);
+  const proto::Profile profile = At(5, product).profile();
+  EXPECT_FALSE(profile.has_compute_share());
+  EXPECT_EQ(profile.bottleneck(), proto::BOTTLENECK_COMPUTE);
+  EXPECT_THAT(profile.evidence(), testing::HasSubstr("5.0 times the measured FLOP/s of FMA"));
+}
+
 TEST_F(ProfileTest, WithoutCountersBlamesWhatTheCodeAndThePlanShow) {
   EXPECT_EQ(BoundAt(3), "latency");
   result_.mutable_profile()->set_waves(0.1);
