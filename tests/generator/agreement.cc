@@ -121,9 +121,12 @@ void ExpectAgreement(const Case& example, const Task& task, proto::Target target
     for (size_t i = next++; i < programs.size(); i = next++) {
       const auto actual = RunKernel(task, AsKernel(programs[i], target), inputs);
       std::string fault = actual.ok() ? "" : actual.status().ToString();
+      // Such terms have 16 bits, and are held to the bound that the oracle sets for f32.
+      const bool split = programs[i].summary.find("split_bf16") != std::string::npos;
+      const double least_bound = std::max(example.bound, split ? 1e-4 : 0);
       for (size_t k = 0; fault.empty() && k < expected.size(); ++k) {
         fault = Disagreement(expected[k], (*actual)[k],
-                             std::max(example.bound, BoundFor(task.outputs[k].type.dtype)), floor);
+                             std::max(least_bound, BoundFor(task.outputs[k].type.dtype)), floor);
         if (!fault.empty()) fault.insert(0, task.outputs[k].name + ": ");
       }
       EXPECT_EQ(fault, "") << example.Text() << programs[i].summary << "\n"

@@ -14,11 +14,15 @@ using testing::Not;
 
 const std::vector<Case>& AttentionCases() {
   const std::string y = "outputs: [y]";
+  // Tensor cores take the weights rounded to the values' type. That alone costs up to half of
+  // these.
+  constexpr double kBf16Weights = 1.7e-2;
+  constexpr double kF16Weights = 1.7e-3;
   // clang-format off
   static const std::vector<Case> cases = {
-      {"causal", "q: 'bf16[1, 2, 328, 128]', k: 'bf16[1, 2, 328, 128]', v: 'bf16[1, 2, 328, 128]'", "y = scaled_dot_product_attention(q, k, v, is_causal=True)"},
+      {"causal", "q: 'bf16[1, 2, 328, 128]', k: 'bf16[1, 2, 328, 128]', v: 'bf16[1, 2, 328, 128]'", "y = scaled_dot_product_attention(q, k, v, is_causal=True)", y, Inputs::kSigned, kBf16Weights},
       {"odd", "q: 'f32[2, 70, 20]', k: 'f32[2, 101, 20]', v: 'f32[2, 101, 9]'", "y = scaled_dot_product_attention(q, k, v)"},
-      {"masked", "q: 'f16[2, 40, 80]', k: 'f16[2, 130, 80]', v: 'f16[2, 130, 80]', m: 'bool[40, 130]', r: 'bool[40, 1]'", "y = scaled_dot_product_attention(q, k, v, m & r)"},
+      {"masked", "q: 'f16[2, 40, 80]', k: 'f16[2, 130, 80]', v: 'f16[2, 130, 80]', m: 'bool[40, 130]', r: 'bool[40, 1]'", "y = scaled_dot_product_attention(q, k, v, m & r)", y, Inputs::kSigned, kF16Weights},
       {"by_hand", "q: 'f32[2, 130, 32]', k: 'f32[130, 32]', v: 'f32[130, 24]', c: 'f32[130, 130]'", "s = tanh(matmul(q * 0.1, k.T, allow_tf32=True)) * 2 + c; y = relu(matmul(softmax(s, -1), v, allow_tf32=True)).transpose(0, 1)", y, Inputs::kSigned, 8e-3},
       {"block", "x: 'bf16[1, 72, 32]', w: 'bf16[96, 32]', o: 'bf16[32, 32]'", "q, k, v = chunk(bf16(linear(x, w) * 0.2).reshape(1, 72, 6, 16).transpose(1, 2), 3, 1); a = bf16(softmax(q @ k.transpose(2, 3) * 0.25, -1)) @ v; y = linear(bf16(a).transpose(1, 2).reshape(1, 72, 32), o)", y, Inputs::kSigned, 4e-2}};
   // clang-format on
