@@ -126,11 +126,9 @@ void FitToField(nlohmann::json& value, const SchemaField& field, const std::stri
       std::abs(value.get<double>()) >= 0x1p53) {
     front::Fail("'{}' is {}, which has lost digits; write it whole, in quotes", key, value.dump());
   }
-  if (!value.is_string()) return;
-  const std::string text = value.get<std::string>();
-  if (type != SchemaField::CPPTYPE_STRING) value = front::PlainNumber(text);
-  if (field.name() != "dtype") return;
-  if (const auto dtype = front::DTypeFromAlias(front::Trimmed(text))) value = DTypeName(*dtype);
+  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  if (field.name() == "dtype") value = DTypeName(front::ParseElementType(front::Trimmed(text), 0));
+  if (value.is_string() && type != SchemaField::CPPTYPE_STRING) value = front::PlainNumber(text);
 }
 
 const SchemaField& FieldOfKey(const google::protobuf::Descriptor& type, const std::string& key) {

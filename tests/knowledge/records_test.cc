@@ -284,6 +284,18 @@ TEST_F(KnowledgeRecords, ReadAFileTheSameInEverySpelling) {
               testing::HasSubstr("line 1 cannot be imported: it is over 16 MiB"));
 }
 
+TEST_F(KnowledgeRecords, ImportEveryTypeThatATaskCanHave) {
+  MadeUpSearch(LongSoftmax()).Run(2).Teach(root_ / "source");
+  const std::string exported = Exported(root_ / "source");
+  for (int dtype = proto::DType_MIN + 1; dtype <= proto::DType_MAX; ++dtype) {
+    const std::string name(DTypeName(static_cast<DType>(dtype)));
+    const std::string text = absl::StrReplaceAll(exported, {{"\"f32\"", '"' + name + '"'}});
+    ASSERT_TRUE(WriteAtomically(root_ / "in.jsonl", text).ok());
+    EXPECT_EQ(ReadKnowledgeFile(root_ / "in.jsonl").value().attempts.at(0).workload().dtype(),
+              name);
+  }
+}
+
 TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
   MadeUpSearch(LongSoftmax()).Run(2).Teach(root_ / "source");
   const std::vector<std::string> lines = absl::StrSplit(Exported(root_ / "source"), '\n');
@@ -309,6 +321,9 @@ TEST_F(KnowledgeRecords, RefuseAFileWithADamagedLineByItsNumber) {
       {R"({"format":1,"attempt":{"id":1.3090381184932139e19}})", "has lost digits"},
       {good + '\0' + good, "not UTF-8"},
       {std::string(100000, '['), "nested too deeply"},
+      {with(R"("f32")", R"("f33")"), "unknown type 'f33'"},
+      {with(R"("f32")", "32"), "unknown type '32'"},
+      {absl::StrReplaceAll(lines[0], {{R"("f32")", R"("f8")"}}), "unknown type 'f8'"},
       {with("VERDICT_CORRECT", "VERDICT_WRONG"), "no speedup"},
       {with(R"("rows":")", R"("rows":"-)"), "out of range"},
       {with(FakeHopper().name(), " "), "no device name"},
