@@ -9,7 +9,7 @@ function taskPage(site, index) {
   const payoff = new PayoffPanel(index);
   const workers = new WorkersPanel(site.campaigns !== null);
   const keys = ['run', `task/${index}`, `elites/${index}`];
-  const ofTask = (view) => (run, history, elites) => view({...run.tasks[index], elites}, history);
+  const ofTask = (view) => (run, history, elites) => view({...run.tasks[index], elites: rankedElites(elites)}, history);
   return {
     elements: [
       panel('result', 'Result', null, verdict.element),
@@ -80,7 +80,7 @@ async function wantedPage() {
   const index = task ?? (run.tasks.length === 1 ? 0 : null);
   if (index === null) return {trail, run, make: () => runPage(site)};
   if (!run.tasks[index]) throw new Error(`There is no task ${index}.`);
-  trail.push([run.tasks[index].folder, {run: campaign, task: index}]);
+  trail.push([run.tasks[index].name, {run: campaign, task: index}]);
   return {trail, run, make: () => taskPage(site, index)};
 }
 

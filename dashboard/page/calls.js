@@ -37,7 +37,7 @@ function callTable(run, calls, withTasks) {
     candidateLink(call.candidate));
   return table('calls', [
     {name: 'Call', kind: 'number', value: ({id}) => id, cell: ({id}) => linkTo({...route(), call: id}, String(id))},
-    withTasks && textColumn('Task', ({task}) => task),
+    withTasks && textColumn('Task', (call) => run.tasks[taskOf(call)]?.name ?? call.task),
     textColumn('For', (call) => call.label || call.purpose),
     textColumn('State', ({state}) => spaced(state)),
     numberColumn('Tokens', (call) => costOf([call]).tokens || null),

@@ -27,7 +27,8 @@ function candidateHead(task, history, id, detail) {
       origin?.carried && badge('plain', 'measured by an earlier run')),
     facts([
       ['In the search', row.ms && `${timeText(row.ms)}${shown ? ` (${timingIntervalText(shown)})` : ''}, ` +
-        `${factorText(row.speedup)} the speed of ${rivalText(history.anchor)}`],
+        (id === ANCHOR_ID ? `as the search's baseline, ${rivalText(history.anchor)}` :
+          `${factorText(row.speedup)} the speed of ${rivalText(history.anchor)}`)],
       task.best?.id === id && task.best.confirmed &&
         ['Measured again', `${timeText(task.best.ms)} (${timingIntervalText(task.best)}), which is the result above`],
       ['From', [row.arm, row.parent > 0 && [', out of ', candidateLink(row.parent), other]]],

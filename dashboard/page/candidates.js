@@ -35,7 +35,7 @@ class CandidatesPanel {
       textColumn('Emitter', (i) => arms[arm[i]]),
       {name: 'Time', kind: 'number', value: (i) => ms[i] || null,
         cell: (i) => (ms[i] ? timeText(ms[i]) : verdictBadge(words[verdict[i]]))},
-      numberColumn('Speed-up', (i) => speedup[i] || null, factorText),
+      numberColumn('Speed-up', (i) => speedupOf(i + 1, speedup[i]) || null, factorText),
     ], rows, {size: 18, sort: 'Time', marked: (i) => i + 1 === chosen});
   }
 

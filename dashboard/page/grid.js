@@ -18,6 +18,9 @@ function axisPairs(rank, every) {
 const kindText = (task, history, cell) =>
   cell.map((level, axis) => `${task.axes[axis]}: ${history.levels[axis][level]}`).join(', ');
 
+const rankedElites = (elites) => elites.map((elite) => ({...elite, speedup: speedupOf(elite.id, elite.speedup)}))
+  .sort((a, b) => b.speedup - a.speedup);
+
 // Elites come fittest first.
 function heatCell(task, history, elites) {
   if (elites.length === 0) return el('td.empty');

@@ -32,7 +32,7 @@ function dotSets({columns: {arm, arms, ms}, order}) {
 
 function recordSet({columns: {ms}, order, records}) {
   const data = records.map(({id, search_seconds: seconds}) =>
-    ({x: order.indexOf(id) + 1, y: ms[id - 1], id, what: id === 1 ? 'the baseline' :
+    ({x: order.indexOf(id) + 1, y: ms[id - 1], id, what: id === ANCHOR_ID ? 'the baseline' :
       `a record after ${secondsText(seconds)} of search`}));
   if (data.length > 0) data.push({x: order.length, y: data.at(-1).y});
   return {

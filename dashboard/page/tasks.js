@@ -1,5 +1,7 @@
 // The lists of a run's tasks, and of a coordinator's campaigns.
 
+const speedupOfTask = (task) => (bestIsBaseline(task) ? 1 : task.best?.speedup);
+
 // Speed-ups over different kinds of baseline are never averaged.
 function baselineTiles(tasks) {
   const kindOf = ({baseline: {name}}) => (/^(PyTorch|torch\.)/.test(name) ? 'PyTorch' :
@@ -8,7 +10,7 @@ function baselineTiles(tasks) {
   return ['PyTorch', 'your own kernels', 'the plain program'].map((kind) => {
     const own = done.filter((task) => kindOf(task) === kind);
     return own.length > 0 && tile(`Against ${kind}`,
-      factorText(Math.exp(sum(own, ({best}) => Math.log(best.speedup)) / own.length)),
+      factorText(Math.exp(sum(own, (task) => Math.log(speedupOfTask(task))) / own.length)),
       `The geometric mean of ${counted(own.length, 'task')}`);
   });
 }
@@ -43,8 +45,9 @@ function taskTable(site, run, filter) {
     new Set(run.tasks.map(({device}) => device).filter(Boolean)).size > 1 && textColumn('Device', ({device}) => device),
     {name: 'Outcome', value: (task) => outcomeOf(task).word,
       cell: (task) => badge(outcomeOf(task).tone, outcomeOf(task).word)},
-    {name: 'Speed-up', kind: 'number', value: ({best}) => best?.speedup, help: 'With its 95% interval',
-      cell: ({best}) => (best ? [el('strong', speedupText(best)), el('div.hint', intervalText(best))] : '–')},
+    {name: 'Speed-up', kind: 'number', value: speedupOfTask, help: 'With its 95% interval',
+      cell: (task) => (!task.best ? '–' : bestIsBaseline(task) ? 'the baseline' :
+        [el('strong', speedupText(task.best)), el('div.hint', intervalText(task.best))])},
     textColumn('Against', ({baseline}) => baseline.name),
     numberColumn('Time', ({best}) => best?.ms, timeText),
     {name: 'Of the limit', kind: 'whole', value: ({best}) => best?.roofline_share, cell: ({best}) =>

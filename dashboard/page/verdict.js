@@ -13,7 +13,8 @@ function shortPath(site, run, file) {
   return folder + file.slice(run.folder.replace(/\/+$/, '').length);
 }
 
-function headline({best, baseline, anchor, error, finished}) {
+function headline(task) {
+  const {best, baseline, error, finished} = task;
   if (error) return el('h1.bad', 'This task failed');
   if (!best) return el('h1', 'No kernel has passed every check yet');
   const soFar = finished ? '' : ', so far';
@@ -21,7 +22,7 @@ function headline({best, baseline, anchor, error, finished}) {
   if (best.faster_than_baseline) {
     return el('h1', el('span.good', `${speedupText(best)} faster`), ` than ${rival}${soFar}`);
   }
-  const why = best.id === 1 && baseline.name === anchor.name ? 'it is still the best itself' :
+  const why = bestIsBaseline(task) ? 'it is still the best itself' :
     `${speedupText(best)} its speed${best.speedup > 1 ? ', which is within the noise' : ''}`;
   return el('h1', el('span.warn', 'No faster'), ` than ${rival}${soFar}`, el('span.aside', why));
 }
@@ -43,8 +44,9 @@ function verdictTiles(task) {
   return el('div.tiles',
     tile('Best kernel', timeText(best.ms), timingIntervalText(best)),
     tile('Baseline', timeText(baseline.ms), baseline.name),
-    tile('Speed-up, 95% interval', intervalText(best) || '–',
-      best.confirmed ? 'Measured again, in turn with the baseline' : 'Not yet measured again'),
+    bestIsBaseline(task) ? tile('Speed-up, 95% interval', '–', 'The best kernel is the baseline') :
+      tile('Speed-up, 95% interval', intervalText(best) || '–',
+        best.confirmed ? 'Measured again, in turn with the baseline' : 'Not yet measured again'),
     limitTile(task));
 }
 

@@ -29,6 +29,11 @@ const intervalText = (best) => best.speedup_low != null &&
 const timingIntervalText = (timing) =>
   `95% interval ${fourDigits(timing.low_ms)} to ${fourDigits(timing.high_ms)}`;
 
+// The search's baseline. It is timed against itself, so its speed-up is only noise.
+const ANCHOR_ID = 1;
+const speedupOf = (id, measured) => (id === ANCHOR_ID && measured ? 1 : measured);
+const bestIsBaseline = ({best, baseline, anchor}) => best?.id === ANCHOR_ID && baseline.name === anchor.name;
+
 const rivalText = (name) => (/^(PyTorch|torch\.)/.test(name) ? name : `the ${name}`);
 const armText = (candidate) => [candidate.emitter, candidate.arm].filter(Boolean).join('/');
 

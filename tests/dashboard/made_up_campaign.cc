@@ -55,7 +55,9 @@ class Chronicle {
 
   void Unfinished(int crowd) {
     Begin(4);
-    for (int i = 0; i <= crowd; ++i) Evaluate(MadeUpResult(10 + i), 0, "schedule", "crowd\n");
+    // The baseline, which by chance ran ahead of its own second timing.
+    Evaluate(MadeUpResult(8), 0, "schedule", "crowd\n");
+    for (int i = 1; i <= crowd; ++i) Evaluate(MadeUpResult(10 + i), 0, "schedule", "crowd\n");
   }
 
   const absl::Status& status() const { return status_; }

@@ -248,6 +248,24 @@ def test_a_candidate_has_its_source_difference_lineage_and_profile_or_error(tab,
     assert rows(tab, ".browser table") == [["3", "llm/step", "compile error", DASH]]
 
 
+def test_the_baseline_is_never_faster_than_itself(tab, report):
+    tab.open(report + "#task=4&candidate=1")
+    assert texts(tab, ".candidate dd")[0].endswith(f"search's baseline, the reference {MARKUP}")
+    assert rows(tab, ".browser table") == [["1", "schedule/step", "8.000 ms", "1.00x"]]
+    assert set(texts(tab, "#kinds .heat a")) == {"1.00x"}
+    assert texts(tab, ".tile .remark")[2] == "The best kernel is the baseline"
+    tab.open(report)
+    assert [row[2] for row in rows(tab, "#tasks") if row[0].startswith("crowded")] == [
+        "the baseline"
+    ]
+
+
+def test_the_trail_and_the_title_have_the_name_of_the_task(tab, report):
+    tab.open(report + "#task=0")
+    assert texts(tab, "#trail a") == ["landrace", "campaign", MARKUP]
+    assert tab.value("document.title") == f"{MARKUP} · campaign · landrace"
+
+
 def test_a_difference_rebuilds_both_texts_with_the_fewest_edits(tab, report):
     tab.open(report)
     for before, after, edits in [("abcabba", "cbabac", 5), ("", "ab", 2), ("aaa", "aa", 1)]:
