@@ -29,7 +29,8 @@ absl::StatusOr<std::vector<proto::Event>> FirstEvents(const proto::Settings& set
   std::vector<proto::Event> events(1);
   *events[0].mutable_settings() = settings;
   events[0].mutable_settings()->clear_task_files();
-  std::set<std::string> taken = {kStoreFolder, "slurm"};
+  // What Slurm's jobs, `report` and the Python package write beside the tasks' folders.
+  std::set<std::string> taken = {kStoreFolder, "slurm", "report.html", "kernels.py"};
   const auto add = [&](int index, const std::string& label) {
     const std::string stem = SafeFolderName(label);
     std::string name = stem;

@@ -1,6 +1,6 @@
 landrace_library(cli
-  SOURCES check.cc declarations.cc doctor.cc export.cc flag_values.cc json.cc new_run.cc progress.cc report.cc
-          resume.cc run.cc show.cc signals.cc summary.cc venue.cc words.cc worker.cc
+  SOURCES check.cc declarations.cc doctor.cc export.cc flag_values.cc json.cc new_run.cc overwriting.cc
+          progress.cc report.cc resume.cc run.cc show.cc signals.cc summary.cc venue.cc words.cc worker.cc
   DEPENDS landrace_coordinator landrace_exporters landrace_grammar landrace_workers absl::strings absl::time
           nlohmann_json::nlohmann_json)
 

@@ -7,6 +7,7 @@
 #include "archive/store.h"
 #include "cli/declarations.h"
 #include "cli/json.h"
+#include "cli/overwriting.h"
 #include "cli/service/remote.h"
 #include "cli/summary.h"
 #include "cli/words.h"
@@ -174,15 +175,16 @@ Exit WriteGroups(const Store& store, const std::vector<ExportGroup>& groups,
   for (const ExportGroup& group : groups) {
     ExportedFile exported{.file = *invocation.out};
     const absl::StatusOr<std::string> source = GroupSource(store, group, invocation, exported);
-    if (!source.ok()) {
+    if (source.ok() && NamesFolder(invocation.out))
+      exported.file /= DefaultFileName(group, exported.task, invocation.format == "torch", written);
+    const absl::Status status =
+        source.ok() ? CheckPlaceForExport(exported.file, store.state()) : source.status();
+    if (!status.ok()) {
       const bool last_chance = written.empty() && &group == &groups.back();
-      if (last_chance) return source.status();
-      Tell(fmt::format("{}: {}", group[0]->definition().folder(),
-                       std::string(source.status().message())));
+      if (last_chance) return status;
+      Tell(fmt::format("{}: {}", group[0]->definition().folder(), std::string(status.message())));
       continue;
     }
-    if (NamesFolder(invocation.out))
-      exported.file /= DefaultFileName(group, exported.task, invocation.format == "torch", written);
     LR_RETURN_IF_ERROR(WriteAtomically(exported.file, *source));
     listing += Printable(exported.file.string()) + "\n";
     written.push_back(std::move(exported));

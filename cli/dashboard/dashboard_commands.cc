@@ -10,6 +10,7 @@
 #include "cli/dashboard/report_html.h"
 #include "cli/dashboard/watched_folder.h"
 #include "cli/declarations.h"
+#include "cli/overwriting.h"
 #include "cli/service/listening.h"
 #include "cli/service/remote.h"
 #include "cli/signals.h"
@@ -27,12 +28,24 @@ absl::Status CheckKnowledgeToShow(const Flag& flag) {
   return absl::InvalidArgumentError(fmt::format("--knowledge: there is no folder '{}'", *flag));
 }
 
+// In an older run, a task's folder can have the usual name.
+std::filesystem::path DefaultReportFile(const std::filesystem::path& run) {
+  std::filesystem::path file = run / "report.html";
+  std::error_code ignored;
+  for (int copy = 2; is_directory(file, ignored); ++copy) {
+    file = run / fmt::format("report-{}.html", copy);
+  }
+  return file;
+}
+
 absl::StatusOr<std::filesystem::path> ReadReportFile(const Invocation& in) {
   if (in.connect && !in.out) return absl::InvalidArgumentError("give --out with the file to write");
-  std::filesystem::path file = in.out.value_or(std::filesystem::path(in.folder) / "report.html");
+  std::filesystem::path file =
+      in.out ? std::filesystem::path(*in.out) : DefaultReportFile(in.folder);
   std::error_code ignored;
   if (file.has_filename() &&
       (!exists(file, ignored) || std::filesystem::is_regular_file(file, ignored))) {
+    LR_RETURN_IF_ERROR(CheckPlaceForReport(file));
     return file;
   }
   return absl::InvalidArgumentError(

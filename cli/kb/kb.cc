@@ -9,6 +9,7 @@
 #include "cli/json.h"
 #include "cli/kb/kb_report.h"
 #include "cli/kb/kb_upkeep.h"
+#include "cli/overwriting.h"
 #include "cli/service/listening.h"
 #include "cli/service/remote.h"
 #include "cli/signals.h"
@@ -112,6 +113,7 @@ Exit KbExportCommand(const Invocation& invocation) {
   if (IsStandardOutput(file) && invocation.report.json) {
     return absl::InvalidArgumentError("--json and '-' would both write to standard output");
   }
+  if (!IsStandardOutput(file)) LR_RETURN_IF_ERROR(CheckPlaceForKnowledge(file));
   LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
   LR_ASSIGN_OR_RETURN(const Learned written, ExportKnowledge(*records, file));
