@@ -1,10 +1,14 @@
 #include "cli/flag_values.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <charconv>
+#include <cstring>
 #include <limits>
 #include <random>
+#include <set>
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
@@ -40,6 +44,16 @@ absl::StatusOr<int64_t> IntegerIn(std::string_view text) {
   } catch (const front::Mistake& mistake) {
     return absl::InvalidArgumentError(mistake.what());
   }
+}
+
+// Scripts pad numbers, so unlike in a task file it is no mistake. A flag may be read many times.
+void WarnOfLeadingZero(const std::string& flag, const std::string& text, int64_t value) {
+  thread_local std::set<std::string> told;
+  const bool padded = value > 0 && text.starts_with('0') &&
+                      text.find_first_not_of("0123456789") == std::string::npos;
+  if (!padded || !told.insert(flag + text).second) return;
+  Tell(fmt::format("warning: {}{} is read as decimal {}; write it with no leading zero", flag, text,
+                   value));
 }
 
 // A run with one limit takes the new ones in its place: kept, the old one would stop it at once.
@@ -113,13 +127,27 @@ bool IsUtf8(const std::string& text) {
   return trial.ParseFromString(trial.SerializeAsString());
 }
 
+// The search makes the folder, so that a command which is refused leaves none.
+absl::Status CheckKnowledgeCanBeMade(const std::filesystem::path& folder) {
+  LR_RETURN_IF_ERROR(CheckKnowledgeFolder(folder));
+  std::filesystem::path nearest = folder;
+  std::error_code ignored;
+  while (nearest.has_relative_path() && !exists(symlink_status(nearest, ignored))) {
+    nearest = nearest.parent_path();
+  }
+  if (access((nearest / ".").c_str(), W_OK) == 0) return absl::OkStatus();
+  const std::string cause = std::strerror(errno);
+  return absl::InvalidArgumentError(
+      fmt::format("cannot use {} as a knowledge base: {}", folder.string(), cause));
+}
+
 absl::Status ApplyKnowledge(const std::string& text, proto::Settings& settings) {
   settings.clear_knowledge();
   if (text == "none") return absl::OkStatus();
   if (text.empty()) return BadValue("--knowledge", text, "a folder, or 'none'");
   const std::filesystem::path folder = std::filesystem::absolute(text);
   if (!IsUtf8(folder.string())) return BadValue("--knowledge", text, "a path in UTF-8");
-  LR_RETURN_IF_ERROR(MakeKnowledgeFolder(folder));
+  LR_RETURN_IF_ERROR(CheckKnowledgeCanBeMade(folder));
   settings.set_knowledge(folder.string());
   // A run from before there were ids gets one that its copies will get too.
   if (settings.run_id().empty()) settings.set_run_id(fmt::format("seed-{}", settings.seed()));
@@ -133,7 +161,10 @@ absl::StatusOr<int64_t> ReadInteger(const std::string& flag, const std::string& 
   if (text.find_first_not_of("0123456789_.eE -") == std::string::npos &&
       text.find('-', 1) == std::string::npos) {
     const absl::StatusOr<int64_t> value = IntegerIn(text);
-    if (value.ok() && *value >= least && *value <= most) return *value;
+    if (value.ok() && *value >= least && *value <= most) {
+      WarnOfLeadingZero(flag + " ", text, *value);
+      return *value;
+    }
   }
   return BadValue(flag, text, fmt::format("a whole number from {} to {}", least, most));
 }
@@ -184,6 +215,7 @@ absl::StatusOr<DimOverrides> ReadDimOverrides(const std::vector<std::string>& as
           "--set {} takes a whole number from 0 up, not {}{}{}", dim, front::Quoted(text),
           size.ok() ? "" : ": ", std::string(size.status().message())));
     }
+    WarnOfLeadingZero(fmt::format("--set {}=", dim), text, *size);
     if (!overrides.emplace(front::AsciiName(dim), *size).second) {
       return absl::InvalidArgumentError(fmt::format("--set gives '{}' twice", dim));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 
 #include "cli/campaigns/sections.h"
@@ -169,6 +170,18 @@ TaskEntry ReadTaskEntry(const Yaml& node, const std::filesystem::path& file) {
   return entry;
 }
 
+// Nothing for the default. A folder with one of these names is written ./off.
+Flag KnowledgeFlagIn(const Yaml& node, const std::filesystem::path& folder) {
+  if (node.kind == Yaml::Kind::kNull) return "none";
+  const std::string word = absl::AsciiStrToLower(node.AsText());
+  if (word.empty()) FailAt(node.line, "'knowledge' takes a folder, or 'none'");
+  if (word == "true" || word == "yes" || word == "on") return std::nullopt;
+  if (word == "none" || word == "null" || word == "false" || word == "no" || word == "off") {
+    return "none";
+  }
+  return PathFrom(folder, node.text).string();
+}
+
 void ReadSearchKey(const Yaml& item, const std::filesystem::path& folder, SearchFlags& flags) {
   if (item.key == "budget") ReadBudgetSection(item, flags);
   if (item.key == "archive") ReadArchiveSection(item, flags);
@@ -179,17 +192,33 @@ void ReadSearchKey(const Yaml& item, const std::filesystem::path& folder, Search
   if (item.key == "counters") TakeAsSwitch(item, flags.counters);
   if (item.key == "peers") TakeAsSwitch(item, flags.peers);
   if (item.key != "knowledge") return;
-  if (item.AsText().empty()) FailAt(item.line, "'knowledge' takes a folder, or 'none'");
-  if (!flags.knowledge) {
-    flags.knowledge = item.text == "none" ? item.text : PathFrom(folder, item.text).string();
-  }
+  const Flag knowledge = KnowledgeFlagIn(item, folder);
+  if (!flags.knowledge) flags.knowledge = knowledge;
+}
+
+std::vector<std::string> CampaignKeys() {
+  return {"format",    "tasks",    "budget", "target",    "targets",
+          "emitters",  "archive",  "seed",   "knowledge", "early_stop",
+          "sanitizer", "counters", "peers",  "llm",       "slurm"};
+}
+
+// For a file with none of a task's required keys. It then gets a campaign's advice on its keys.
+bool ResemblesCampaign(const Yaml& root) {
+  const auto has = [&](const char* key) { return root.Find(key) != nullptr; };
+  if (has("tasks") || has("budget") || has("slurm") || has("emitters")) return true;
+  if (has("dims")) return false;
+  const std::vector<std::string> keys = CampaignKeys();
+  return std::any_of(root.items.begin(), root.items.end(), [&](const Yaml& item) {
+    const std::string key = absl::AsciiStrToLower(item.key);
+    return Unknown("key", key, keys).ends_with("did you mean 'tasks'?") ||
+           (key != "format" && std::count(keys.begin(), keys.end(), key) > 0);
+  });
 }
 
 CampaignFile ReadCampaign(const Yaml& root, const std::filesystem::path& file,
                           const SearchFlags& given) {
   CheckFormat(root);
-  root.AllowKeys({"format", "tasks", "budget", "target", "targets", "emitters", "archive", "seed",
-                  "knowledge", "early_stop", "sanitizer", "counters", "peers", "llm", "slurm"});
+  root.AllowKeys(CampaignKeys());
   if (root.Find("target") != nullptr && root.Find("targets") != nullptr) {
     FailAt(root.Find("targets")->key_line, "give 'target' or 'targets', but not both");
   }
@@ -221,8 +250,7 @@ YamlRole RoleOfYaml(const std::filesystem::path& file) {
     if (root.kind != front::Yaml::Kind::kMap) return YamlRole::kOther;
     const auto has = [&](const char* key) { return root.Find(key) != nullptr; };
     if (has("inputs") || has("compute") || has("outputs")) return YamlRole::kTask;
-    const bool campaign = has("tasks") || has("budget") || has("slurm") || has("emitters");
-    return campaign ? YamlRole::kCampaign : YamlRole::kOther;
+    return front::ResemblesCampaign(root) ? YamlRole::kCampaign : YamlRole::kOther;
   } catch (const front::Mistake&) {
     return YamlRole::kTask;
   }

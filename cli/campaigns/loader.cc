@@ -69,10 +69,13 @@ absl::StatusOr<std::vector<TaskLoad>> PlanLoads(const std::vector<TaskEntry>& en
     if (loads.size() + found->files.size() * choices.size() > kMostCampaignTasks) {
       return RefusedAt(entry, fmt::format("this gives over {} tasks", kMostCampaignTasks));
     }
+    if (std::none_of(found->files.begin(), found->files.end(), TakesTorchFlags)) {
+      WarnOfIdleTorchFlags(entry.torch, entry.place);
+    }
     for (const std::filesystem::path& file : found->files) {
       const std::string path = WholePathOf(file);
+      const TorchFlags torch = TakesTorchFlags(file) ? entry.torch : TorchFlags();
       for (const DimOverrides& sizes : choices) {
-        const TorchFlags& torch = entry.torch;
         if (planned.emplace(path, sizes, entry.name, torch.eval, torch.tf32, torch.tune_at)
                 .second ||
             (found->named && entry.place.empty())) {
@@ -187,6 +190,8 @@ absl::Status LoadEntries(const std::vector<TaskEntry>& entries, const Invocation
                          LoadedCampaign& loaded) {
   LR_ASSIGN_OR_RETURN(DimOverrides given, ReadDimOverrides(invocation.set));
   LR_ASSIGN_OR_RETURN(std::vector<TaskLoad> loads, PlanLoads(entries, given));
+  const auto takes_flags = [](const TaskLoad& load) { return TakesTorchFlags(load.file); };
+  if (std::none_of(loads.begin(), loads.end(), takes_flags)) WarnOfIdleTorchFlags(invocation.torch);
   LR_RETURN_IF_ERROR(LoadEach(given, invocation.torch, loads));
   const size_t planned = loads.size();
   if (planned == 1) LR_RETURN_IF_ERROR(loads[0].status);

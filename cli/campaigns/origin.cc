@@ -156,6 +156,7 @@ absl::StatusOr<LoadedCampaign> CampaignAtOtherSizes(const Store& old,
 absl::StatusOr<LoadedCampaign> CampaignAtOldSizes(const Store& old, const Invocation& invocation) {
   LoadedCampaign campaign;
   LR_ASSIGN_OR_RETURN(campaign.settings, SettingsForRun(invocation.search));
+  WarnOfIdleTorchFlags(invocation.torch);
   const size_t copies = std::max(old.state().settings().targets_size(), 1);
   for (size_t index = 0; index < old.state().tasks().size(); index += copies) {
     const proto::TaskAdded& definition = old.state().tasks()[index].definition();

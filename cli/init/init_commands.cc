@@ -9,6 +9,7 @@
 
 #include "archive/files.h"
 #include "cli/declarations.h"
+#include "cli/torch/torch_import.h"
 #include "cli/words.h"
 #include "task/mistake.h"
 #include "task/source_text.h"
@@ -52,6 +53,11 @@ absl::Status WriteNewFile(const std::filesystem::path& file, std::string_view te
 
 Exit InitCommand(const Invocation& invocation) {
   const std::filesystem::path file = StarterPath(invocation.task_file);
+  if (IsTorchFile(file)) {
+    return absl::InvalidArgumentError(fmt::format(
+        "`run` would take {} for a PyTorch file, and `init` writes YAML; give {}", file.string(),
+        std::filesystem::path(file).replace_extension(".yaml").string()));
+  }
   LR_RETURN_IF_ERROR(WriteNewFile(file, kStarterTask));
   if (invocation.report.json) {
     Print(nlohmann::json{{"file", front::AsUtf8(file.string())}}.dump() + "\n");

@@ -7,6 +7,7 @@
 
 #include "archive/files.h"
 #include "cli/torch/torch_import.h"
+#include "cli/words.h"
 
 namespace landrace {
 namespace {
@@ -22,6 +23,22 @@ bool MayHoldModule(const std::filesystem::path& file) {
 
 bool IsTorchFile(const std::filesystem::path& file) {
   return file.extension() == ".py" || file.extension() == ".pt2" || file.extension() == ".traced";
+}
+
+bool TakesTorchFlags(const std::filesystem::path& file) {
+  return IsTorchFile(file) && file.extension() != ".traced";
+}
+
+void WarnOfIdleTorchFlags(const TorchFlags& flags, const std::string& place) {
+  const auto warn = [&](const char* flag, const char* key, const char* instead) {
+    Tell(fmt::format("warning: {}{} has no effect, as it is only for .py and .pt2 files; {}", place,
+                     place.empty() ? flag : key, instead));
+  };
+  if (flags.eval) warn("--eval", "'eval'", "a task file has no training mode");
+  if (flags.tf32) warn("--tf32", "'tf32'", "in a task file, write 'precision: tf32'");
+  if (flags.tune_at) {
+    warn("--tune-at", "'tune_at'", "in a task file, write 'tune_at' beside the dim's 'range'");
+  }
 }
 
 absl::StatusOr<std::vector<std::filesystem::path>> TorchFilesIn(

@@ -19,6 +19,11 @@ bool IsTorchFile(const std::filesystem::path& file);
 absl::StatusOr<std::vector<std::filesystem::path>> TorchFilesIn(
     const std::filesystem::path& folder);
 
+// Whether TorchFlags bear on it. A .traced file has been traced already.
+bool TakesTorchFlags(const std::filesystem::path& file);
+// For flags that no file took. With a `place`, as "FILE:LINE: ", they are keys of a campaign.
+void WarnOfIdleTorchFlags(const TorchFlags& flags, const std::string& place = "");
+
 struct TorchRequest {
   std::filesystem::path file;
   // For the whole numbers that a .py file assigns at its top level. Other names are passed over.

@@ -1,7 +1,16 @@
 import os
 
 import pytest
-from landrace_processes import ROOT, TASK, landrace, planned
+from landrace_processes import (
+    LANDRACE,
+    ROOT,
+    TASK,
+    landrace,
+    planned,
+    read_until,
+    started,
+    with_stand_ins,
+)
 
 
 @pytest.fixture
@@ -135,6 +144,69 @@ def test_a_mistake_is_told_with_its_line_and_leaves_no_run(home):
         error = landrace("run", "campaign.yaml", "--knowledge", "none", status=2, cwd=home)["error"]
         assert error.startswith("campaign.yaml:3: ") and cause in error, line
     assert not (home / "runs").exists()
+
+
+def test_a_campaign_without_its_tasks_key_is_told_of_it(home):
+    for text in ("task: [scale.yaml]", "Tasks: [scale.yaml]", "taks: scale.yaml", "seed: 1"):
+        (home / "campaign.yaml").write_text(text)
+        assert "'tasks'" in landrace("run", "campaign.yaml", status=2, cwd=home)["error"], text
+    (home / "campaign.yaml").write_text("task: scale\ndims: {n: 1}")
+    assert "compute" in landrace("run", "campaign.yaml", status=2, cwd=home)["error"]
+
+
+def warnings_of(home, *words):
+    flags = ["--local-workers", 0, "--knowledge", "none"]
+    with started(LANDRACE, "run", *words, *flags, cwd=home) as process:
+        said = read_until(process, "listening")
+    return [line for line in said.splitlines() if line.startswith("warning: ")]
+
+
+def test_settings_for_pytorch_that_no_file_takes_give_a_warning(home):
+    (tf32,) = warnings_of(home, "scale.yaml", "many/deep", "--tf32", "--out", "old")
+    assert "--tf32 has no effect" in tf32 and "'precision: tf32'" in tf32
+    assert "--eval has no effect" in warnings_of(home, "--from", "old", "--eval")[0]
+
+    text = "tasks:\n  - {file: scale.yaml, tf32: false}\n  - {file: scale.yaml, tune_at: [4, 8]}\n"
+    assert names(plan(home, text)) == ["scale"]
+    (tune_at,) = warnings_of(home, "campaign.yaml")
+    assert "campaign.yaml:3: 'tune_at' has no effect" in tune_at
+
+    # The mistake in the last file ends the command before PyTorch is started.
+    (home / "many/model.py").write_text("class Model: ...")
+    (home / "campaign.yaml").write_text("tasks: [{file: many, tf32: true}, gone.yaml]")
+    with started(LANDRACE, "run", "campaign.yaml", "--eval", cwd=home) as process:
+        said = process.communicate()[1]
+    assert "gone.yaml" in said and "no effect" not in said
+
+
+def test_a_padded_size_is_decimal_and_gives_a_warning(home):
+    assert warnings_of(home, "scale.yaml", "--set", "rows=010", "--set", "cols=0x10") == [
+        "warning: --set rows=010 is read as decimal 10; write it with no leading zero"
+    ]
+
+
+def test_knowledge_takes_the_words_of_a_switch_and_else_a_folder(home):
+    default = "data/landrace/knowledge"
+    cases = dict.fromkeys(["false", "None", "off", "NO", "null", "~"])
+    cases |= {"true": default, "On": default, "./off": "off"}
+    for number, (word, folder) in enumerate(cases.items()):
+        here = home.parent / str(number)
+        here.mkdir()
+        (here / "t.yaml").write_text(TASK)
+        (here / "c.yaml").write_text(f"tasks: [t.yaml]\nknowledge: {word}\n")
+        env = {**os.environ, "XDG_DATA_HOME": str(here / "data")}
+        words = ["run", "c.yaml", "--out", "run", "--evals", 1]
+        with_stand_ins(here / "run", *words, cwd=here, env=env)
+        made = [str(each.parent.relative_to(here)) for each in here.glob("**/pending")]
+        assert made == ([folder] if folder else []), word
+
+
+def test_a_refused_command_makes_no_knowledge_base(home):
+    (home / "campaign.yaml").write_text("tasks: [gone.yaml]\nknowledge: made\n")
+    landrace("run", "campaign.yaml", status=2, cwd=home)
+    for words in (["run", "scale.yaml", "--set", "n=1"], ["run", "scale.yaml", "--llm", "gpt"]):
+        landrace(*words, "--knowledge", "made", status=2, cwd=home)
+    assert not (home / "made").exists()
 
 
 def test_a_found_file_that_fails_is_skipped_and_a_named_one_is_not(home):

@@ -107,3 +107,10 @@ def test_init_writes_a_task_that_runs_and_never_overwrites(tmp_path: Path) -> No
         again = landrace("init", operand, folder=tmp_path)
         assert (again.returncode, "exists already" in again.stderr) == (2, True)
     assert (tmp_path / "task.yaml").read_text() == "mine"
+
+
+def test_init_refuses_a_name_that_run_takes_for_pytorch(tmp_path: Path) -> None:
+    for name in ("x.py", "x.pt2", "new/x.traced"):
+        refused = landrace("init", name, folder=tmp_path)
+        assert (refused.returncode, "x.yaml" in refused.stderr) == (2, True)
+    assert list(tmp_path.iterdir()) == []
