@@ -132,8 +132,6 @@ def serve(reader, words):
 def follow(reader, command):
     where = f"{command.place}: {command.text}"
     assert not reaches_outside(command.words, reader.folder), f"{where}\nList it in NOT_RUN"
-    if "--emitters schedule,llm --out" in command.text:
-        pytest.xfail(f"{command.place} asks for the emitter `llm`, and gives no model")
     words = reader.adapted(command.words)
     if words[0] in ("serve", "dashboard"):
         return serve(reader, words)
