@@ -71,6 +71,7 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
   log->folder_ = folder;
   log->reads_only_ = access == Access::kRead;
   rocksdb::Options options;
+  options.db_host_id.clear();  // Each table would name the host, and folders are shared.
   options.create_if_missing = access == Access::kCreate;
   options.allow_fallocate = false;       // Or the smallest run would hold 70 MB of disk.
   options.write_buffer_size = 32 << 20;  // A restart reads this much again.

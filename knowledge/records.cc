@@ -41,6 +41,7 @@ class SilentRecordsLog final : public rocksdb::Logger {
 
 rocksdb::Options RecordsOptions() {
   rocksdb::Options options;
+  options.db_host_id.clear();  // Each table would name the host, and folders are shared.
   options.info_log = std::make_shared<SilentRecordsLog>();
   options.allow_fallocate = false;
   options.write_buffer_size = 16 << 20;  // Each reader beside a writer holds as much.
