@@ -1,6 +1,7 @@
 landrace_library(generator
   SOURCES access.cc accumulator.cc attention_match.cc attention_plan.cc attention_printer.cc
-          cut_cache.cc dialect_cuda.cc dialect_opencl.cc early_sums.cc engine_printer.cc
+          cut_cache.cc dialect_cuda.cc dialect_opencl.cc direct_plan.cc direct_printer.cc
+          early_sums.cc engine_printer.cc
           epilogue_plan.cc epilogue_printer.cc expression.cc fold_plan.cc fold_printer.cc
           gene_reader.cc generator.cc graph_edits.cc graph_queries.cc kernel_writer.cc layout.cc
           library.cc lowering.cc map_plan.cc map_printer.cc named_cuts.cc operand_plan.cc

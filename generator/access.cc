@@ -1,6 +1,7 @@
 #include "generator/access.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -80,16 +81,21 @@ int PatchWidth(const Index& base, const std::vector<Side>& sides, int most) {
 
 std::optional<std::pair<Patch, Index>> PlanPatch(const Program& program, const Value& load,
                                                  const Storage& storage, int widest,
-                                                 const VariableSet& unrolled) {
+                                                 const PatchOptions& options) {
+  const VariableSet& unrolled = options.unrolled;
   std::optional<Separated> parts = Separate(program, load.index, unrolled);
   if (!parts) return std::nullopt;
   std::vector<Side> sides = FindSides(*parts);
   const TensorType& type = storage.home(load.node).type;
 
   Patch patch{.tensor = storage.homes.at(load.node)};
-  patch.width =
-      PatchWidth(parts->base, sides, std::min(kMostAccessElements, widest / ByteSize(type.dtype)));
-  const int64_t lead = (parts->base % patch.width).constant();
+  const int most = std::min(kMostAccessElements, widest / ByteSize(type.dtype));
+  patch.width = PatchWidth(parts->base, sides, most);
+  const auto fitting =
+      static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(most, sides[0].count)));
+  patch.unaligned = options.unaligned && patch.width < fitting;
+  if (patch.unaligned) patch.width = fitting;
+  const int64_t lead = patch.unaligned ? 0 : (parts->base % patch.width).constant();
   sides[0].offset = sides[0].offset + lead;
   sides[0].count = CeilDiv(sides[0].count + lead, patch.width) * patch.width;
 
@@ -137,18 +143,19 @@ int64_t Magnitude(const Index& index) {
 
 std::vector<int> PlanPatches(const Program& program, const std::vector<ValueId>& roots,
                              const Storage& storage, int widest,
-                             const std::function<bool(ValueId)>& skip, Patches& into) {
-  VariableSet unrolled = {kElementVariable, kLineVariable};
+                             const std::function<bool(ValueId)>& skip, Patches& into,
+                             const PatchOptions& options) {
+  PatchOptions within = options;
   std::set<int> numbers;
   // Users are visited before their operands, so a loop is met before the loads within it.
   program.Reachable(roots, [&](ValueId id) {
     if (skip && skip(id)) return false;
     const Value& value = program[id];
     if (value.trips() <= kMostUnrolledTrips) {
-      for (const auto& loop : value.loops) unrolled.insert(loop.first);
+      for (const auto& loop : value.loops) within.unrolled.insert(loop.first);
     }
     if (value.kind != Value::Kind::kLoad) return true;
-    auto planned = PlanPatch(program, value, storage, widest, unrolled);
+    auto planned = PlanPatch(program, value, storage, widest, within);
     if (!planned) return true;
     auto known = std::find(into.patches.begin(), into.patches.end(), planned->first);
     if (known == into.patches.end()) known = into.patches.insert(known, planned->first);

@@ -19,9 +19,10 @@ struct Patch {
   int tensor = 0;
   int width = 1;              // Elements in one access.
   int64_t chunks = 1;         // Accesses.
-  Index address;              // Of chunk number kChunkVariable; always a multiple of `width`.
+  Index address;              // Of chunk number kChunkVariable; as a rule a multiple of `width`.
   std::vector<Index> mask;    // The patch is not needed unless these hold.
   bool may_overhang = false;  // It may reach beyond the tensor, so each access is checked.
+  bool unaligned = false;     // Its address may be any element's.
   bool per_step = false;      // It varies with kColumnVariable.
 
   bool operator==(const Patch&) const = default;
@@ -39,11 +40,17 @@ struct Patches {
   std::map<ValueId, Read> reads;  // Other loads go to memory one element at a time.
 };
 
+struct PatchOptions {
+  VariableSet unrolled = {kElementVariable, kLineVariable};  // A patch covers all their values.
+  bool unaligned = false;  // Wide accesses may start at any element, as they can on a CPU.
+};
+
 // Adds the patches that `roots` read, and gives their numbers. Nothing at or below a value for
 // which `skip` holds is looked at. `widest` limits an access, in bytes.
 std::vector<int> PlanPatches(const Program& program, const std::vector<ValueId>& roots,
                              const Storage& storage, int widest,
-                             const std::function<bool(ValueId)>& skip, Patches& into);
+                             const std::function<bool(ValueId)>& skip, Patches& into,
+                             const PatchOptions& options = {});
 
 // How many elements of a thread's vector one aligned store covers; 1 if they are not adjacent, or
 // would not fill a 32-bit word.

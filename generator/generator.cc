@@ -5,10 +5,10 @@
 //                  scalar program (program.h)
 //   storage.h      gives what is stored its memory
 //   cut_cache.h    runs those three, and keeps what they gave
-//   map_plan.h, fold_plan.h, product_plan.h, attention_plan.h
+//   map_plan.h, fold_plan.h, product_plan.h, direct_plan.h, attention_plan.h
 //                  deal a stage's elements out to threads; access.h plans their loads, and passes.h
 //                  the order of reductions
-//   map_printer.h, fold_printer.h, product_printer.h, attention_printer.h
+//   map_printer.h, fold_printer.h, product_printer.h, direct_printer.h, attention_printer.h
 //                  write the plan down, in either dialect.h, and decide nothing
 #include "generator/generator.h"
 
@@ -22,6 +22,7 @@
 
 #include "generator/attention_printer.h"
 #include "generator/cut_cache.h"
+#include "generator/direct_printer.h"
 #include "generator/fold_printer.h"
 #include "generator/map_printer.h"
 #include "generator/product_printer.h"
@@ -33,11 +34,13 @@ namespace landrace {
 namespace {
 
 Machine DescribeMachine(const proto::Device& device) {
+  const bool shares_tiles = !device.is_cpu() && device.max_threads_per_block() >= 256;
   return {.cuda = device.target() == proto::TARGET_CUDA,
           .cpu = device.is_cpu(),
-          .tiles = !device.is_cpu() && device.max_threads_per_block() >= 256,
+          .tiles = true,
+          .shares_tiles = shares_tiles,
           .attends = device.target() == proto::TARGET_CUDA && device.compute_capability() >= 80,
-          .tile_shared = device.max_shared_per_block(),
+          .tile_shared = shares_tiles ? device.max_shared_per_block() : 0,
           .compute_capability = device.compute_capability(),
           .sm_count = std::max(1, device.sm_count()),
           .max_threads = std::max(1, device.max_threads_per_block()),
@@ -45,13 +48,14 @@ Machine DescribeMachine(const proto::Device& device) {
           .max_cluster = std::max(1, device.max_cluster_size())};
 }
 
-using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan, AttentionPlan>;
+using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan, DirectPlan, AttentionPlan>;
 
 absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
   if (const std::optional<ValueId> loop = FindAttentionLoop(stage)) {
     return PlanAttention(stage, *loop, genes);
   }
   if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
+    if (ChoosesDirectForm(stage, *loop, genes)) return PlanDirect(stage, *loop, genes);
     return PlanProduct(stage, *loop, genes);
   }
   if (stage.frame.folds) return PlanFold(stage, genes);
@@ -120,6 +124,9 @@ class FileAssembler {
     }
     if (const auto* product = std::get_if<ProductPlan>(&plan)) {
       return PrintProduct(*product, KernelName("product", stage), storage_, *dialect_);
+    }
+    if (const auto* direct = std::get_if<DirectPlan>(&plan)) {
+      return PrintDirect(*direct, KernelName("product", stage), storage_, *dialect_);
     }
     const std::string name = KernelName(stage.frame.folds ? "fold" : "map", stage);
     if (const auto* fold = std::get_if<FoldPlan>(&plan)) {

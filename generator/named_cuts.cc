@@ -15,7 +15,6 @@ Genome DefaultRewrites(const Task& task, const proto::Device& device) {
   constexpr std::array kKinds = {".join",     ".split_terms", ".last_pass",
                                  ".products", ".in_tiles",    ".attention"};
   Genome genome;
-  if (device.is_cpu()) return genome;
   for (const Gene& gene : TaskGenerator(task, device).GenesOf({})) {
     if (std::any_of(kKinds.begin(), kKinds.end(),
                     [&](const char* kind) { return gene.name.ends_with(kind); }))

@@ -13,9 +13,10 @@ namespace landrace {
 struct Machine {
   bool cuda = false;
   bool cpu = false;
-  bool tiles = false;       // Whether products may be computed in tiles.
-  bool attends = false;     // And attention in one pass.
-  int64_t tile_shared = 0;  // The shared memory that the cuts around tiles may count on.
+  bool tiles = false;         // Whether products may be computed in tiles.
+  bool shares_tiles = false;  // Which a block keeps in shared memory, rather than a thread alone.
+  bool attends = false;       // Whether attention may be computed in one pass.
+  int64_t tile_shared = 0;    // The shared memory that the cuts around tiles may count on.
   int compute_capability = 0;
   int64_t sm_count = 1;
   int64_t max_threads = 1;

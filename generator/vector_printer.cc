@@ -73,7 +73,38 @@ void VectorPrinter::ForEachChunk(int patch, const Transfer& whole, const Transfe
   values.loaded = loaded;
 }
 
+// At either end of the tensor, the elements that exist are loaded one by one.
+void VectorPrinter::LoadUnaligned(const Patch& patch, const PackArray& into) {
+  const std::map<int, PackArray> loaded = std::exchange(values.loaded, {});
+  const Tensor& tensor = out_.storage().tensors[patch.tensor];
+  const std::string name = out_.Parameter(patch.tensor, false);
+  const std::string chunk = patch.chunks > 1 ? "chunk" : "0";
+  out_.If(values.PrintMask(patch.mask), [&] {
+    out_.Repeat("chunk", patch.chunks, "", [&] {
+      const std::string at = out_.Fresh("offset");
+      out_.DeclareIndex(at, values.Print(patch.address).text);
+      out_.If(
+          fmt::format("{0} >= 0 && {0} <= {1}", at, tensor.type.elements() - patch.width),
+          [&] {
+            out_.Line(out_.dialect().LoadPack(into, chunk, name + " + " + at, CacheHint::kCached));
+          },
+          [&] {
+            out_.Line("#pragma unroll");
+            out_.Scope(fmt::format("for (int i = 0; i < {}; ++i)", patch.width), [&] {
+              out_.Line(fmt::format(
+                  "if ({0} + i >= 0 && {0} + i < {1}) {2}[{3} * {4} + i] = {5};", at,
+                  tensor.type.elements(), into.name, chunk, patch.width,
+                  out_.dialect().Widen(fmt::format("{}[{} + i]", name, at), into.dtype)));
+            });
+          });
+    });
+  });
+  values.loaded = loaded;
+}
+
 void VectorPrinter::LoadPatch(int patch, const PackArray& into, CacheHint hint) {
+  const Patch& found = layout_.patches.patches[patch];
+  if (found.unaligned && found.may_overhang) return LoadUnaligned(found, into);
   ForEachChunk(
       patch,
       [&](const std::string& from) {

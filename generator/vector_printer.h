@@ -49,6 +49,7 @@ class VectorPrinter {
   };
   TensorEnd EndOf(const Patch& patch);
   void ForEachChunk(int patch, const Transfer& whole, const Transfer& tail);
+  void LoadUnaligned(const Patch& patch, const PackArray& into);
   std::string Chunk(int patch) const;
   std::string SharedChunk(int patch, const std::string& slot, int64_t copies) const;
   std::string Pointer(int tensor, bool written, const Index& address);

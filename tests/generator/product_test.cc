@@ -35,6 +35,23 @@ const std::vector<Case>& ProductCases() {
   return cases;
 }
 
+// Sets each gene of a program whose kind `change` names.
+Genome Changed(const Generated& program, const Genome& change) {
+  Genome genome;
+  for (const Gene& gene : program.genes) {
+    const auto value = change.find(gene.name.substr(gene.name.rfind('.') + 1));
+    if (value != change.end()) genome[gene.name] = value->second;
+  }
+  return genome;
+}
+
+// With no reduction in a tile, which only the shared form can hold.
+Generated DirectProgram(const Task& task, const proto::Device& device) {
+  Genome genome = Changed(Generate(task, device, {}).value(), {{"in_tiles", "no"}});
+  genome.merge(Changed(Generate(task, device, genome).value(), {{"tiling", "direct"}}));
+  return Generate(task, device, genome).value();
+}
+
 // The best guess, each engine's and pipeline's, and random genomes.
 std::vector<Generated> ProductPrograms(const Case& example, const Task& task,
                                        const proto::Device& device, int rounds) {
@@ -44,11 +61,7 @@ std::vector<Generated> ProductPrograms(const Case& example, const Task& task,
                                        {{"tile_rows", "128"}, {"strips", "2"}},
                                        {{"overlap", "yes"}, {"unroll", "no"}}};
   for (const Genome& change : changes) {
-    Genome genome;
-    for (const Gene& gene : programs[0].genes) {
-      const auto value = change.find(gene.name.substr(gene.name.rfind('.') + 1));
-      if (value != change.end()) genome[gene.name] = value->second;
-    }
+    const Genome genome = Changed(programs[0], change);
     if (!genome.empty()) programs.push_back(Generate(task, device, genome).value());
   }
   std::mt19937_64 random = RandomFor(example.name);
@@ -76,12 +89,33 @@ TEST_P(Products, AgreeOnOpenCl) {
   ExpectAgreement(example, task, proto::TARGET_OPENCL, programs);
 }
 
+TEST_P(Products, AgreeInTheDirectForm) {
+  if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
+  const Case& example = ProductCases()[GetParam()];
+  const Task task = example.Parse();
+  proto::Device cpu = FakeOpenClGpu();
+  cpu.set_is_cpu(true);
+  const Generated guess = Generate(task, cpu, {}).value();
+  const Genome other = {
+      {"packing", guess.summary.find("packed") == std::string::npos ? "yes" : "no"}};
+  std::vector<Generated> programs = {
+      guess, GetParam() % 2 == 0 ? DirectProgram(task, FakeOpenClGpu())
+                                 : Generate(task, cpu, Changed(guess, other)).value()};
+  for (const Generated& program : programs) ASSERT_THAT(program.summary, HasSubstr("direct sums"));
+  std::mt19937_64 random = RandomFor(example.name);
+  for (int i = 0; i < Setting("LANDRACE_TEST_ROUNDS", 0); ++i)
+    programs.push_back(RandomProgram(task, i % 2 == 0 ? cpu : FakeOpenClGpu(), random));
+  ExpectAgreement(example, task, proto::TARGET_OPENCL, programs);
+}
+
 TEST_P(Products, AgreeOnCuda) {
   const proto::Device* card = TestDevice(proto::TARGET_CUDA);
   if (card == nullptr) GTEST_SKIP() << "no CUDA device";
   const Case& example = ProductCases()[GetParam()];
   const Task task = example.Parse();
-  ExpectAgreement(example, task, proto::TARGET_CUDA, ProductPrograms(example, task, *card, 12));
+  std::vector<Generated> programs = ProductPrograms(example, task, *card, 12);
+  programs.push_back(DirectProgram(task, *card));
+  ExpectAgreement(example, task, proto::TARGET_CUDA, programs);
 }
 
 TEST_P(Products, CompileWithoutADevice) {
@@ -91,8 +125,10 @@ TEST_P(Products, CompileWithoutADevice) {
     const proto::Device device = FakeCudaDevice(capability);
     std::mt19937_64 random = RandomFor(example.name);
     for (int i = 0; i < Setting("LANDRACE_TEST_ROUNDS", 1); ++i) {
-      const Generated generated =
-          i == 0 ? Generate(task, device, {}).value() : RandomProgram(task, device, random);
+      const bool direct = capability != 90 && GetParam() % 3 == 0;
+      const Generated generated = i > 0    ? RandomProgram(task, device, random)
+                                  : direct ? DirectProgram(task, device)
+                                           : Generate(task, device, {}).value();
       const auto plan = ResolveKernel(AsKernel(generated, proto::TARGET_CUDA), task, device);
       ASSERT_TRUE(plan.ok()) << plan.status() << "\n" << generated.source;
       const absl::Status compiled = CompileForCuda(*plan, capability);
@@ -198,6 +234,16 @@ TEST(ProductOperands, MayHaveLoopsOfTheirOwn) {
   const Task task = example.Parse();
   ExpectAgreement(example, task, proto::TARGET_OPENCL,
                   {Generate(task, FakeOpenClGpu(), {}).value()});
+}
+
+TEST(ProductDefaults, ACpuKeepsItsSumsInRegistersAheadOfASoftmax) {
+  proto::Device cpu = FakeOpenClGpu();
+  cpu.set_is_cpu(true);
+  const Task task =
+      Case{"cpu", "a: 'f32[60, 500]', b: 'f32[500, 64]'", "y = softmax(a @ b, -1)"}.Parse();
+  EXPECT_THAT(
+      Generate(task, cpu, {}).value().summary,
+      testing::ContainsRegex("direct sums, 1 threads x 6 lines x 16 packed elements; y: fold"));
 }
 
 TEST(ProductDefaults, WorkWithNoReuseIsNotTiled) {
