@@ -79,10 +79,17 @@ int PatchWidth(const Index& base, const std::vector<Side>& sides, int most) {
   return width;
 }
 
+bool IsGathered(const Index& index) {
+  const VariableSet variables = index.Variables();
+  return variables.lower_bound(kFirstDataVariable) != variables.end();
+}
+
 std::optional<std::pair<Patch, Index>> PlanPatch(const Program& program, const Value& load,
                                                  const Storage& storage, int widest,
                                                  const PatchOptions& options) {
   const VariableSet& unrolled = options.unrolled;
+  if (!options.gathers && (IsGathered(load.index) || std::ranges::any_of(load.mask, IsGathered)))
+    return std::nullopt;
   std::optional<Separated> parts = Separate(program, load.index, unrolled);
   if (!parts) return std::nullopt;
   std::vector<Side> sides = FindSides(*parts);

@@ -43,6 +43,9 @@ struct Patches {
 struct PatchOptions {
   VariableSet unrolled = {kElementVariable, kLineVariable};  // A patch covers all their values.
   bool unaligned = false;  // Wide accesses may start at any element, as they can on a CPU.
+  // An address may be read from a tensor. That read is not guarded, so the thread's place must
+  // exist.
+  bool gathers = true;
 };
 
 // Adds the patches that `roots` read, and gives their numbers. Nothing at or below a value for

@@ -124,7 +124,8 @@ class DirectPlanner {
 
   void AddPatches(Layout& layout, const VariableSet& unrolled) const {
     PlanPatches(layout.stage.program, layout.stage.roots(), genes_.storage, plan_.widest_access,
-                nullptr, layout.patches, {.unrolled = unrolled, .unaligned = machine_.cpu});
+                nullptr, layout.patches,
+                {.unrolled = unrolled, .unaligned = machine_.cpu, .gathers = !axes_.phased});
   }
 
   void LayOutFactors() {
@@ -201,10 +202,10 @@ class DirectPlanner {
 }  // namespace
 
 bool ChoosesDirectForm(const Stage& stage, ValueId loop, StageGenes& genes) {
-  if (!genes.machine.shares_tiles) return true;
   const ProductAxes axes = FindProductAxes(stage, loop);
   if (axes.windows[0].rows * axes.windows[1].rows > 1) return false;
-  return genes.Word("tiling", {"direct", "shared"}, "shared", Trait::kMemory) == "direct";
+  return !genes.machine.shares_tiles ||
+         genes.Word("tiling", {"direct", "shared"}, "shared", Trait::kMemory) == "direct";
 }
 
 DirectPlan PlanDirect(const Stage& stage, ValueId loop, StageGenes& genes) {

@@ -32,7 +32,7 @@ struct DirectPlan : Layout {
 };
 
 // Reads the gene that decides between this form and tiles in shared memory. `loop` is from
-// FindTiledProduct.
+// FindTiledProduct. It is false if a reduction follows the product within the stage.
 bool ChoosesDirectForm(const Stage& stage, ValueId loop, StageGenes& genes);
 
 DirectPlan PlanDirect(const Stage& stage, ValueId loop, StageGenes& genes);

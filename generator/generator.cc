@@ -56,7 +56,7 @@ absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
   }
   if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
     if (ChoosesDirectForm(stage, *loop, genes)) return PlanDirect(stage, *loop, genes);
-    return PlanProduct(stage, *loop, genes);
+    if (genes.machine.shares_tiles) return PlanProduct(stage, *loop, genes);
   }
   if (stage.frame.folds) return PlanFold(stage, genes);
   const MapForm form = ChooseMapForm(stage, genes);

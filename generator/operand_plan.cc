@@ -72,7 +72,8 @@ void DealOutTerms(const Stage& factor, const ProductAxes& axes, int side, const 
   operand.valid = SimplifyMask(std::move(exists));
 
   operand.patches = {};
-  PlanPatches(operand.stage.program, operand.stage.roots(), storage, 16, nullptr, operand.patches);
+  PlanPatches(operand.stage.program, operand.stage.roots(), storage, 16, nullptr, operand.patches,
+              {.gathers = !axes.phased});
   // Single elements are better loaded under their own masks, which need no check of bounds.
   const auto narrow = [](const Patch& patch) { return patch.width == 1; };
   if (std::all_of(operand.patches.patches.begin(), operand.patches.patches.end(), narrow)) {

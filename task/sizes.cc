@@ -185,7 +185,11 @@ class IntegerParser {
     if (tokens_.Take("-")) return Combine("-", 0, Unary());
     if (tokens_.Take("+")) return Unary();
     if (tokens_.Take("~")) return ~Fixed(Unary(), "~");
-    if (tokens_.Take("!")) return Fixed(Unary(), "!") == 0 ? 1 : 0;
+    if (tokens_.Take("!")) {
+      Sized negation = Fixed(Unary(), "!") == 0 ? 1 : 0;
+      negation.truth = true;
+      return negation;
+    }
     if (tokens_.Take("not")) return Fixed(Binary(3), "not") == 0 ? 1 : 0;
     Sized base = Primary();
     if (!tokens_.Take("**")) return base;

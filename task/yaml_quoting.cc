@@ -162,7 +162,11 @@ class Quoter {
     CopyText();
     RefuseFoldedComment(start, at_);
     const size_t next = Skip(" \t\n", Find("\n", end));
-    if (is_item && next < at_ && Char(next) == '-' && IsBlank(next + 1) && key_ != "notes") {
+    const std::string_view first = Trimmed(text_.substr(start, end - start));
+    const bool unfinished = std::ranges::count(first, '(') > std::ranges::count(first, ')') ||
+                            (!first.empty() && IsOneOf(first.back(), "+-*/@,=["));
+    if (is_item && !unfinished && next < at_ && Char(next) == '-' && IsBlank(next + 1) &&
+        key_ != "notes") {
       FailAt(Line(next),
              "this would be subtracted from the item above; indent the two alike, or end that line "
              "with the minus");

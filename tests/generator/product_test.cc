@@ -35,6 +35,12 @@ const std::vector<Case>& ProductCases() {
   return cases;
 }
 
+proto::Device FakeCpu() {
+  proto::Device cpu = FakeOpenClGpu();
+  cpu.set_is_cpu(true);
+  return cpu;
+}
+
 // Sets each gene of a program whose kind `change` names.
 Genome Changed(const Generated& program, const Genome& change) {
   Genome genome;
@@ -93,8 +99,7 @@ TEST_P(Products, AgreeInTheDirectForm) {
   if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
   const Case& example = ProductCases()[GetParam()];
   const Task task = example.Parse();
-  proto::Device cpu = FakeOpenClGpu();
-  cpu.set_is_cpu(true);
+  const proto::Device cpu = FakeCpu();
   const Generated guess = Generate(task, cpu, {}).value();
   const Genome other = {
       {"packing", guess.summary.find("packed") == std::string::npos ? "yes" : "no"}};
@@ -237,13 +242,43 @@ TEST(ProductOperands, MayHaveLoopsOfTheirOwn) {
 }
 
 TEST(ProductDefaults, ACpuKeepsItsSumsInRegistersAheadOfASoftmax) {
-  proto::Device cpu = FakeOpenClGpu();
-  cpu.set_is_cpu(true);
+  const proto::Device cpu = FakeCpu();
   const Task task =
       Case{"cpu", "a: 'f32[60, 500]', b: 'f32[500, 64]'", "y = softmax(a @ b, -1)"}.Parse();
   EXPECT_THAT(
       Generate(task, cpu, {}).value().summary,
       testing::ContainsRegex("direct sums, 1 threads x 6 lines x 16 packed elements; y: fold"));
+}
+
+TEST(DirectForm, LeavesAReductionInItsStageToLoops) {
+  if (TestDevice(proto::TARGET_OPENCL) == nullptr) GTEST_SKIP() << "no OpenCL device";
+  const Case example{"fused", "x: 'f32[2, 3, 10, 14]', w: 'f32[5, 3, 3, 3]'",
+                     "y = max_pool2d(conv2d(x, w), 2)"};
+  const Task task = example.Parse();
+  const Genome fused = Changed(Generate(task, FakeCpu(), {}).value(), {{"boundary", "fuse"}});
+  const Generated generated = Generate(task, FakeCpu(), fused).value();
+  ASSERT_THAT(generated.summary, testing::Not(HasSubstr(";")));
+  ExpectAgreement(example, task, proto::TARGET_OPENCL, {generated});
+}
+
+// A stride's phases add a row and a tap that do not exist, and have no index.
+TEST(ProductOperands, AnIndexIsReadOnlyForAPhaseThatExists) {
+  for (const char* compute : {"y = conv_transpose2d(x, w[:, :, :3], stride=2) + t[rows]",
+                              "y = conv_transpose2d(x, w[:, :, taps], stride=2)"}) {
+    const Task task = Case{"phases",
+                           "x: 'f32[2, 4, 7, 9]', w: 'f32[4, 5, 10, 3]', t: 'f32[10, 19]', rows: "
+                           "'i64[15]', taps: 'i64[3]'",
+                           compute}
+                          .Parse();
+    for (const Generated& program :
+         {Generate(task, FakeCpu(), {}).value(), DirectProgram(task, FakeOpenClGpu())}) {
+      ASSERT_THAT(program.summary, HasSubstr("by stride phase"));
+      // A patch is fetched ahead of the test for what exists.
+      EXPECT_THAT(
+          program.source,
+          testing::Not(HasSubstr(std::string_view(compute).ends_with("]") ? "t_held" : "w_held")));
+    }
+  }
 }
 
 TEST(ProductDefaults, WorkWithNoReuseIsNotTiled) {

@@ -132,7 +132,7 @@ TEST(TaskSpellings, AmbiguousYamlAndSizesAreRefused) {
   }
   EXPECT_EQ(SmallTask("x: f32[4 % 2 ^ 3 % 2, 5 ^ 0x2]", "y = x").inputs[0].type.ToString(),
             "f32[1, 7]");
-  EXPECT_EQ(SmallTask("x: f32[(8 & 7) == 0, 1 < 2 & 3 < 4 & 5 < 6, 3 & (1 < 2)]", "y = x")
+  EXPECT_EQ(SmallTask("x: f32[(8 & 7) == 0, 1 < 2 & 3 < 4 & 5 < 6, 3 > 2 & !0]", "y = x")
                 .inputs[0]
                 .type.ToString(),
             "f32[1, 1, 1]");
@@ -144,7 +144,7 @@ TEST(TaskSpellings, CommentsThatHideNoCodeAreTaken) {
   const std::string rest = "\ninputs: {x: f32[4]}\noutputs: y";
   for (const std::string compute :
        {"'y = x # a long remark\n  that was wrapped\n\n  y = -y'", "\"y = x # c\\ny = -y\"",
-        "\n  - y = x # c\n  # y = 0\n  - y = -y# d"}) {
+        "\n  - y = x\n  - y = (\n      - y)", "\n  - y = x # c\n  # y = 0\n  - y = -y# d"}) {
     EXPECT_EQ(ReadingOf("compute: " + compute + rest), ReadingOf("compute: y = x; y = -y" + rest));
   }
 }
