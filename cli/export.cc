@@ -177,7 +177,7 @@ Exit WriteGroups(const Store& store, const std::vector<ExportGroup>& groups,
     const absl::StatusOr<std::string> source = GroupSource(store, group, invocation, exported);
     if (source.ok() && NamesFolder(invocation.out))
       exported.file /= DefaultFileName(group, exported.task, invocation.format == "torch", written);
-    const absl::Status status =
+    absl::Status status =
         source.ok() ? CheckPlaceForExport(exported.file, store.state()) : source.status();
     if (!status.ok()) {
       const bool last_chance = written.empty() && &group == &groups.back();
