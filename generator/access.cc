@@ -79,17 +79,11 @@ int PatchWidth(const Index& base, const std::vector<Side>& sides, int most) {
   return width;
 }
 
-bool IsGathered(const Index& index) {
-  const VariableSet variables = index.Variables();
-  return variables.lower_bound(kFirstDataVariable) != variables.end();
-}
-
 std::optional<std::pair<Patch, Index>> PlanPatch(const Program& program, const Value& load,
                                                  const Storage& storage, int widest,
                                                  const PatchOptions& options) {
   const VariableSet& unrolled = options.unrolled;
-  if (!options.gathers && (IsGathered(load.index) || std::ranges::any_of(load.mask, IsGathered)))
-    return std::nullopt;
+  if (!options.gathers && IsGathered(load.index, load.mask)) return std::nullopt;
   std::optional<Separated> parts = Separate(program, load.index, unrolled);
   if (!parts) return std::nullopt;
   std::vector<Side> sides = FindSides(*parts);
@@ -172,6 +166,12 @@ std::vector<int> PlanPatches(const Program& program, const std::vector<ValueId>&
     return false;
   });
   return {numbers.rbegin(), numbers.rend()};
+}
+
+bool IsGathered(const Index& address, const std::vector<Index>& mask) {
+  VariableSet variables = address.Variables();
+  for (const Index& condition : mask) variables.merge(condition.Variables());
+  return variables.lower_bound(kFirstDataVariable) != variables.end();
 }
 
 int StoreWidth(const Index& address, DType dtype, int vector, int widest) {

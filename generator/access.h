@@ -55,6 +55,9 @@ std::vector<int> PlanPatches(const Program& program, const std::vector<ValueId>&
                              const std::function<bool(ValueId)>& skip, Patches& into,
                              const PatchOptions& options = {});
 
+// Whether any part of an access's address or mask is read from a tensor.
+bool IsGathered(const Index& address, const std::vector<Index>& mask);
+
 // How many elements of a thread's vector one aligned store covers; 1 if they are not adjacent, or
 // would not fill a 32-bit word.
 int StoreWidth(const Index& address, DType dtype, int vector, int widest);

@@ -22,7 +22,6 @@ class DirectPlanner {
         factors_(stage.program[stage.program[loop].operands[0]].operands) {}
 
   DirectPlan Run() {
-    plan_.cuda = machine_.cuda;
     plan_.cpu = machine_.cpu;
     ChooseVector();
     ChooseLines();
@@ -113,12 +112,8 @@ class DirectPlanner {
   }
 
   Layout FactorOf(int side, const std::map<int, Index>& placed) const {
-    Stage alone = stage_;
-    alone.stores = {{.value = factors_[side]}};
-    std::vector<Index> exists = axes_.term_exists;
-    exists.insert(exists.end(), axes_.result_exists.begin(), axes_.result_exists.end());
-    return {.stage = alone.Substituted(axes_.replacements).Substituted(placed),
-            .valid = SimplifyMask(PlacedConditions(exists, placed)),
+    return {.stage = axes_.FactorStage(stage_, factors_[side]).Substituted(placed),
+            .valid = SimplifyMask(axes_.FactorExists(placed)),
             .fast_math = plan_.fast_math};
   }
 
@@ -151,15 +146,7 @@ class DirectPlanner {
     placed.insert(across_.begin(), across_.end());
     const Value sum{.kind = Value::Kind::kProduct, .type = DType::kF32};
     for (int variable : axes_.terms.variables) placed.erase(variable);
-    // The epilogue's own loops keep their counters.
-    const std::map<int, Index> results(axes_.replacements.begin(),
-                                       axes_.replacements.lower_bound(kFirstLoopVariable));
-    plan_.stage = stage_
-                      .Substituted(results, {},
-                                   [&](Program&, Value& value) {
-                                     if (value.tiled) value = sum;
-                                   })
-                      .Substituted(placed);
+    plan_.stage = axes_.EpilogueStage(stage_, sum).Substituted(placed);
     plan_.sum = plan_.stage.program.Add(sum);
     plan_.valid = PlacedConditions(axes_.result_exists, placed);
     plan_.valid.push_back(element_valid_);

@@ -13,7 +13,6 @@ namespace landrace {
 // of the other. kBandVariable counts groups of lines, kColumnVariable vectors, and kRowVariable all
 // other axes. As a Layout it is the epilogue, for one line.
 struct DirectPlan : Layout {
-  bool cuda = false;
   bool cpu = false;
   int64_t planes = 1;
   int64_t bands = 1;

@@ -47,18 +47,10 @@ void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& 
   axes.batch.Place(Index::Variable(kBandVariable, plan.batches), placed);
   other.Place(Index::Variable(kRowVariable, other.size()), placed);
   along.Place(Index::Variable(kColumnVariable, along.size()), placed);
-  // The epilogue's own loops keep their counters.
-  const std::map<int, Index> results(axes.replacements.begin(),
-                                     axes.replacements.lower_bound(kFirstLoopVariable));
   const Value sum{.kind = Value::Kind::kProduct,
                   .type = DType::kF32,
                   .index = plan.reduces() ? WordOfSum(axes, plan) : 0};
-  const Stage whole = stage
-                          .Substituted(results, {},
-                                       [&](Program&, Value& value) {
-                                         if (value.tiled) value = sum;
-                                       })
-                          .Substituted(placed);
+  const Stage whole = axes.EpilogueStage(stage, sum).Substituted(placed);
   plan.exists = PlacedConditions(axes.result_exists, placed);
 
   const DType stored = storage.tensors[stage.stores[0].tensor].type.dtype;

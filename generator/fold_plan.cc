@@ -413,9 +413,7 @@ class FoldPlanner {
     return std::all_of(plan_.kept.begin(), plan_.kept.end(), [&](int number) {
       const Patch& patch = plan_.patches.patches[number];
       if (patch.width * ByteSize(genes_.storage.tensors[patch.tensor].type.dtype) < 4) return false;
-      VariableSet variables = patch.address.Variables();
-      for (const Index& condition : patch.mask) variables.merge(condition.Variables());
-      return variables.lower_bound(kFirstDataVariable) == variables.end();
+      return !IsGathered(patch.address, patch.mask);
     });
   }
 

@@ -65,9 +65,7 @@ void DealOutTerms(const Stage& factor, const ProductAxes& axes, int side, const 
   PlaceTerms(axes.terms, operand.format, term, placed);
   operand.stage = factor.Substituted(placed);
 
-  std::vector<Index> exists = axes.term_exists;
-  exists.insert(exists.end(), axes.result_exists.begin(), axes.result_exists.end());
-  exists = PlacedConditions(exists, placed);
+  std::vector<Index> exists = axes.FactorExists(placed);
   exists.push_back(axes.terms.size() - 1 - term);
   operand.valid = SimplifyMask(std::move(exists));
 
@@ -106,9 +104,7 @@ int64_t TermsInRun(const AxisGroup& terms, TermFormat format) {
 
 void LayOutOperand(const Stage& stage, ValueId factor, const ProductAxes& axes, int side,
                    const Storage& storage, OperandPlan& operand) {
-  Stage alone = stage;
-  alone.stores = {{.value = factor}};
-  alone = alone.Substituted(axes.replacements);
+  const Stage alone = axes.FactorStage(stage, factor);
   operand.batches = axes.batch.size();
   operand.extent = axes.sides[side].size();
   operand.vector = TermsInPart(operand.format);

@@ -212,6 +212,27 @@ std::vector<Index> PlacedConditions(const std::vector<Index>& conditions,
   return kept;
 }
 
+std::vector<Index> ProductAxes::FactorExists(const std::map<int, Index>& placed) const {
+  std::vector<Index> exists = term_exists;
+  exists.insert(exists.end(), result_exists.begin(), result_exists.end());
+  return PlacedConditions(exists, placed);
+}
+
+Stage ProductAxes::FactorStage(const Stage& stage, ValueId factor) const {
+  Stage alone = stage;
+  alone.stores = {{.value = factor}};
+  return alone.Substituted(replacements);
+}
+
+Stage ProductAxes::EpilogueStage(const Stage& stage, const Value& sum) const {
+  // The epilogue's own loops keep their counters.
+  const std::map<int, Index> results(replacements.begin(),
+                                     replacements.lower_bound(kFirstLoopVariable));
+  return stage.Substituted(results, {}, [&](Program&, Value& value) {
+    if (value.tiled) value = sum;
+  });
+}
+
 bool ProductAxes::SuitTiles() const {
   const auto [narrow, wide] = std::minmax({sides[0].size(), sides[1].size()});
   return narrow >= 3 && wide >= 32 && terms.size() >= 8 && !straddles &&

@@ -53,6 +53,12 @@ struct ProductAxes {
   double products() const;
   // A side without its window.
   AxisGroup Kept(int side) const;
+  // Which of an operand's terms exist, once its variables are in these places.
+  std::vector<Index> FactorExists(const std::map<int, Index>& placed) const;
+  // A stage over the groups' variables, whose one store gives `factor`.
+  Stage FactorStage(const Stage& stage, ValueId factor) const;
+  // The stage over the groups' variables, with `sum` in place of its product.
+  Stage EpilogueStage(const Stage& stage, const Value& sum) const;
   // Whether both operands are used often enough.
   bool SuitTiles() const;
 };
