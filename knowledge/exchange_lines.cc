@@ -126,9 +126,12 @@ void FitToField(nlohmann::json& value, const SchemaField& field, const std::stri
       std::abs(value.get<double>()) >= 0x1p53) {
     front::Fail("'{}' is {}, which has lost digits; write it whole, in quotes", key, value.dump());
   }
-  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  if (field.name() == "dtype") value = DTypeName(front::ParseElementType(front::Trimmed(text), 0));
-  if (value.is_string() && type != SchemaField::CPPTYPE_STRING) value = front::PlainNumber(text);
+  if (field.name() == "dtype") {
+    const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    value = DTypeName(front::ParseElementType(front::Trimmed(text), 0));
+  } else if (value.is_string() && type != SchemaField::CPPTYPE_STRING) {
+    value = front::PlainNumber(value.get<std::string>());
+  }
 }
 
 const SchemaField& FieldOfKey(const google::protobuf::Descriptor& type, const std::string& key) {
