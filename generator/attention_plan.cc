@@ -69,7 +69,7 @@ int64_t ValueColumns(const AttentionParts& parts) {
 
 int64_t AttentionBytes(const AttentionParts& parts, TermFormat format, int64_t rows, int64_t keys,
                        int64_t stages) {
-  const int64_t each = kTileRowParts * TermsInPart(format);
+  const int64_t each = TermsInTurn(format);
   const int64_t turns = CeilDiv(parts.first.terms.size(), each);
   const int64_t lines = rows * turns + stages * (keys * turns + ValueColumns(parts) * keys / each);
   const int64_t sums = (rows + 4) * (ValueColumns(parts) + 4);
@@ -120,7 +120,7 @@ class AttentionPlanner {
   }
 
  private:
-  int64_t TermsInTurn() const { return kTileRowParts * TermsInPart(plan_.format); }
+  int64_t TermsInTurn() const { return landrace::TermsInTurn(plan_.format); }
 
   // Of a thread, for the sums, the scores and the weights.
   int64_t Registers(int64_t keys) const {
@@ -179,10 +179,7 @@ class AttentionPlanner {
   void LayOutOperands() {
     const auto lay_out = [&](OperandPlan& operand, ValueId factor, const ProductAxes& axes,
                              int side, TileSource otherwise) {
-      operand.cuda = true;
-      operand.format = plan_.format;
-      operand.threads = plan_.threads;
-      operand.fast_math = plan_.fast_math;
+      operand.TakeSettings(plan_);
       LayOutOperand(stage_, factor, axes, side, genes_.storage, operand);
       operand.source = CanBeCopied(operand, genes_.storage) ? TileSource::kCopied : otherwise;
     };

@@ -13,6 +13,7 @@ constexpr std::string_view kCudaLibrary =
 #include "generator/device/tiles.cuh.inc"
 // This order matters, as a section comes after those that it needs.
 #include "generator/device/attention.cuh.inc"
+#include "generator/device/ring.cuh.inc"
     ;
 
 class CudaDialect : public Dialect {

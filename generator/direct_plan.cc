@@ -188,13 +188,6 @@ class DirectPlanner {
 
 }  // namespace
 
-bool ChoosesDirectForm(const Stage& stage, ValueId loop, StageGenes& genes) {
-  const ProductAxes axes = FindProductAxes(stage, loop);
-  if (axes.windows[0].rows * axes.windows[1].rows > 1) return false;
-  return !genes.machine.shares_tiles ||
-         genes.Word("tiling", {"direct", "shared"}, "shared", Trait::kMemory) == "direct";
-}
-
 DirectPlan PlanDirect(const Stage& stage, ValueId loop, StageGenes& genes) {
   return DirectPlanner(stage, loop, genes).Run();
 }

@@ -30,10 +30,6 @@ struct DirectPlan : Layout {
   int64_t PackedWords() const { return planes * vectors * runs * parts * vector; }
 };
 
-// Reads the gene that decides between this form and tiles in shared memory. `loop` is from
-// FindTiledProduct. It is false if a reduction follows the product within the stage.
-bool ChoosesDirectForm(const Stage& stage, ValueId loop, StageGenes& genes);
-
 DirectPlan PlanDirect(const Stage& stage, ValueId loop, StageGenes& genes);
 
 }  // namespace landrace

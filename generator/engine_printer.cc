@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
+#include "generator/epilogue_printer.h"
 #include "generator/tile_printer.h"
 
 namespace landrace {
@@ -16,7 +19,8 @@ std::string PtxTypeOf(TermFormat format) {
 
 // PTX names an instruction's types and shape, and lists its registers one by one.
 void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine engine,
-                            TermFormat format, int64_t columns, bool rows_in_registers) {
+                            TermFormat format, int64_t columns, bool rows_in_registers,
+                            std::array<bool, 2> turned) {
   const std::string type = PtxTypeOf(format);
   const int depth = 2 * TermsInPart(format);
   if (engine == Engine::kMma) {
@@ -47,8 +51,10 @@ void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine e
   const std::string rows = rows_in_registers ? fmt::format("{{%{}, %{}, %{}, %{}}}", sums + 2,
                                                            sums + 3, sums + 4, sums + 5)
                                              : fmt::format("%{}", sums + 2);
-  // The last say that a 16-bit operand in shared memory is not transposed.
-  const char* layouts = depth == 8 ? "" : rows_in_registers ? ", 0" : ", 0, 0";
+  // The last say whether a 16-bit operand in shared memory is turned.
+  std::string layouts;
+  for (int side = rows_in_registers ? 1 : 0; side < 2 && depth > 8; ++side)
+    layouts += turned[side] ? ", 1" : ", 0";
   out.Line(fmt::format(R"(      "}}, {}, %{}, keep, 1, 1{}; }}" :)", rows, sums + 1, layouts));
   in_eights("      ", R"("+f"(d[{}]))", "");
   out.Line(fmt::format(
@@ -57,13 +63,41 @@ void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine e
   out.Line("};");
 }
 
+// Blocks that run together share operands in L2: they go down a few tiles, and then across.
+void PlaceTile(KernelWriter& out, const ProductPlan& plan) {
+  const int64_t down = plan.operands[0].tiles();
+  OpenTileKernel(out, plan.threads);
+  out.Constant("TURNS", plan.turns);
+  out.Constant("ROWS", plan.operands[0].tile);
+  out.Constant("COLUMNS", plan.operands[1].tile);
+  out.Constant("TILES_DOWN", down);
+  out.Constant("TILES_ACROSS", plan.operands[1].tiles());
+  out.Constant("GROUP", std::gcd(down, int64_t{plan.ring ? 16 : 8}));
+  // Unsigned, so that the compiler knows all that follows from it not to be negative.
+  out.Line(fmt::format("const unsigned block = {};", out.dialect().BlockNumber()));
+  out.DeclareIndex("band", "block / TILES_ACROSS / TILES_DOWN");
+  out.DeclareIndex(kTileNumbers[0],
+                   "block / GROUP / TILES_ACROSS * GROUP % TILES_DOWN + block % GROUP");
+  out.DeclareIndex(kTileNumbers[1], "block / GROUP % TILES_ACROSS");
+  DeclareTileMemory(out, plan.cuda, plan.TileWords());
+}
+
+// The columns come first, as a halo would leave them unaligned.
+std::string SlotOf(const ProductPlan& plan, int side, const std::string& turn) {
+  const OperandPlan& columns = plan.operands[1];
+  return fmt::format("tile_memory + ({}{} % {} * {})",
+                     side == 0 ? fmt::format("{} + ", columns.slots * columns.SlotWords()) : "",
+                     turn, plan.operands[side].slots, plan.operands[side].SlotWords());
+}
+
 void EnginePrinter::DeclareSums() {
-  out_.Line(fmt::format("float tile_sums[{}] = {{0}};", out_.Constant("SUMS", sums())));
+  out_.Line(fmt::format("float tile_sums[{}] = {{0}};", out_.Constant("SUMS", SumCount())));
   if (plan_.engine == Engine::kFma) return;
   if (plan_.flushes) out_.Line("float tile_fresh[SUMS] = {0};  // The sums of one turn.");
   out_.dialect().Use(plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma");
   PrintTensorInstruction(out_, "tile_instruction", plan_.engine, plan_.format,
-                         plan_.operands[1].tile, /*rows_in_registers=*/false);
+                         plan_.operands[1].tile, plan_.operands[0].held(),
+                         {plan_.operands[0].turned(), plan_.operands[1].turned()});
 }
 
 // Of 16 x 16 threads, each has every 16th row and column, so a warp's reads meet in no bank.
@@ -94,19 +128,41 @@ void EnginePrinter::PrintFma(const std::string& rows, const std::string& columns
   });
 }
 
-void EnginePrinter::Start(const std::string& rows, const std::string& columns) {
-  if (plan_.engine == Engine::kFma) return PrintFma(rows, columns);
-  out_.Line(fmt::format("{}<ROWS, COLUMNS, {}, {}>({}, {}, {}, tile_instruction);",
-                        plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma",
-                        PlanesOf(plan_.format), plan_.flushes,
-                        plan_.flushes ? "tile_fresh" : "tile_sums", rows, columns));
+void EnginePrinter::Prepare() {
+  const OperandPlan& rows = plan_.operands[0];
+  if (!rows.held()) return;
+  out_.dialect().Use("tile_held_rows");
+  out_.Line(fmt::format("const HeldRows<{}, ROWS, {}, {}> tile_rows({});",
+                        out_.dialect().ScalarType(TypeOfTerms(plan_.format)),
+                        PlanesOf(plan_.format), rows.turned(), SlotOf(plan_, 0, "turn")));
 }
 
-void EnginePrinter::Finish() {
-  if (plan_.engine == Engine::kWgmma) {
-    out_.Line(fmt::format("tile_wgmma_wait<{:d}>({});", plan_.overlaps,
-                          plan_.flushes ? "tile_fresh" : "tile_sums"));
+void EnginePrinter::Start() {
+  const std::string rows = SlotOf(plan_, 0, "turn");
+  const std::string columns = SlotOf(plan_, 1, "turn");
+  if (plan_.engine == Engine::kFma) return PrintFma(rows, columns);
+  if (plan_.engine == Engine::kMma) {
+    return out_.Line(fmt::format("tile_mma<ROWS, COLUMNS, {}, {}>({}, {}, {}, tile_instruction);",
+                                 PlanesOf(plan_.format), plan_.flushes, Sums(), rows, columns));
   }
+  StartSteps(plan_.operands[0].held()
+                 ? "tile_rows"
+                 : fmt::format("SharedTile<ROWS, {}>({})", plan_.operands[0].turned(), rows),
+             columns, kStepsInTurn);
+}
+
+void EnginePrinter::StartSteps(const std::string& rows, const std::string& columns, int64_t steps) {
+  out_.Line(
+      fmt::format("tile_wgmma<ROWS, COLUMNS, {}, {}, {}>({}, {}, SharedTile<COLUMNS, {}>({}), "
+                  "tile_instruction);",
+                  PlanesOf(plan_.format), plan_.flushes, steps, Sums(), rows,
+                  plan_.operands[1].turned(), columns));
+}
+
+void EnginePrinter::Finish(const KernelWriter::Body& released) {
+  if (plan_.engine == Engine::kWgmma)
+    out_.Line(fmt::format("tile_wgmma_wait<{:d}>({});", plan_.overlaps, Sums()));
+  if (released) released();
   if (plan_.flushes)
     PrintUnrolled(out_, "i", "SUMS", [&] { out_.Line("tile_sums[i] += tile_fresh[i];"); });
 }

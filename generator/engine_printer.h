@@ -11,22 +11,36 @@ namespace landrace {
 
 // Declares a lambda for one step of the tensor cores. With wgmma it makes this many columns.
 void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine engine,
-                            TermFormat format, int64_t columns, bool rows_in_registers);
+                            TermFormat format, int64_t columns, bool rows_in_registers,
+                            std::array<bool, 2> turned = {});
+
+// Declares a block's place, its tile's extents, TURNS and `tile_memory`.
+void PlaceTile(KernelWriter& out, const ProductPlan& plan);
+// A pointer to the slot that an operand has in this turn.
+std::string SlotOf(const ProductPlan& plan, int side, const std::string& turn);
 
 class EnginePrinter {
  public:
   EnginePrinter(KernelWriter& out, const ProductPlan& plan) : out_(out), plan_(plan) {}
 
   void DeclareSums();
-  // The arguments point to the tiles. Their work may go on in the background until Finish.
-  void Start(const std::string& rows, const std::string& columns);
-  void Finish();
+  // Reads the rows of `turn` into registers, if they pass through them.
+  void Prepare();
+  // Starts on the tiles of `turn`. The work may go on in the background until Finish.
+  void Start();
+  // With wgmma, for rows that a function finds, and a pointer to the columns.
+  void StartSteps(const std::string& rows, const std::string& columns, int64_t steps);
+  // `released` runs as soon as a slot has been read: this turn's, or the last's if they overlap.
+  void Finish(const KernelWriter::Body& released = nullptr);
   // After the last turn.
   void Drain();
 
  private:
   void PrintFma(const std::string& rows, const std::string& columns);
-  int64_t sums() const { return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads; }
+  const char* Sums() const { return plan_.flushes ? "tile_fresh" : "tile_sums"; }
+  int64_t SumCount() const {
+    return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads;
+  }
 
   KernelWriter& out_;
   const ProductPlan& plan_;

@@ -18,6 +18,20 @@ Index WordOfSum(const ProductAxes& axes, const ProductPlan& plan) {
          (plan.skews() ? along / 32 : 0);
 }
 
+// Chooses the plan's lines, and gives the place on a side of this extent.
+Index DealOutLines(int64_t extent, ProductPlan& plan) {
+  const OperandPlan& along = plan.operands[plan.along];
+  const OperandPlan& other = plan.operands[1 - plan.along];
+  const int64_t each =
+      along.windows_in_tile() / plan.vector * other.windows_in_tile() / plan.threads;
+  const int64_t most = std::min(
+      {each, other.windows_in_tile() / plan.interleaved, 16 / (along.window * other.window)});
+  plan.lines = std::clamp<int64_t>(most, 1, plan.vector > 2 ? 4 : 8);
+  const Index group = Index::Variable(kRowVariable, CeilDiv(extent, plan.lines * plan.interleaved));
+  return (group * plan.lines + Index::Variable(kLineVariable, plan.lines)) * plan.interleaved +
+         Index::Variable(kPartVariable, plan.interleaved);
+}
+
 }  // namespace
 
 void MeasureSides(const Stage& stage, const ProductAxes& axes, ProductPlan& plan) {
@@ -51,7 +65,7 @@ void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& 
                   .type = DType::kF32,
                   .index = plan.reduces() ? WordOfSum(axes, plan) : 0};
   const Stage whole = axes.EpilogueStage(stage, sum).Substituted(placed);
-  plan.exists = PlacedConditions(axes.result_exists, placed);
+  const std::vector<Index> exists = SimplifyMask(PlacedConditions(axes.result_exists, placed));
 
   const DType stored = storage.tensors[stage.stores[0].tensor].type.dtype;
   const bool scalar = axes.phased || plan.reduces();
@@ -59,12 +73,24 @@ void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& 
     plan.vectors = CeilDiv(along.size(), plan.vector);
     const Index place = Index::Variable(kColumnVariable, plan.vectors) * plan.vector +
                         Index::Variable(kElementVariable, plan.vector);
-    plan.stage = whole.Substituted({{kColumnVariable, place}});
+    const std::map<int, Index> dealt = {{kColumnVariable, place},
+                                        {kRowVariable, DealOutLines(other.size(), plan)}};
+    plan.stage = whole.Substituted(dealt);
     plan.valid = SimplifyMask({along.size() - 1 - place});
-    if (StoreWidth(plan.stage.stores[0].address, stored, plan.vector, 16) == plan.vector) break;
+    // A vector exists whole or not at all.
+    bool uniform = true;
+    plan.exists = {other.size() - 1 - dealt.at(kRowVariable)};
+    for (const Index& condition : exists) {
+      const Index each = Replace(condition, dealt);
+      uniform = uniform && !(each / plan.vector).Variables().contains(kElementVariable);
+      plan.exists.push_back(Replace(each, {{kElementVariable, 0}}));
+    }
+    if (uniform && StoreWidth(plan.stage.stores[0].address, stored, plan.vector, 16) == plan.vector)
+      break;
   }
   if (!plan.reduces()) plan.sum = plan.stage.program.Add(sum);
-  PlanPatches(plan.stage.program, plan.stage.roots(), storage, 16, nullptr, plan.patches);
+  PlanPatches(plan.stage.program, plan.stage.roots(), storage, 16, nullptr, plan.patches,
+              {.unrolled = {kElementVariable}});
 }
 
 }  // namespace landrace

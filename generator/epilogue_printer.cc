@@ -19,6 +19,10 @@ void SpillSums(KernelWriter& out, const ProductPlan& plan, Engine engine) {
     column = "i % (COLUMNS / 2) / 4 * 8 + thread % 4 * 2 + i % 2";
   }
   PrintUnrolled(out, "i", "SUMS", [&] {
+    if (plan.row_order) {
+      out.Line("const unsigned line = " + row + ";");
+      row = plan.row_order->ToString([](int) { return std::string("line"); });
+    }
     out.Line("const int row = " + row + ";");
     out.Line("const int column = " + column + ";");
     const char* along = plan.along == 1 ? "column" : "row";
@@ -54,42 +58,52 @@ void PrintEpilogue(KernelWriter& out, const ProductPlan& plan, Engine engine) {
   const OperandPlan& along = plan.operands[plan.along];
   const OperandPlan& other = plan.operands[1 - plan.along];
   const int64_t width = along.windows_in_tile() / plan.vector;
-  const int64_t height = other.windows_in_tile();
-  // Spelt so that what does not change with the step is plain to the compiler.
+  const int64_t group = plan.lines * plan.interleaved;
+  const int64_t groups = other.windows_in_tile() / group;
   const int64_t span = width * plan.interleaved;
-  const bool even = plan.threads % span == 0;
-  const std::string place = fmt::format("{} % {}", even ? "thread" : "at", span);
-  const std::string line = even ? fmt::format("thread / {0} + step * (THREADS / {0})", span)
-                                : fmt::format("at / {}", span);
-  // Rows that are phases take divisions, unless all their steps are constants.
-  const int unrolled = plan.reduces() ? 1 : plan.interleaved > 1 ? 64 : 8;
-  if (plan.cuda) out.Line(fmt::format("#pragma unroll {}", unrolled));
-  const std::string head =
-      fmt::format("for (int step = 0; step < {}; ++step)", CeilDiv(height * width, plan.threads));
-  out.Scope(head, [&] {
-    if (!even) out.Line("const int at = step * THREADS + thread;");
+  const int64_t across = std::min(span, plan.threads);
+  const int64_t down = plan.threads / across;
+  std::vector<Index> by_column;
+  std::vector<Index> by_line;
+  for (const Index& condition : SimplifyMask(plan.exists))
+    (Intersect(condition.Variables(), {kRowVariable, kLineVariable}) ? by_line : by_column)
+        .push_back(condition);
+
+  const auto print_line = [&] {
+    if (!plan.reduces()) {
+      BindSums(
+          out, plan,
+          fmt::format("tile_memory + ((tile_row * {}{} + tile_part) * STRIDE + tile_column * {}",
+                      group, plan.lines > 1 ? fmt::format(" + line * {}", plan.interleaved) : "",
+                      plan.vector));
+    }
+    for (int patch = static_cast<int>(plan.patches.patches.size()) - 1; patch >= 0; --patch)
+      vectors.values.loaded[patch] = vectors.FetchPatch(patch);
+    vectors.ForEachElement(plan.stage.stores, "");
+  };
+  const auto print_column = [&] {
+    if (plan.cuda) out.Line("#pragma unroll 1");
+    out.Scope(fmt::format("for (int tile_row = thread / {}; tile_row < {}; tile_row += {})", across,
+                          groups, down),
+              [&] {
+                out.DeclareIndex(
+                    "row", fmt::format("{} * {} + tile_row", kTileNumbers[1 - plan.along], groups));
+                // The plan's indices hold only for rows that exist.
+                const int64_t rows = CeilDiv(other.extent / other.window, group);
+                if (rows % groups != 0) out.Line(fmt::format("if (row >= {}) break;", rows));
+                out.Repeat("line", plan.lines, "",
+                           [&] { out.If(vectors.values.PrintMask(by_line), print_line); });
+              });
+  };
+  if (plan.cuda) out.Line("#pragma unroll 1");
+  out.Scope(fmt::format("for (int at = thread % {0}; at < {1}; at += {0})", across, span), [&] {
     out.Line(
-        plan.interleaved == 1
-            ? fmt::format("const int tile_row = {}, tile_column = {};", line, place)
-            : fmt::format("const int tile_row = ({0}) * {2} + {1} % {2}, tile_column = {1} / {2};",
-                          line, place, plan.interleaved));
-    out.DeclareIndex("row",
-                     fmt::format("{} * {} + tile_row", kTileNumbers[1 - plan.along], height));
+        fmt::format("const int tile_column = at / {0}, tile_part = at % {0};", plan.interleaved));
     out.DeclareIndex("column",
                      fmt::format("{} * {} + tile_column", kTileNumbers[plan.along], width));
-    const std::string inside = AllOf(
-        {height * width % plan.threads != 0 ? fmt::format("tile_row < {}", height) : "",
-         other.extent % other.tile != 0 ? fmt::format("row < {}", other.extent / other.window) : "",
-         plan.vectors % width != 0 ? fmt::format("column < {}", plan.vectors) : "",
-         vectors.values.PrintMask(plan.exists)});
-    out.If(inside, [&] {
-      if (!plan.reduces())
-        BindSums(out, plan,
-                 fmt::format("tile_memory + (tile_row * STRIDE + tile_column * {}", plan.vector));
-      for (int patch = static_cast<int>(plan.patches.patches.size()) - 1; patch >= 0; --patch)
-        vectors.values.loaded[patch] = vectors.FetchPatch(patch);
-      vectors.ForEachElement(plan.stage.stores, "");
-    });
+    out.If(AllOf({plan.vectors % width != 0 ? fmt::format("column < {}", plan.vectors) : "",
+                  vectors.values.PrintMask(by_column)}),
+           print_column);
   });
 }
 

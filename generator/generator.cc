@@ -5,10 +5,11 @@
 //                  scalar program (program.h)
 //   storage.h      gives what is stored its memory
 //   cut_cache.h    runs those three, and keeps what they gave
-//   map_plan.h, fold_plan.h, product_plan.h, direct_plan.h, attention_plan.h
+//   map_plan.h, fold_plan.h, product_plan.h, halo_plan.h, direct_plan.h, attention_plan.h
 //                  deal a stage's elements out to threads; access.h plans their loads, and passes.h
 //                  the order of reductions
-//   map_printer.h, fold_printer.h, product_printer.h, direct_printer.h, attention_printer.h
+//   map_printer.h, fold_printer.h, product_printer.h, halo_printer.h, direct_printer.h,
+//   attention_printer.h
 //                  write the plan down, in either dialect.h, and decide nothing
 #include "generator/generator.h"
 
@@ -24,9 +25,11 @@
 #include "generator/cut_cache.h"
 #include "generator/direct_printer.h"
 #include "generator/fold_printer.h"
+#include "generator/halo_printer.h"
 #include "generator/map_printer.h"
 #include "generator/product_printer.h"
 #include "generator/task_generator.h"
+#include "generator/tiling.h"
 #include "task/batching.h"
 #include "task/mistake.h"
 
@@ -48,14 +51,16 @@ Machine DescribeMachine(const proto::Device& device) {
           .max_cluster = std::max(1, device.max_cluster_size())};
 }
 
-using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan, DirectPlan, AttentionPlan>;
+using StagePlan = std::variant<MapPlan, FoldPlan, ProductPlan, HaloPlan, DirectPlan, AttentionPlan>;
 
 absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
   if (const std::optional<ValueId> loop = FindAttentionLoop(stage)) {
     return PlanAttention(stage, *loop, genes);
   }
   if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
-    if (ChoosesDirectForm(stage, *loop, genes)) return PlanDirect(stage, *loop, genes);
+    Tiling tiling = ChooseTiling(stage, *loop, genes);
+    if (tiling.direct) return PlanDirect(stage, *loop, genes);
+    if (tiling.halo) return PlanHalo(stage, *loop, *std::move(tiling.halo), genes);
     if (genes.machine.shares_tiles) return PlanProduct(stage, *loop, genes);
   }
   if (stage.frame.folds) return PlanFold(stage, genes);
@@ -124,6 +129,9 @@ class FileAssembler {
     }
     if (const auto* product = std::get_if<ProductPlan>(&plan)) {
       return PrintProduct(*product, KernelName("product", stage), storage_, *dialect_);
+    }
+    if (const auto* halo = std::get_if<HaloPlan>(&plan)) {
+      return PrintHalo(*halo, KernelName("product", stage), storage_, *dialect_);
     }
     if (const auto* direct = std::get_if<DirectPlan>(&plan)) {
       return PrintDirect(*direct, KernelName("product", stage), storage_, *dialect_);

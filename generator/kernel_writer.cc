@@ -162,10 +162,10 @@ void KernelWriter::Nested(const Body& body) {
   scopes_.pop_back();
 }
 
-void KernelWriter::Scope(const std::string& head, const Body& body) {
+void KernelWriter::Scope(const std::string& head, const Body& body, const std::string& end) {
   Line(head.empty() ? "{" : head + " {");
   Nested(body);
-  Line("}");
+  Line(end);
 }
 
 void KernelWriter::If(const std::string& condition, const Body& body, const Body& otherwise) {

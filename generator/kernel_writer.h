@@ -51,8 +51,8 @@ class KernelWriter {
   // The name of a tensor's parameter, which the kernel then has.
   std::string Parameter(int tensor, bool written);
 
-  // `head { body }`.
-  void Scope(const std::string& head, const Body& body);
+  // `head { body }`, where a lambda's `end` needs a semicolon.
+  void Scope(const std::string& head, const Body& body, const std::string& end = "}");
   // Just the body if the condition is empty.
   void If(const std::string& condition, const Body& body, const Body& otherwise = nullptr);
   // An unrolled loop, or just the body for a count of 1. `bound` names the count, if it has a name.

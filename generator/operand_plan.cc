@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "generator/product_plan.h"
+
 namespace landrace {
 namespace {
 
@@ -68,23 +70,20 @@ void DealOutTerms(const Stage& factor, const ProductAxes& axes, int side, const 
   std::vector<Index> exists = axes.FactorExists(placed);
   exists.push_back(axes.terms.size() - 1 - term);
   operand.valid = SimplifyMask(std::move(exists));
-
-  operand.patches = {};
-  PlanPatches(operand.stage.program, operand.stage.roots(), storage, 16, nullptr, operand.patches,
-              {.gathers = !axes.phased});
-  // Single elements are better loaded under their own masks, which need no check of bounds.
-  const auto narrow = [](const Patch& patch) { return patch.width == 1; };
-  if (std::all_of(operand.patches.patches.begin(), operand.patches.patches.end(), narrow)) {
-    operand.patches = {};
-    ValueId& value = operand.stage.stores[0].value;
-    value = WithoutOwnMask(operand.stage.program, value);
-  }
+  PlanOperandLoads(storage, !axes.phased, operand);
 }
 
 }  // namespace
 
 std::string_view NameOf(TileSource source) {
   return std::array{"computed", "copied", "packed"}[static_cast<size_t>(source)];
+}
+
+void OperandPlan::TakeSettings(const ProductPlan& product) {
+  cuda = product.cuda;
+  format = product.format;
+  threads = product.threads;
+  fast_math = product.fast_math;
 }
 
 void OrderTerms(AxisGroup& terms, TermFormat format) {
@@ -99,7 +98,7 @@ void OrderTerms(AxisGroup& terms, TermFormat format) {
 }
 
 int64_t TermsInRun(const AxisGroup& terms, TermFormat format) {
-  return std::gcd(terms.extents.back(), kTileRowParts * TermsInPart(format));
+  return std::gcd(terms.extents.back(), TermsInTurn(format));
 }
 
 void LayOutOperand(const Stage& stage, ValueId factor, const ProductAxes& axes, int side,
@@ -125,6 +124,19 @@ void LayOutOperand(const Stage& stage, ValueId factor, const ProductAxes& axes, 
   operand.steps = CeilDiv(operand.boxes(), operand.threads);
 }
 
+void PlanOperandLoads(const Storage& storage, bool gathers, OperandPlan& operand) {
+  operand.patches = {};
+  PlanPatches(operand.stage.program, operand.stage.roots(), storage, 16, nullptr, operand.patches,
+              {.gathers = gathers});
+  // Single elements are better loaded under their own masks, which need no check of bounds.
+  const auto narrow = [](const Patch& patch) { return patch.width == 1; };
+  if (std::all_of(operand.patches.patches.begin(), operand.patches.patches.end(), narrow)) {
+    operand.patches = {};
+    ValueId& value = operand.stage.stores[0].value;
+    value = WithoutOwnMask(operand.stage.program, value);
+  }
+}
+
 bool CanBeCopied(const OperandPlan& operand, const Storage& storage) {
   const Value& term = operand.stage.program[operand.stage.stores[0].value];
   if (term.kind != Value::Kind::kLoad || !term.mask.empty() || !operand.valid.empty() ||
@@ -132,12 +144,9 @@ bool CanBeCopied(const OperandPlan& operand, const Storage& storage) {
       operand.format == TermFormat::kTf32) {
     return false;
   }
-  const DType held = operand.format == TermFormat::kF32   ? DType::kF32
-                     : operand.format == TermFormat::kF16 ? DType::kF16
-                                                          : DType::kBF16;
   const Patch& patch = operand.patches.patches[0];
-  return storage.tensors[patch.tensor].type.dtype == held && !patch.may_overhang &&
-         patch.width == operand.vector &&
+  return storage.tensors[patch.tensor].type.dtype == TypeOfTerms(operand.format) &&
+         !patch.may_overhang && patch.width == operand.vector &&
          term.index == patch.address + Index::Variable(kElementVariable, operand.vector);
 }
 

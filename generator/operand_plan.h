@@ -3,13 +3,10 @@
 
 #include "generator/layout.h"
 #include "generator/product_axes.h"
-#include "generator/term_formats.h"
+#include "generator/tensor_map.h"
 
 namespace landrace {
 
-// A row of a tile is 128 bytes of terms, in parts of 16. Sizes in shared memory count words.
-constexpr int64_t kTileRowWords = 32;
-constexpr int64_t kTileRowParts = 8;
 constexpr int64_t kTileAlignmentBytes = 1024;
 
 enum class TileSource {
@@ -19,6 +16,8 @@ enum class TileSource {
 };
 
 std::string_view NameOf(TileSource source);
+
+struct ProductPlan;
 
 // A thread takes a box of `lines` rows of one part. Its stage has one store, which gives the value
 // of a term, over the box's kRowVariable, kLineVariable, kColumnVariable and kElementVariable, and
@@ -34,9 +33,19 @@ struct OperandPlan : Layout {
   int64_t tile = 1;    // And in a tile.
   int64_t window = 1;  // Adjacent rows that a later reduction combines.
   int64_t lines = 1;
-  int64_t run = 1;           // Its parts that share a place in a window.
-  bool parts_first = false;  // Adjacent threads lie along a row.
-  int64_t slots = 2;         // Its tiles in shared memory.
+  int64_t run = 1;               // Its parts that share a place in a window.
+  bool parts_first = false;      // Adjacent threads lie along a row.
+  int64_t slots = 2;             // Its tiles in shared memory.
+  int64_t slot_words = 0;        // Of each, if they are not TileWords.
+  std::optional<TensorMap> map;  // Of one that the copy engine reads from its tensor.
+  int64_t sharers = 1;           // Blocks of a cluster that each copy a piece of it for all.
+
+  void TakeSettings(const ProductPlan& product);
+  bool held() const { return map && map->held; }
+  bool turned() const { return map && map->turned; }
+  // Of the boxes that make up a tile, in rows of 128 bytes.
+  int64_t BoxHeight() const { return turned() ? TermsInTurn(format) : tile / sharers; }
+  int64_t SlotWords() const { return slot_words > 0 ? slot_words : TileWords(); }
 
   int64_t tiles() const { return CeilDiv(extent, tile); }
   int64_t windows_in_tile() const { return tile / window; }
@@ -54,6 +63,9 @@ int64_t TermsInRun(const AxisGroup& terms, TermFormat format);
 // tile and its threads.
 void LayOutOperand(const Stage& stage, ValueId factor, const ProductAxes& axes, int side,
                    const Storage& storage, OperandPlan& operand);
+
+// Plans the patches of an operand that has its stage. See PatchOptions.
+void PlanOperandLoads(const Storage& storage, bool gathers, OperandPlan& operand);
 
 bool CanBeCopied(const OperandPlan& operand, const Storage& storage);
 

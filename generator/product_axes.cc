@@ -42,6 +42,7 @@ class AxisFinder {
     }
     for (size_t i = 0; i < results_.variables.size(); ++i)
       Classify(results_.variables[i], results_.extents[i]);
+    axes_.ungathered = axes_.replacements;
     for (int side = 0; side < 2; ++side) GatherWindow(side);
     return std::move(axes_);
   }
@@ -54,11 +55,10 @@ class AxisFinder {
   };
 
   void Apply(const std::map<int, Index>& change) {
-    for (std::vector<Index>* indices :
-         {&operands_[0], &operands_[1], &axes_.result_exists, &axes_.term_exists}) {
-      for (Index& index : *indices) index = Replace(index, change);
+    for (std::vector<Index>& indices : operands_) {
+      for (Index& index : indices) index = Replace(index, change);
     }
-    for (auto& [variable, index] : axes_.replacements) index = Replace(index, change);
+    axes_.Change(change);
   }
 
   // A transposed convolution masks the terms where (output - tap) is no multiple of the stride.
@@ -85,7 +85,7 @@ class AxisFinder {
     const int64_t taps = axes_.terms.extents[tap];
     const int q = results_.variables[output];
     const int j = axes_.terms.variables[tap];
-    const Index phase = Index::Variable(next_variable_, stride);
+    const Index phase = Index::Variable(axes_.next_variable, stride);
     const auto change_for = [&](Shifts shifts) {
       return std::map<int, Index>{
           {q, Index::Variable(q, CeilDiv(outputs + shifts.output, stride)) * stride + phase -
@@ -111,10 +111,10 @@ class AxisFinder {
     results_.extents[output] = CeilDiv(outputs + best->output, stride);
     axes_.terms.extents[tap] = CeilDiv(taps + best->tap, stride);
     if (counters_.contains(q)) {
-      counters_[next_variable_] = (counters_[q] + best->output) % stride;
+      counters_[axes_.next_variable] = (counters_[q] + best->output) % stride;
       counters_[q] = (counters_[q] + best->output) / stride;
     }
-    results_.Add(next_variable_++, stride);
+    results_.Add(axes_.next_variable++, stride);
     axes_.phased = true;
     axes_.result_exists.insert(axes_.result_exists.end(),
                                {change.at(q), outputs - 1 - change.at(q)});
@@ -141,13 +141,13 @@ class AxisFinder {
     }
     if (places.empty()) return;
     const int64_t rows = NextPowerOfTwo(window.size());
-    axes_.windows[side] = {rows, Flatten(places, window.extents)};
-    const Index row = Index::Variable(next_variable_, rows);
+    axes_.windows[side] = {rows, Flatten(places, window.extents), window};
+    const Index row = Index::Variable(axes_.next_variable, rows);
     std::map<int, Index> change;
     window.Place(row, change);
     Apply(change);
     axes_.result_exists.push_back(window.size() - 1 - row);
-    kept.Add(next_variable_++, rows);
+    kept.Add(axes_.next_variable++, rows);
     axes_.sides[side] = std::move(kept);
   }
 
@@ -161,14 +161,14 @@ class AxisFinder {
         if (extent % *size != 0) continue;
         const std::map<int, Index> change = {
             {variable, Index::Variable(variable, extent / *size) * *size +
-                           Index::Variable(next_variable_, *size)}};
+                           Index::Variable(axes_.next_variable, *size)}};
         const auto varies = [&](const Index& index) {
-          return Replace(index, change).Variables().contains(next_variable_);
+          return Replace(index, change).Variables().contains(axes_.next_variable);
         };
         if (std::any_of(other.begin(), other.end(), varies)) continue;
         Apply(change);
         axes_.batch.Add(variable, extent / *size);
-        axes_.sides[side].Add(next_variable_++, *size);
+        axes_.sides[side].Add(axes_.next_variable++, *size);
         return true;
       }
     }
@@ -179,7 +179,6 @@ class AxisFinder {
   std::array<std::vector<Index>, 2> operands_;
   std::map<int, Index> counters_;  // Each variable of a window, by the counters of the loops.
   ProductAxes axes_;
-  int next_variable_ = kFirstLoopVariable / 2;
 };
 
 }  // namespace
@@ -193,6 +192,13 @@ void AxisGroup::Add(int variable, int64_t extent) {
 void AxisGroup::Place(const Index& position, std::map<int, Index>& replacements) const {
   const std::vector<Index> index = Unflatten(position, extents);
   for (size_t i = 0; i < variables.size(); ++i) replacements[variables[i]] = index[i];
+}
+
+Index AxisGroup::PositionAt(const std::map<int, Index>& places) const {
+  std::vector<Index> index;
+  index.reserve(variables.size());
+  for (int variable : variables) index.push_back(places.at(variable));
+  return Flatten(index, extents);
 }
 
 int64_t AxisGroup::StrideOf(const Index& address) const {
@@ -210,6 +216,23 @@ std::vector<Index> PlacedConditions(const std::vector<Index>& conditions,
     }
   }
   return kept;
+}
+
+void ProductAxes::SwapSides() {
+  std::swap(sides[0], sides[1]);
+  std::swap(windows[0], windows[1]);
+}
+
+Index ProductAxes::AddVariable(AxisGroup& group, int64_t extent) {
+  group.Add(next_variable, extent);
+  return Index::Variable(next_variable++, extent);
+}
+
+void ProductAxes::Change(const std::map<int, Index>& change) {
+  for (std::vector<Index>* indices : {&result_exists, &term_exists}) {
+    for (Index& index : *indices) index = Replace(index, change);
+  }
+  for (auto& [variable, index] : replacements) index = Replace(index, change);
 }
 
 std::vector<Index> ProductAxes::FactorExists(const std::map<int, Index>& placed) const {

@@ -20,6 +20,8 @@ struct AxisGroup {
   int64_t size() const { return ElementCount(extents); }
   // Adds what each variable is at this position.
   void Place(const Index& position, std::map<int, Index>& replacements) const;
+  // The inverse of Place.
+  Index PositionAt(const std::map<int, Index>& places) const;
   // How far an address moves with the fastest variable; 0 if there is none.
   int64_t StrideOf(const Index& address) const;
 };
@@ -33,8 +35,9 @@ constexpr int64_t kLargestTileWindow = 128;
 
 // On one side, the results that a later reduction combines. They are the side's last variable.
 struct TileWindow {
-  int64_t rows = 1;  // A power of two; the last may not exist.
-  Index place;       // Which of them the reduction reads, by its own counters.
+  int64_t rows = 1;     // A power of two; the last may not exist.
+  Index place;          // Which of them the reduction reads, by its own counters.
+  AxisGroup variables;  // Those that it took the place of.
 };
 
 struct ProductAxes {
@@ -42,12 +45,20 @@ struct ProductAxes {
   std::array<AxisGroup, 2> sides;  // Only the operand of this number does.
   AxisGroup terms;
   std::map<int, Index> replacements;  // The former variables, in the groups' own.
+  std::map<int, Index> ungathered;    // The same, with the variables that the windows replaced.
   std::array<TileWindow, 2> windows;
   bool phased = false;     // A strided axis is divided into phases.
   bool straddles = false;  // A later reduction runs along the batch, and so across tiles.
   // Phases and windows may add results and terms that do not exist.
   std::vector<Index> result_exists;
   std::vector<Index> term_exists;
+  int next_variable = kFirstLoopVariable / 2;
+
+  void SwapSides();
+  // Appends a new variable to the group, and gives it.
+  Index AddVariable(AxisGroup& group, int64_t extent);
+  // Replaces some of the groups' variables, in all but the groups.
+  void Change(const std::map<int, Index>& change);
 
   // The multiplications, with those of what does not exist.
   double products() const;

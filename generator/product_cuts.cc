@@ -6,6 +6,7 @@
 #include "generator/attention_match.h"
 #include "generator/attention_plan.h"
 #include "generator/graph_queries.h"
+#include "generator/halo_plan.h"
 #include "generator/product_axes.h"
 
 namespace landrace {
@@ -155,6 +156,18 @@ class ProductCutter {
     return std::max(axes.windows[0].rows, axes.windows[1].rows) <= most && waste <= 2.5;
   }
 
+  // Whether a convolution has a halo form only if the reduction is left out of its tiles.
+  bool CostsHalo(NodeId product, NodeId reduction) const {
+    Boundaries trial = boundaries_;
+    trial.serial.insert(reduction);
+    const auto has_halo = [&](NodeId end) {
+      const Stage stage = BuildStage(task_, trial, {end}).stage;
+      const std::optional<ValueId> loop = FindTiledProduct(stage);
+      return loop && AxesForHalo(stage, *loop, machine_);
+    };
+    return !has_halo(reduction) && has_halo(product);
+  }
+
   // Whether it became an Attend stage.
   bool Attend(NodeId id, const Attention& attention) {
     StoreReductionsIn(graph_[attention.product].operands);
@@ -188,8 +201,8 @@ class ProductCutter {
     while (true) {
       const std::optional<NodeId> reduction = SoleReduction(epilogue.end);
       if (!reduction || !FitsTiles(*reduction) ||
-          genes_.Word(labels_[*reduction] + ".in_tiles", {"no", "yes"}, "yes", Trait::kAlgorithm) ==
-              "no") {
+          genes_.Word(labels_[*reduction] + ".in_tiles", {"no", "yes"},
+                      CostsHalo(product, *reduction) ? "no" : "yes", Trait::kAlgorithm) == "no") {
         break;
       }
       pooled = true;

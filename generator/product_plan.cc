@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -13,9 +14,6 @@ namespace {
 
 constexpr int64_t kRegistersOfAnSm = 65536;
 constexpr int64_t kMostPackedWords = int64_t{1} << 29;
-int64_t SharedBytesOf(const ProductPlan& plan) {
-  return 4 * plan.SharedWords() + (plan.cuda ? kTileAlignmentBytes : 0);
-}
 
 void SetTile(ProductPlan& plan, int64_t rows, int64_t columns) {
   plan.operands[0].tile = rows;
@@ -27,14 +25,13 @@ class ProductPlanner {
  public:
   ProductPlanner(const Stage& stage, ValueId loop, StageGenes& genes)
       : stage_(stage),
-        loop_(stage.program[loop]),
+        loop_(loop),
         genes_(genes),
         machine_(genes.machine),
         axes_(FindProductAxes(stage, loop)),
-        factors_(stage.program[loop_.operands[0]].operands) {
+        factors_(stage.program[stage.program[loop].operands[0]].operands) {
     if (axes_.sides[0].size() < axes_.sides[1].size()) {
-      std::swap(axes_.sides[0], axes_.sides[1]);
-      std::swap(axes_.windows[0], axes_.windows[1]);
+      axes_.SwapSides();
       std::swap(factors_[0], factors_[1]);
     }
   }
@@ -44,21 +41,15 @@ class ProductPlanner {
     plan_.batches = axes_.batch.size();
     plan_.fast_math = ChooseFastMath(stage_, genes_);
     ChooseEngine();
-    for (OperandPlan& operand : plan_.operands) operand.format = plan_.format;
     OrderTerms(axes_.terms, plan_.format);
-    plan_.turns = CeilDiv(axes_.terms.size(), kTileRowParts * TermsInPart(plan_.format));
+    plan_.turns = CeilDiv(axes_.terms.size(), TermsInTurn(plan_.format));
     MeasureSides(stage_, axes_, plan_);
+    ChooseLoader();
     LR_RETURN_IF_ERROR(ChooseTile());
     LayOutEpilogue(stage_, axes_, genes_.storage, plan_);
     for (int side = 0; side < 2; ++side) PlanOperand(side);
-    ChooseStages();
-    plan_.blocks = plan_.batches * plan_.operands[0].tiles() * plan_.operands[1].tiles();
-    plan_.wide_indices = NeedsWideIndices(stage_) || NeedsWideIndices(plan_.stage) ||
-                         NeedsWideIndices(plan_.operands[0].stage) ||
-                         NeedsWideIndices(plan_.operands[1].stage);
-    for (OperandPlan& operand : plan_.operands) operand.wide_indices = plan_.wide_indices;
-    plan_.shared_bytes = SharedBytesOf(plan_);
-    if (machine_.cuda) ChooseTileOccupancy(Registers(), genes_, plan_);
+    plan_.ring ? ChooseRing() : ChooseStages();
+    FinishProductPlan(stage_, Registers(), genes_, plan_);
     Summarise();
     return std::move(plan_);
   }
@@ -69,31 +60,57 @@ class ProductPlanner {
     const DType first = ExactType(stage_.program, genes_.storage, factors_[0]);
     const DType second = ExactType(stage_.program, genes_.storage, factors_[1]);
     const bool exact = first == second && IsHalfWidth(first);
-    const bool may_round = loop_.rounding != DType::kF32;
+    const bool may_round = stage_.program[loop_].rounding != DType::kF32;
     // Three products by mma.sync are no faster than one by FMA.
     const bool pays = exact || may_round || engines.back() == Engine::kWgmma;
     plan_.engine = ChooseAmong(genes_, "engine", engines, pays ? engines.back() : Engine::kFma,
                                Trait::kAlgorithm);
-    if (plan_.engine == Engine::kFma) return;
-
-    plan_.format = ChooseTermFormat(first, second, loop_, genes_);
-    // Tensor cores cut their sums short in place of rounding them, which drifts past f32's bounds.
-    plan_.flushes = !may_round;
+    if (plan_.engine != Engine::kFma) ChooseTerms(stage_, loop_, genes_, plan_);
   }
+
+  // With the padding of the largest tile.
+  bool CanBePacked(int side) const {
+    const double rows = static_cast<double>(CeilDiv(axes_.sides[side].size(), 256) * 256);
+    return rows * static_cast<double>(plan_.batches * plan_.turns * PlanesOf(plan_.format)) <=
+           static_cast<double>(kMostPackedWords) / kTileRowWords;
+  }
+
+  // The copy engine computes nothing, so what it cannot read from a tensor must be packed.
+  void ChooseLoader() {
+    if (plan_.engine != Engine::kWgmma) return;
+    bool pays = axes_.products() >= 1 << 27;
+    for (int side = 0; side < 2; ++side) {
+      maps_[side] =
+          FindTensorMap(stage_, factors_[side], axes_, side, genes_.storage, plan_.format);
+      if (!maps_[side] && !CanBePacked(side)) return;
+      pays = pays && (maps_[side] || axes_.sides[1 - side].size() >= 256);
+    }
+    plan_.ring = genes_.Word("tma", {"no", "yes"}, pays ? "yes" : "no", Trait::kMemory) == "yes";
+    if (plan_.ring && maps_[0] && maps_[0]->held && CanBePacked(0) &&
+        ChooseAmong(genes_, "row_source", {TileSource::kPacked, TileSource::kCopied},
+                    TileSource::kCopied, Trait::kMemory) == TileSource::kPacked) {
+      maps_[0].reset();
+    }
+  }
+
+  bool HoldsRows() const { return plan_.ring && maps_[0] && maps_[0]->held; }
 
   bool TileFits(int64_t rows, int64_t columns) const {
     ProductPlan trial = plan_;
     SetTile(trial, rows, columns);
     const int64_t registers = rows * columns * (trial.flushes ? 2 : 1);
-    return SharedBytesOf(trial) <= machine_.max_shared && trial.threads <= machine_.max_threads &&
+    return trial.SharedBytes() <= machine_.max_shared && trial.threads <= machine_.max_threads &&
            registers <= (trial.threads > 256 ? 64 : 128) * trial.threads;
   }
 
   absl::Status ChooseTile() {
     const bool fma = plan_.engine == Engine::kFma;
     const int64_t fewest_rows = std::max<int64_t>(fma ? 32 : 64, plan_.operands[0].window);
-    const int64_t fewest_columns =
-        std::max<int64_t>(plan_.engine == Engine::kMma ? 32 : 16, plan_.operands[1].window);
+    const bool turned = plan_.ring && maps_[1] && maps_[1]->turned;
+    const int64_t fewest_columns = std::max<int64_t>(turned                         ? 64
+                                                     : plan_.engine == Engine::kMma ? 32
+                                                                                    : 16,
+                                                     plan_.operands[1].window);
     const int64_t height = plan_.operands[0].extent;
     const int64_t width = plan_.operands[1].extent;
     std::vector<int64_t> columns = PowersOfTwo(
@@ -106,16 +123,22 @@ class ProductPlanner {
              machine_.sm_count * 3 / 4;
     };
     const bool roomy = TileFits(128, 128) && fills(64, 128);
-    const int64_t across =
-        genes_.Number("tile_columns", columns, roomy ? 128 : 64, Trait::kWorkPerThread);
+    // One block on an SM leaves it idle during the epilogue, which many turns make up for.
+    const bool widest = plan_.ring && TileFits(128, 256) && fills(128, 256) && plan_.turns >= 16;
+    const int64_t across = genes_.Number("tile_columns", columns,
+                                         widest  ? 256
+                                         : roomy ? 128
+                                                 : 64,
+                                         Trait::kWorkPerThread);
     std::vector<int64_t> rows =
         PowersOfTwo(fewest_rows, std::min<int64_t>(NextPowerOfTwo(height), fma ? 128 : 256));
     // With two strips a thread has one row of a computed tile, and so constant places in it.
     const int64_t sums = across * (plan_.flushes ? 2 : 1);
     const bool pays =
         (sums <= 64 || TermsInRun(axes_.terms, plan_.format) < TermsInPart(plan_.format)) &&
-        fills(128, across);
-    if (plan_.engine == Engine::kWgmma && sums <= 128 && height > 64 && TileFits(128, across))
+        fills(128, across) && !plan_.ring;
+    if (plan_.engine == Engine::kWgmma && sums <= 128 && height > 64 && TileFits(128, across) &&
+        !HoldsRows())
       plan_.strips = genes_.Number("strips", {1, 2}, pays ? 2 : 1, Trait::kWorkPerThread);
     std::erase_if(rows, [&](int64_t count) {
       return (plan_.strips > 1 && count < 128) || !TileFits(count, across);
@@ -128,10 +151,17 @@ class ProductPlanner {
 
   void PlanOperand(int side) {
     OperandPlan& operand = plan_.operands[side];
-    operand.cuda = plan_.cuda;
-    operand.threads = plan_.threads;
-    operand.fast_math = plan_.fast_math;
+    operand.TakeSettings(plan_);
     LayOutOperand(stage_, factors_[side], axes_, side, genes_.storage, operand);
+    if (plan_.ring) {
+      operand.map = maps_[side];
+      operand.source = operand.map ? TileSource::kCopied : TileSource::kPacked;
+      if (!operand.held()) return;
+      operand.slot_words = operand.tile * TermsInTurn(plan_.format);
+      const Index row = Index::Variable(kRowVariable, operand.tile);
+      plan_.row_order = row / 8 * 8 + row % 4 * 2 + row % 8 / 4;  // See HeldRows.
+      return;
+    }
 
     const int64_t uses = plan_.operands[1 - side].tiles();
     const int64_t words = operand.PackedWords();
@@ -157,7 +187,7 @@ class ProductPlanner {
 
   bool StagesFit(int64_t stages, int64_t blocks = 1) {
     SetStages(stages);
-    return blocks * SharedBytesOf(plan_) <= machine_.max_shared;
+    return blocks * plan_.SharedBytes() <= machine_.max_shared;
   }
 
   void ChooseStages() {
@@ -183,6 +213,32 @@ class ProductPlanner {
                      genes_.Word("unroll", {"no", "yes"}, plan_.turns <= 8 ? "yes" : "no") == "yes";
   }
 
+  int64_t BlocksWithRing(int64_t stages) {
+    plan_.stages = plan_.operands[0].slots = plan_.operands[1].slots =
+        std::min(stages, plan_.turns);
+    return BlocksOnAnSm(Registers(), plan_.threads, plan_.SharedBytes(), machine_);
+  }
+
+  void ChooseRing() {
+    plan_.overlaps = !plan_.flushes && !HoldsRows();
+    std::vector<int64_t> counts = {2};
+    int64_t preferred = 2;
+    for (int64_t count = 3; count <= std::min<int64_t>(6, plan_.turns); ++count) {
+      if (BlocksWithRing(count) > 0) counts.push_back(count);
+      if (BlocksWithRing(count) == BlocksWithRing(3)) preferred = count;
+    }
+    BlocksWithRing(genes_.Number("stages", counts, preferred, Trait::kMemory));
+    OperandPlan& columns = plan_.operands[1];
+    if (plan_.operands[0].tiles() % 2 == 0 && machine_.max_cluster > 1 &&
+        (!columns.turned() || columns.tile > 64)) {
+      columns.sharers =
+          genes_.Number("cluster", {1, 2}, plan_.turns >= 16 ? 2 : 1, Trait::kCoordination);
+    }
+    plan_.alternates =
+        !plan_.overlaps && plan_.threads == 256 && plan_.turns > 1 &&
+        genes_.Word("alternate", {"no", "yes"}, "yes", Trait::kCoordination) == "yes";
+  }
+
   // Of a thread, roughly.
   int64_t Registers() const {
     int64_t count = 32 + plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads *
@@ -190,6 +246,7 @@ class ProductPlanner {
     for (const OperandPlan& operand : plan_.operands) {
       if (operand.source == TileSource::kComputed)
         count += operand.steps * operand.lines * operand.vector;
+      if (operand.held()) count += 16 * PlanesOf(plan_.format);
     }
     return count;
   }
@@ -201,34 +258,73 @@ class ProductPlanner {
                     NameOf(plan_.engine), NameOf(plan_.format), rows.tile, NameOf(rows.source),
                     columns.tile, NameOf(columns.source), plan_.stages);
     if (plan_.strips > 1) plan_.summary += ", two strips a warp";
+    if (plan_.ring) plan_.summary += ", by TMA";
+    if (plan_.cluster() > 1) plan_.summary += ", columns shared by two blocks";
+    if (plan_.alternates) plan_.summary += ", alternating";
     if (plan_.overlaps) plan_.summary += ", overlapping";
     if (plan_.unrolled) plan_.summary += ", unrolled";
-    if (axes_.phased) plan_.summary += ", by stride phase";
-    if (plan_.reduces()) plan_.summary += ", reduced in the tile";
-    plan_.summary += plan_.DescribeHints();
+    plan_.summary += DescribeEnd(axes_, plan_);
   }
 
   const Stage& stage_;
-  const Value& loop_;
+  ValueId loop_;
   StageGenes& genes_;
   const Machine& machine_;
   ProductAxes axes_;
   std::vector<ValueId> factors_;  // In the order of the sides.
+  std::array<std::optional<TensorMap>, 2> maps_;
   ProductPlan plan_;
 };
 
 }  // namespace
 
-int64_t ProductPlan::SharedWords() const {
+int64_t ProductPlan::TileWords() const {
   return std::max(
-      operands[0].slots * operands[0].TileWords() + operands[1].slots * operands[1].TileWords(),
+      operands[0].slots * operands[0].SlotWords() + operands[1].slots * operands[1].SlotWords(),
       operands[1 - along].tile * SumStride());
 }
 
+int64_t ProductPlan::SharedBytes() const {
+  return 4 * TileWords() + (ring ? 16 * stages : 0) + (cuda ? kTileAlignmentBytes : 0);
+}
+
+void ChooseTerms(const Stage& stage, ValueId loop, StageGenes& genes, ProductPlan& plan) {
+  const Program& program = stage.program;
+  const std::vector<ValueId>& factors = program[program[loop].operands[0]].operands;
+  plan.format =
+      ChooseTermFormat(ExactType(program, genes.storage, factors[0]),
+                       ExactType(program, genes.storage, factors[1]), program[loop], genes);
+  for (OperandPlan& operand : plan.operands) operand.format = plan.format;
+  // Tensor cores cut their sums short in place of rounding them, which drifts past f32's bounds.
+  plan.flushes = program[loop].rounding == DType::kF32;
+}
+
+void FinishProductPlan(const Stage& stage, int64_t registers, StageGenes& genes,
+                       ProductPlan& plan) {
+  plan.blocks = plan.batches * plan.operands[0].tiles() * plan.operands[1].tiles();
+  plan.wide_indices = NeedsWideIndices(stage) || NeedsWideIndices(plan.stage) ||
+                      NeedsWideIndices(plan.operands[0].stage) ||
+                      NeedsWideIndices(plan.operands[1].stage) ||
+                      plan.operands[0].extent > std::numeric_limits<int32_t>::max() / 2;
+  for (OperandPlan& operand : plan.operands) operand.wide_indices = plan.wide_indices;
+  plan.shared_bytes = plan.SharedBytes();
+  if (plan.cuda) ChooseTileOccupancy(registers, genes, plan);
+}
+
+std::string DescribeEnd(const ProductAxes& axes, const ProductPlan& plan) {
+  return fmt::format("{}{}{}", axes.phased ? ", by stride phase" : "",
+                     plan.reduces() ? ", reduced in the tile" : "", plan.DescribeHints());
+}
+
+int64_t BlocksOnAnSm(int64_t registers, int64_t threads, int64_t shared_bytes,
+                     const Machine& machine) {
+  constexpr int64_t kKeptBytes = 1024;  // By the system, for each block.
+  return std::min({std::max<int64_t>(1, kRegistersOfAnSm / (registers * threads)), 1024 / threads,
+                   (machine.max_shared + kKeptBytes) / (shared_bytes + kKeptBytes)});
+}
+
 void ChooseTileOccupancy(int64_t registers, StageGenes& genes, Layout& layout) {
-  const int64_t most =
-      std::min({kRegistersOfAnSm / (registers * layout.threads), 1024 / layout.threads,
-                genes.machine.max_shared / layout.shared_bytes});
+  const int64_t most = BlocksOnAnSm(registers, layout.threads, layout.shared_bytes, genes.machine);
   std::vector<int64_t> counts(std::max<int64_t>(most, 1));
   std::iota(counts.begin(), counts.end(), 1);
   layout.min_blocks_per_sm = genes.Number("occupancy", counts, most);

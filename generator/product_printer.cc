@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "generator/engine_printer.h"
 #include "generator/epilogue_printer.h"
+#include "generator/ring_printer.h"
 #include "generator/tile_printer.h"
 
 namespace landrace {
@@ -23,11 +22,39 @@ class ProductPrinter {
                TilePrinter(out_, plan.operands[1], kTileNumbers[1])} {}
 
   PrintedKernel Print(const std::string& name) {
-    OpenTileKernel(out_, plan_.threads);
-    out_.Constant("TURNS", plan_.turns);
-    PlaceBlock();
+    PlaceTile(out_, plan_);
     engine_.DeclareSums();
     out_.Line("");
+    plan_.ring ? PrintWithRing() : PrintWithThreads();
+    PrintedKernel kernel = out_.Finish(
+        name,
+        "// A block makes ROWS x COLUMNS of a product. In each turn it multiplies a tile of each "
+        "operand,\n// while later ones are on their way to shared memory. The sums then pass "
+        "through it too, so that\n// the results are written in order.\n",
+        plan_);
+    kernel.cluster = plan_.cluster();
+    return kernel;
+  }
+
+ private:
+  bool IsComputed(int side) const { return plan_.operands[side].source == TileSource::kComputed; }
+  bool Any(bool computed) const { return IsComputed(0) == computed || IsComputed(1) == computed; }
+
+  std::string Slot(int side, const std::string& turn) const { return SlotOf(plan_, side, turn); }
+
+  void PrintWithRing() {
+    RingPrinter ring(out_, plan_, scratch_);
+    ring.Open();
+    out_.Line("#pragma unroll 1");
+    out_.Scope("for (int turn = 0; turn < TURNS; ++turn)", [&] {
+      ring.PrintTurn(
+          engine_, [&] { engine_.Prepare(); }, [&] { engine_.Start(); });
+    });
+    engine_.Drain();
+    ring.Close([&] { PrintEpilogue(out_, plan_, plan_.engine); });
+  }
+
+  void PrintWithThreads() {
     if (Any(false)) {
       PrintUnrolled(out_, "turn", out_.Constant("STAGES", plan_.stages) + " - 1",
                     [&] { StartCopies("turn"); });
@@ -37,40 +64,6 @@ class ProductPrinter {
     out_.Scope("for (int turn = 0; turn < TURNS; ++turn)", [&] { PrintTurn(); });
     engine_.Drain();
     PrintEpilogue(out_, plan_, plan_.engine);
-    return out_.Finish(
-        name,
-        "// A block makes ROWS x COLUMNS of a product. In each turn it multiplies a tile of each "
-        "operand,\n// while later ones are on their way to shared memory. The sums then pass "
-        "through it too, so that\n// the results are written in order.\n",
-        plan_);
-  }
-
- private:
-  bool IsComputed(int side) const { return plan_.operands[side].source == TileSource::kComputed; }
-  bool Any(bool computed) const { return IsComputed(0) == computed || IsComputed(1) == computed; }
-
-  // Blocks that run together share operands in L2: they go down a few tiles, and then across.
-  void PlaceBlock() {
-    const int64_t down = plan_.operands[0].tiles();
-    out_.Constant("ROWS", plan_.operands[0].tile);
-    out_.Constant("COLUMNS", plan_.operands[1].tile);
-    out_.Constant("TILES_DOWN", down);
-    out_.Constant("TILES_ACROSS", plan_.operands[1].tiles());
-    out_.Constant("GROUP", std::gcd(down, int64_t{8}));
-    // Unsigned, so that the compiler knows all that follows from it not to be negative.
-    out_.Line(fmt::format("const unsigned block = {};", out_.dialect().BlockNumber()));
-    out_.DeclareIndex("band", "block / TILES_ACROSS / TILES_DOWN");
-    out_.DeclareIndex(kTileNumbers[0],
-                      "block / GROUP / TILES_ACROSS * GROUP % TILES_DOWN + block % GROUP");
-    out_.DeclareIndex(kTileNumbers[1], "block / GROUP % TILES_ACROSS");
-    DeclareTileMemory(out_, plan_.cuda, plan_.SharedWords());
-  }
-
-  std::string Slot(int side, const std::string& turn) const {
-    const int64_t first = side == 0 ? 0 : plan_.operands[0].slots * plan_.operands[0].TileWords();
-    return fmt::format("tile_memory + ({}{} % {} * {})",
-                       first > 0 ? fmt::format("{} + ", first) : "", turn,
-                       plan_.operands[side].slots, plan_.operands[side].TileWords());
   }
 
   void StartCopies(const std::string& turn) {
@@ -107,7 +100,7 @@ class ProductPrinter {
     const auto multiply = [&] {
       const bool background = plan_.engine == Engine::kWgmma;
       if (Any(false) && !background) StartCopies("(turn + STAGES - 1)");
-      engine_.Start(Slot(0, "turn"), Slot(1, "turn"));
+      engine_.Start();
       if (Any(false) && background) StartCopies("(turn + STAGES - 1)");
     };
     plan_.turns > 1 ? ComputeTiles("(turn + 1)", "turn + 1 < TURNS", multiply) : multiply();
@@ -126,9 +119,12 @@ class ProductPrinter {
 std::vector<PrintedKernel> PrintProduct(const ProductPlan& plan, const std::string& name,
                                         Storage& storage, Dialect& dialect) {
   std::vector<PrintedKernel> kernels;
-  const std::array scratch = {
-      PrintPacking(plan.operands[0], name, "rows", storage, dialect, kernels),
-      PrintPacking(plan.operands[1], name, "columns", storage, dialect, kernels)};
+  const auto prepare = [&](const OperandPlan& operand, const std::string& role) {
+    return (operand.map ? PrintTensorMap : PrintPacking)(operand, name, role, storage, dialect,
+                                                         kernels);
+  };
+  const std::array scratch = {prepare(plan.operands[0], "rows"),
+                              prepare(plan.operands[1], "columns")};
   kernels.push_back(ProductPrinter(plan, scratch, storage, dialect).Print(name));
   return kernels;
 }

@@ -25,10 +25,12 @@ std::string_view NameOf(TermFormat format) {
 
 int PlanesOf(TermFormat format) { return format >= TermFormat::kSplitTf32 ? 2 : 1; }
 
-int TermsInPart(TermFormat format) {
-  const bool halves =
-      format == TermFormat::kF16 || format == TermFormat::kBf16 || format == TermFormat::kSplitBf16;
-  return halves ? 8 : 4;
+int TermsInPart(TermFormat format) { return 16 / ByteSize(TypeOfTerms(format)); }
+
+DType TypeOfTerms(TermFormat format) {
+  if (format == TermFormat::kF16) return DType::kF16;
+  return format == TermFormat::kBf16 || format == TermFormat::kSplitBf16 ? DType::kBF16
+                                                                         : DType::kF32;
 }
 
 std::vector<Engine> EnginesOf(const Machine& machine) {

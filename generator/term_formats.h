@@ -17,8 +17,15 @@ enum class TermFormat { kF32, kTf32, kF16, kBf16, kSplitTf32, kSplitBf16 };
 std::string_view NameOf(Engine engine);
 std::string_view NameOf(TermFormat format);
 
+// A row of a tile is 128 bytes of terms, in parts of 16. Sizes in shared memory count words.
+constexpr int64_t kTileRowWords = 32;
+constexpr int64_t kTileRowParts = 8;
+constexpr int64_t kStepsInTurn = kTileRowParts / 2;  // An instruction takes two parts.
+
 int PlanesOf(TermFormat format);
 int TermsInPart(TermFormat format);  // Of 16 bytes.
+inline int64_t TermsInTurn(TermFormat format) { return kTileRowParts * TermsInPart(format); }
+DType TypeOfTerms(TermFormat format);  // f32 for TF32.
 
 // Those that the machine has, the fastest last.
 std::vector<Engine> EnginesOf(const Machine& machine);

@@ -53,8 +53,7 @@ std::string TilePrinter::Held(ValueId load) const {
 }
 
 // `inside` holds where the box has any terms.
-void TilePrinter::ForEachBox(const std::string& turn,
-                             const std::function<void(std::string inside)>& body) {
+void TilePrinter::ForEachBox(const std::string& turn, const BoxBody& body) {
   const int64_t places = operand_.tile / operand_.lines;
   PrintUnrolled(out_, "step", std::to_string(operand_.steps), [&] {
     // Spelt so that what does not change with the step is plain to the compiler.
@@ -170,7 +169,7 @@ void TilePrinter::Stash(const std::string& turn, const std::string& to) {
       out_.dialect().Use(store);
       out_.Line(fmt::format(
           "{}({}, tile_terms{});", store, place,
-          PlanesOf(operand_.format) > 1 ? fmt::format(", {}", operand_.tile * kTileRowWords) : ""));
+          PlanesOf(operand_.format) > 1 ? fmt::format(", {}", operand_.SlotWords() / 2) : ""));
     });
   });
 }

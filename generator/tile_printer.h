@@ -22,9 +22,12 @@ void DeclareTileMemory(KernelWriter& out, bool cuda, int64_t words);
 
 class TilePrinter {
  public:
+  using BoxBody = std::function<void(const std::string& inside)>;
+
   // `tile` is the text of the block's tile number on this side.
   TilePrinter(KernelWriter& out, const OperandPlan& operand, std::string tile)
       : out_(out), operand_(operand), tile_(std::move(tile)), vectors_(out, operand_) {}
+  virtual ~TilePrinter() = default;
 
   // Declares registers in the current scope, for Fetch to fill and for Stash to use up. `turn`
   // numbers the tile along the terms, and `to` is a pointer to its first word.
@@ -37,12 +40,12 @@ class TilePrinter {
   void StartCopy(int scratch, const std::string& turn, const std::string& to);
 
  private:
-  void ForEachBox(const std::string& turn, const std::function<void(std::string inside)>& body);
+  virtual void ForEachBox(const std::string& turn, const BoxBody& body);
   void FetchDirectly(ValueId id, const std::string& inside);
   void Copy(const std::string& turn, const std::string& to);
   void CopyPacked(int scratch, const std::string& turn, const std::string& to);
   void PrintTerms(const std::string& inside);
-  std::string PlaceOfPart() const;
+  virtual std::string PlaceOfPart() const;
   std::string CopyOfPart(const std::string& to, const std::string& from);
   std::string Held(ValueId load) const;
 

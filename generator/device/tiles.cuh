@@ -160,26 +160,36 @@ __device__ inline void tile_wgmma_begin(float (&sums)[SUMS]) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-// Starts to add the product of two tiles to `sums`, or with FRESH to replace them. Four warps have
-// 64 rows of each strip. With two planes, the small products come first, and that of the two rests
-// is left out.
-template <int ROWS, int COLUMNS, int PLANES, bool FRESH, int SUMS, class Instruction>
-__device__ inline void tile_wgmma(float (&sums)[SUMS], const float* rows, const float* columns,
+// Gives the descriptors of a tile. A TURNED one has 64 terms of 64 adjacent rows in each 8 KiB.
+template <int ROWS, bool TURNED = false>
+struct SharedTile {
+  long long first;
+  __device__ explicit SharedTile(const float* tile)
+      : first(tile_descriptor(tile) + (TURNED ? 511 << 16 : 0)) {}
+  __device__ long long operator()(int plane, int step, int strip) const {
+    return first + strip * 512 + (plane * ROWS * 8 + step * (TURNED ? 128 : 2));
+  }
+};
+
+// Starts to add the product of two tiles to `sums`, or with FRESH to replace them. A step takes two
+// parts. Four warps have each strip of 64 rows. With two planes, the small products come first, and
+// that of the two rests is left out.
+template <int ROWS, int COLUMNS, int PLANES, bool FRESH, int STEPS, int SUMS, class Rows,
+          class Columns, class Instruction>
+__device__ inline void tile_wgmma(float (&sums)[SUMS], const Rows& rows, const Columns& columns,
                                   Instruction instruction) {
-  constexpr int STRIPS = SUMS / (COLUMNS / 2);
-  const int group = __shfl_sync(~0u, threadIdx.x / 128, 0);
-  const long long a = tile_descriptor(rows + group * 64 * 32), b = tile_descriptor(columns);
+  constexpr int STRIPS = SUMS / (COLUMNS / 2), GROUPS = ROWS / 64 / STRIPS;
+  const unsigned group = __shfl_sync(~0u, threadIdx.x / 128, 0) % GROUPS;
   tile_wgmma_begin(sums);
 #pragma unroll
   for (int term = 2 * PLANES - 2; term >= 0; --term) {
 #pragma unroll
-    for (int part = 0; part < 8; part += 2) {
-      const bool first = term == 2 * PLANES - 2 && part == 0;
+    for (int step = 0; step < STEPS; ++step) {
+      const bool first = term == 2 * PLANES - 2 && step == 0;
 #pragma unroll
       for (int strip = 0; strip < STRIPS; ++strip) {
-        instruction(sums + strip * (COLUMNS / 2),
-                    a + ((term / 2 * ROWS + strip * (ROWS / STRIPS)) * 8 + part),
-                    b + (term % 2 * COLUMNS * 8 + part), !(FRESH && first));
+        instruction(sums + strip * (COLUMNS / 2), rows(term / 2, step, strip * GROUPS + group),
+                    columns(term % 2, step, 0), !(FRESH && first));
       }
     }
   }

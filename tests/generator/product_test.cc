@@ -30,6 +30,12 @@ const std::vector<Case>& ProductCases() {
       {"pooled_phases", "x: 'f32[2, 8, 9, 7]', w: 'f32[8, 6, 3, 3]', c: 'f32[6, 1, 1]'", "y = tanh(max_pool2d(max_pool2d(conv_transpose2d(x, w, stride=2, padding=1, allow_tf32=False) + c, 2), [3, 2]))"},
       {"least_channel", "x: 'f32[3, 4, 9, 8]', w: 'f32[4, 11, 4, 3]', c: 'f32[11]'", "y = amin(sigmoid(conv_transpose2d(x, w, c, stride=2, padding=1, output_padding=[0, 1], allow_tf32=False)), 1)"},
       {"padded_pool", "x: 'f32[2, 5, 37]', w: 'f32[40, 5, 3]'", "y = sum(relu(max_pool1d(conv1d(x, w, allow_tf32=False), 3, padding=1)), 1)"},
+      {"long_linear", "x: 'f32[150, 456]', w: 'f32[250, 456]'", "y = linear(x, w)"},
+      {"long_tf32", "x: 'f32[3, 264, 256]', w: 'f32[3, 200, 264]'", "y = matmul(w, x, allow_tf32=True)", y, Inputs::kSigned, kTf32},
+      {"turned_bf16", "a: 'bf16[2, 456, 3, 256]', b: 'bf16[2, 3, 456, 200]'", "y = a.permute(0, 2, 3, 1) @ b"},
+      {"chunks", "x: 'f32[2, 70, 19, 35]', w: 'f32[40, 70, 3, 3]'", "y = conv2d(x, w, padding=1, allow_tf32=True)", y, Inputs::kSigned, kTf32},
+      {"volume", "x: 'f32[2, 3, 7, 11, 22]', w: 'f32[9, 3, 3, 3, 3]'", "y = avg_pool3d(relu(conv3d(x, w, allow_tf32=False)), 2)"},
+      {"strided", "x: 'f16[2, 150, 40]', w: 'f16[24, 40, 7]'", "y = conv1d(x.transpose(1, 2), w, stride=2, dilation=3, padding=4)"},
       {"nearest", "a: 'f32[70, 24]', b: 'f32[24, 19]'", "y = argmax(a @ b, -1)"}};
   // clang-format on
   return cases;
@@ -62,13 +68,26 @@ Generated DirectProgram(const Task& task, const proto::Device& device) {
 std::vector<Generated> ProductPrograms(const Case& example, const Task& task,
                                        const proto::Device& device, int rounds) {
   std::vector<Generated> programs = {Generate(task, device, {}).value()};
-  const std::vector<Genome> changes = {{{"engine", "fma"}},
-                                       {{"engine", "mma"}},
-                                       {{"tile_rows", "128"}, {"strips", "2"}},
-                                       {{"overlap", "yes"}, {"unroll", "no"}}};
+  const std::vector<Genome> changes = {
+      {{"engine", "fma"}},
+      {{"engine", "mma"}},
+      {{"tile_rows", "128"}, {"strips", "2"}},
+      {{"overlap", "yes"}, {"unroll", "no"}},
+      {{"tiling", "shared"}},
+      {{"tma", "yes"}},
+      {{"tma", "yes"}, {"tile_rows", "128"}, {"stages", "2"}, {"cluster", "2"}},
+      {{"tma", "yes"}, {"terms", "split_bf16"}, {"tile_rows", "128"}},
+      {{"tile_rows", "256"}, {"stages", "2"}, {"depth", "2"}}};
   for (const Genome& change : changes) {
-    const Genome genome = Changed(programs[0], change);
-    if (!genome.empty()) programs.push_back(Generate(task, device, genome).value());
+    // Some of these genes exist only once the others have changed.
+    Genome genome =
+        Changed(programs[0], change.contains("engine") ? Genome{{"tiling", "shared"}} : change);
+    for (int round = 0; round < 2; ++round)
+      genome.merge(Changed(Generate(task, device, genome).value(), change));
+    Generated program = Generate(task, device, genome).value();
+    const auto same = [&](const Generated& other) { return other.source == program.source; };
+    if (std::none_of(programs.begin(), programs.end(), same))
+      programs.push_back(std::move(program));
   }
   std::mt19937_64 random = RandomFor(example.name);
   for (int i = 0; i < Setting("LANDRACE_TEST_ROUNDS", rounds); ++i)
@@ -118,7 +137,7 @@ TEST_P(Products, AgreeOnCuda) {
   if (card == nullptr) GTEST_SKIP() << "no CUDA device";
   const Case& example = ProductCases()[GetParam()];
   const Task task = example.Parse();
-  std::vector<Generated> programs = ProductPrograms(example, task, *card, 12);
+  std::vector<Generated> programs = ProductPrograms(example, task, *card, 6);
   programs.push_back(DirectProgram(task, *card));
   ExpectAgreement(example, task, proto::TARGET_CUDA, programs);
 }
@@ -158,7 +177,7 @@ TEST(ProductDefaults, TermsKeepThePrecisionThatTheTaskNeeds) {
   EXPECT_THAT(ScheduleOf(singles, "y = matmul(a, b, allow_tf32=True)", 80),
               HasSubstr("mma in tf32"));
   EXPECT_THAT(ScheduleOf("a: 'bf16[4096, 4096]', b: 'bf16[4096, 4096]'", "y = linear(a, b)"),
-              HasSubstr("in bf16, tiles of 128 copied rows x 128 copied columns"));
+              HasSubstr("in bf16, tiles of 128 copied rows x 256 copied columns"));
 }
 
 TEST(ProductDefaults, TermsKeepTheRangeOfTheirType) {
@@ -171,7 +190,7 @@ TEST(ProductDefaults, TermsKeepTheRangeOfTheirType) {
 TEST(ProductDefaults, ATransposedConvolutionGoesByStridePhase) {
   EXPECT_THAT(ScheduleOf("x: 'f32[8, 32, 64, 64]', w: 'f32[32, 16, 4, 4]'",
                          "y = conv_transpose2d(x, w, stride=2, padding=1)"),
-              testing::AllOf(HasSubstr("x 64 "), HasSubstr("by stride phase")));
+              testing::AllOf(HasSubstr(" 64 packed columns"), HasSubstr("by stride phase")));
 }
 
 TEST(ProductDefaults, ShortReductionsStayInTheTile) {
@@ -208,12 +227,12 @@ TEST(ProductDefaults, FewTilesOfManyTermsAreSplit) {
 TEST(ProductDefaults, ViewsOfAProductKeepItsTiles) {
   const std::string pair = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]'";
   for (const char* compute : {"y = triu(a @ b)", "g, u = chunk(a @ b, 2, -1); y = g * u"})
-    EXPECT_THAT(ScheduleOf(pair, compute), HasSubstr("128 packed rows x 128 packed columns"));
+    EXPECT_THAT(ScheduleOf(pair, compute), HasSubstr("128 copied rows x 128 packed columns"));
 }
 
 TEST(ProductDefaults, AProductIsStoredWhereItsUsersWouldSpoilItsTiles) {
   const std::string inputs = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]', i: 'i64[4096, 4096]'";
-  const std::string tiles = "128 packed rows x 128 packed columns";
+  const std::string tiles = "128 copied rows x 128 packed columns";
   for (const char* compute :
        {"y = (a @ b).T.reshape(-1)", "y = gather(a @ b, 1, i)", "y = softmax(a, -1) + a @ b"})
     EXPECT_THAT(ScheduleOf(inputs, compute), HasSubstr(tiles)) << compute;

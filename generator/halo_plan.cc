@@ -1,0 +1,279 @@
+#include "generator/halo_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "generator/epilogue_plan.h"
+#include "generator/halo_box.h"
+
+namespace landrace {
+namespace {
+
+constexpr int64_t kMostRows = 512;
+constexpr int64_t kMostSums = 128;     // Of a thread.
+constexpr int64_t kMostPlaces = 2048;  // Two parts of each, in two planes, then take 128 KiB.
+
+// Those that fit, and in which a place serves several pixels.
+std::vector<HaloBox> UsefulBoxes(const HaloAxes& halo, int64_t rows) {
+  std::vector<HaloBox> boxes = HaloBox::Choices(halo, rows);
+  std::erase_if(boxes, [&](const HaloBox& box) {
+    return box.places() > kMostPlaces || 4 * box.places() > 3 * rows * halo.taps();
+  });
+  return boxes;
+}
+
+// The heights at which 256 threads can hold the sums, if each takes this many registers.
+std::vector<int64_t> HeightsFor(const HaloAxes& halo, int64_t columns, int64_t registers) {
+  std::vector<int64_t> heights = PowersOfTwo(64, kMostRows);
+  std::erase_if(heights, [&](int64_t rows) {
+    return rows * columns * registers > 256 * kMostSums || UsefulBoxes(halo, rows).empty();
+  });
+  return heights;
+}
+
+class HaloPlanner {
+ public:
+  HaloPlanner(const Stage& stage, ValueId loop, HaloAxes halo, StageGenes& genes)
+      : stage_(stage),
+        loop_(loop),
+        halo_(std::move(halo)),
+        genes_(genes),
+        machine_(genes.machine),
+        axes_(FindProductAxes(stage, loop)) {
+    if (halo_.side == 1) axes_.SwapSides();
+  }
+
+  HaloPlan Run() {
+    plan_.cuda = plan_.ring = true;
+    plan_.engine = Engine::kWgmma;
+    plan_.batches = axes_.batch.size();
+    plan_.fast_math = ChooseFastMath(stage_, genes_);
+    ChooseTerms(stage_, loop_, genes_, plan_);
+    plan_.overlaps = !plan_.flushes;
+    const HaloBox box = ChooseBox();
+    NumberRows(box);
+    MeasureSides(stage_, axes_, plan_);
+    ChooseDepth(box);
+    NumberTerms(box);
+    LayOutEpilogue(stage_, axes_, genes_.storage, plan_);
+    LayOutWeights();
+    LayOutHalo(box);
+    FinishProductPlan(stage_, Registers(), genes_, plan_);
+    plan_.summary = fmt::format(
+        "product by wgmma in {}, halos of {} pixels x {} channels, {} packed columns, {} strips a "
+        "warp, {} stages{}",
+        NameOf(plan_.format), fmt::join(box.pixels(), " x "), ChunkChannels(),
+        plan_.operands[1].tile, plan_.strips, plan_.stages, DescribeEnd(axes_, plan_));
+    return std::move(plan_);
+  }
+
+ private:
+  int64_t RegistersOfASum() const { return plan_.flushes ? 2 : 1; }
+  int64_t Sums() const {
+    return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads * RegistersOfASum();
+  }
+  int64_t Registers() const { return Sums() + 40; }
+  int64_t ChunkChannels() const { return plan_.halo().lines * TermsInPart(plan_.format); }
+
+  HaloBox ChooseBox() {
+    std::vector<int64_t> widths =
+        PowersOfTwo(std::max<int64_t>(16, axes_.windows[1].rows),
+                    std::min<int64_t>(NextPowerOfTwo(axes_.sides[1].size()), 128));
+    std::erase_if(
+        widths, [&](int64_t count) { return HeightsFor(halo_, count, RegistersOfASum()).empty(); });
+    const int64_t columns = genes_.Number("tile_columns", widths, 128, Trait::kWorkPerThread);
+    const int64_t sums = columns / 2 * RegistersOfASum();  // For each strip.
+    // Several blocks on an SM keep it busy while one of them loads or stores.
+    int64_t preferred = std::min<int64_t>(256, 64 * kMostSums / sums);
+    while (preferred > 64 && axes_.products() / static_cast<double>(axes_.terms.size()) <
+                                 static_cast<double>(2 * machine_.sm_count * preferred * columns)) {
+      preferred /= 2;
+    }
+    const int64_t rows = genes_.Number("tile_rows", HeightsFor(halo_, columns, RegistersOfASum()),
+                                       preferred, Trait::kWorkPerThread);
+    std::vector<int64_t> strips = PowersOfTwo(rows / 128, rows / 64);
+    std::erase_if(strips, [&](int64_t count) { return count * sums > kMostSums; });
+    plan_.strips = genes_.Number("strips", strips, strips.back(), Trait::kWorkPerThread);
+    plan_.threads = 2 * rows / plan_.strips;
+    plan_.operands[0].tile = rows;
+    plan_.operands[1].tile = columns;
+
+    const std::vector<HaloBox> boxes = UsefulBoxes(halo_, rows);
+    widths.clear();
+    for (const HaloBox& box : boxes) widths.push_back(box.pixels().back());
+    const auto best = std::min_element(boxes.begin(), boxes.end(),
+                                       [](auto& a, auto& b) { return a.Cost() < b.Cost(); });
+    const int64_t width = genes_.Number("box_width", widths, best->pixels().back(), Trait::kMemory);
+    return boxes[std::find(widths.begin(), widths.end(), width) - widths.begin()];
+  }
+
+  // The product's rows become the boxes, then the windows in a box, and then a window's pixels.
+  void NumberRows(const HaloBox& box) {
+    const Shape counts = box.Counts();
+    const std::vector<Index> pixel = box.PixelOf(Index::Variable(kRowVariable, plan_.halo().tile));
+    AxisGroup boxes;
+    AxisGroup within;
+    std::map<int, Index> change;
+    std::map<int, Index> at;
+    for (size_t i = 0; i < halo_.axes.size(); ++i) {
+      const HaloAxis& axis = halo_.axes[i];
+      const int64_t windows = box.pixels()[i] / axis.window.size();
+      const Index outer = axes_.AddVariable(boxes, counts[i]);
+      const Index place = outer * windows + axes_.AddVariable(within, windows);
+      if (axis.kept.size() > 1) change[axis.kept.variables[0]] = place;
+      axes_.result_exists.push_back(axis.kept.size() - 1 - place);
+      if (windows > 1) at[within.variables.back()] = pixel[i] / axis.window.size();
+      axis.window.Place(pixel[i] % axis.window.size(), at);
+    }
+    axes_.Change(change);
+    const AxisGroup& window = axes_.windows[0].variables;
+    plan_.row_order = within.PositionAt(at) * window.size() + window.PositionAt(at);
+    for (size_t i = 0; i < within.variables.size(); ++i)
+      boxes.Add(within.variables[i], within.extents[i]);
+    if (window.size() > 1) boxes.Add(axes_.sides[0].variables.back(), window.size());
+    axes_.sides[0] = std::move(boxes);
+
+    const Index strip = Index::Variable(kRowVariable, plan_.halo().tile / 64);
+    plan_.strip_start = box.StartOfRow(strip * 64);
+    plan_.eight_rows = box.StartOfRow(8).constant();
+  }
+
+  void SetDepth(int64_t parts, int64_t stages) {
+    OperandPlan& halo = plan_.operands[0];
+    halo.lines = parts;
+    halo.slots = 1;
+    halo.slot_words = PlanesOf(plan_.format) * parts * plan_.places * 4;
+    plan_.chunks = CeilDiv(halo_.channels.size(), ChunkChannels());
+    plan_.chunk_parts = halo_.taps() * parts;
+    plan_.turns = plan_.chunks * CeilDiv(plan_.chunk_parts, kTileRowParts);
+    plan_.stages = plan_.operands[1].slots = std::min(stages, plan_.turns);
+  }
+
+  void ChooseDepth(const HaloBox& box) {
+    plan_.places = box.places();
+    const int64_t terms = TermsInPart(plan_.format);
+    const int64_t parts = CeilDiv(halo_.channels.size(), terms);
+    // With one part a step takes two taps, and the second must lie after the first.
+    const bool ascend = std::all_of(halo_.axes.begin(), halo_.axes.end(),
+                                    [](const HaloAxis& axis) { return axis.stride == 1; });
+    std::vector<int64_t> depths =
+        PowersOfTwo(parts == 1 && ascend ? 1 : 2, std::min(NextPowerOfTwo(parts), 32 / terms));
+    const auto blocks_with = [&](int64_t depth, int64_t stages) {
+      SetDepth(depth, stages);
+      return BlocksOnAnSm(Registers(), plan_.threads, plan_.SharedBytes(), machine_);
+    };
+    std::erase_if(depths, [&](int64_t depth) { return blocks_with(depth, 2) == 0; });
+    const int64_t least_stages = std::clamp<int64_t>(3072 / plan_.operands[1].TileWords(), 3, 6);
+    const int64_t wanted = std::min<int64_t>(4, blocks_with(depths[0], least_stages));
+    int64_t preferred = depths[0];
+    for (int64_t depth : depths) {
+      const bool whole = CeilDiv(parts, depth) * depth < parts + 2;
+      if (whole && blocks_with(depth, least_stages) >= wanted) preferred = depth;
+    }
+    const int64_t depth = genes_.Number("depth", depths, preferred, Trait::kMemory);
+
+    std::vector<int64_t> counts;
+    const int64_t blocks = blocks_with(depth, least_stages);
+    preferred = 2;
+    for (const int64_t count : {2, 3, 4, 6, 8, 12}) {
+      if (blocks_with(depth, count) == 0) break;
+      counts.push_back(count);
+      if (blocks_with(depth, count) >= blocks) preferred = count;
+      if (count >= plan_.turns) break;
+    }
+    SetDepth(depth, genes_.Number("stages", counts, preferred, Trait::kMemory));
+  }
+
+  // A chunk's terms are its channels for each tap, and fill whole turns.
+  void NumberTerms(const HaloBox& box) {
+    const int64_t each = plan_.turns / plan_.chunks * TermsInTurn(plan_.format);
+    axes_.terms = {};
+    const Index term = axes_.AddVariable(axes_.terms, plan_.chunks * each);
+    const Index tap = term % each / ChunkChannels();
+    const Index channel = term / each * ChunkChannels() + term % ChunkChannels();
+    std::map<int, Index> change;
+    halo_.channels.Place(channel, change);
+    const std::vector<Index> taps = Unflatten(tap, TapShape(halo_));
+    for (size_t i = 0; i < taps.size(); ++i) {
+      const HaloAxis& axis = halo_.axes[i];
+      axis.tap.Place(axis.reversed ? axis.tap.size() - 1 - taps[i] : taps[i], change);
+    }
+    axes_.Change(change);
+    axes_.term_exists.push_back(halo_.taps() - 1 - tap);
+    axes_.term_exists.push_back(halo_.channels.size() - 1 - channel);
+
+    const int64_t depth = plan_.halo().lines;
+    const Index part = Index::Variable(kColumnVariable, plan_.chunk_parts);
+    plan_.part_start = part % depth * plan_.places + box.StartOfTap(part / depth);
+  }
+
+  void LayOutWeights() {
+    OperandPlan& weights = plan_.operands[1];
+    const Value& product = stage_.program[stage_.program[loop_].operands[0]];
+    weights.TakeSettings(plan_);
+    LayOutOperand(stage_, product.operands[1 - halo_.side], axes_, 1, genes_.storage, weights);
+    weights.source = TileSource::kPacked;
+  }
+
+  void LayOutHalo(const HaloBox& box) {
+    OperandPlan& halo = plan_.operands[0];
+    halo.TakeSettings(plan_);
+    halo.vector = TermsInPart(plan_.format);
+    const Index channel = Index::Variable(kRunVariable, plan_.chunks) * ChunkChannels() +
+                          Index::Variable(kLineVariable, halo.lines) * halo.vector +
+                          Index::Variable(kElementVariable, halo.vector);
+    std::map<int, Index> placed;
+    axes_.batch.Place(Index::Variable(kBandVariable, plan_.batches), placed);
+    halo_.channels.Place(channel, placed);
+    std::vector<Index> exists = {halo_.channels.size() - 1 - channel};
+    const std::vector<Index> at = box.ImagePlace(Index::Variable(kRowVariable, halo.tiles()),
+                                                 Index::Variable(kColumnVariable, plan_.places));
+    for (size_t i = 0; i < at.size(); ++i) {
+      const HaloAxis& axis = halo_.axes[i];
+      axis.Place(at[i], placed);
+      exists.push_back(axis.stride * (axis.pixels() - 1) + axis.reach() - at[i]);
+    }
+    halo.stage = halo_.image.Substituted(placed);
+    halo.valid = SimplifyMask(std::move(exists));
+    PlanOperandLoads(genes_.storage, /*gathers=*/false, halo);
+
+    // The first chunk's loads may use the registers of the sums.
+    const int64_t registers = plan_.chunks == 1 ? std::clamp<int64_t>(Sums(), 32, 64) : 32;
+    const int64_t steps = CeilDiv(plan_.places, plan_.threads);
+    plan_.rounds = CeilDiv(steps, registers / std::min(halo_.channels.size(), ChunkChannels()));
+    halo.steps = CeilDiv(steps, plan_.rounds);
+  }
+
+  const Stage& stage_;
+  ValueId loop_;
+  const HaloAxes halo_;
+  StageGenes& genes_;
+  const Machine& machine_;
+  ProductAxes axes_;
+  HaloPlan plan_;
+};
+
+}  // namespace
+
+std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const Machine& machine) {
+  constexpr int64_t kMostWeights = int64_t{1} << 26;  // With their padding, in 32-bit indices.
+  if (EnginesOf(machine).back() != Engine::kWgmma || machine.tile_shared < 208 << 10)
+    return std::nullopt;
+  const ProductAxes axes = FindProductAxes(stage, loop);
+  std::optional<HaloAxes> halo = FindHaloAxes(stage, loop, axes);
+  if (!halo) return std::nullopt;
+  const int other = 1 - halo->side;
+  const int64_t columns = std::max<int64_t>(16, axes.windows[other].rows);
+  const int64_t weights = axes.batch.size() * std::max(columns, axes.sides[other].size()) *
+                          std::max<int64_t>(32, axes.terms.size());
+  if (weights > kMostWeights || HeightsFor(*halo, columns, 2).empty()) return std::nullopt;
+  return halo;
+}
+
+HaloPlan PlanHalo(const Stage& stage, ValueId loop, HaloAxes axes, StageGenes& genes) {
+  return HaloPlanner(stage, loop, std::move(axes), genes).Run();
+}
+
+}  // namespace landrace

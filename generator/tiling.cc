@@ -1,0 +1,19 @@
+#include "generator/tiling.h"
+
+#include "generator/halo_plan.h"
+
+namespace landrace {
+
+Tiling ChooseTiling(const Stage& stage, ValueId loop, StageGenes& genes) {
+  const ProductAxes axes = FindProductAxes(stage, loop);
+  const bool reduces = axes.windows[0].rows * axes.windows[1].rows > 1;
+  if (!genes.machine.shares_tiles) return {.direct = !reduces};
+  std::optional<HaloAxes> halo = AxesForHalo(stage, loop, genes.machine);
+  std::vector<std::string> forms = {"shared"};
+  if (!reduces) forms.insert(forms.begin(), "direct");
+  if (halo) forms.emplace_back("halo");
+  const std::string form = genes.Word("tiling", forms, forms.back(), Trait::kMemory);
+  return {form == "direct", form == "halo" ? std::move(halo) : std::nullopt};
+}
+
+}  // namespace landrace
