@@ -46,17 +46,17 @@ void MeasureSides(const Stage& stage, const ProductAxes& axes, ProductPlan& plan
   const bool across = strides[0] == 0 || (strides[1] != 0 && strides[1] <= strides[0] &&
                                           !(axes.phased && strides[1] == 1));
   plan.along = across ? 1 : 0;
-  const AxisGroup other = axes.Kept(1 - plan.along);
-  if (strides[1 - plan.along] == 1 && !plan.reduces() && other.extents.back() <= 4 &&
-      other.extents.back() != 3) {
-    plan.interleaved = other.extents.back();
-  }
 }
 
 void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& storage,
                     ProductPlan& plan) {
   const AxisGroup along = axes.Kept(plan.along);
   const AxisGroup other = axes.Kept(1 - plan.along);
+  const int64_t phases = other.StrideOf(Replace(stage.stores[0].address, axes.replacements)) == 1
+                             ? other.extents.back()
+                             : 1;
+  if ((phases == 2 || phases == 4) && phases <= plan.operands[1 - plan.along].windows_in_tile())
+    plan.interleaved = phases;
   std::map<int, Index> placed;
   axes.batch.Place(Index::Variable(kBandVariable, plan.batches), placed);
   other.Place(Index::Variable(kRowVariable, other.size()), placed);
@@ -89,6 +89,8 @@ void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& 
       break;
   }
   if (!plan.reduces()) plan.sum = plan.stage.program.Add(sum);
+  // A patch must not span a sweep, which it takes for one element.
+  if (stage.sweeps()) return;
   PlanPatches(plan.stage.program, plan.stage.roots(), storage, 16, nullptr, plan.patches,
               {.unrolled = {kElementVariable}});
 }

@@ -29,6 +29,7 @@
 #include "generator/map_printer.h"
 #include "generator/product_printer.h"
 #include "generator/task_generator.h"
+#include "generator/tile_statistics.h"
 #include "generator/tiling.h"
 #include "task/batching.h"
 #include "task/mistake.h"
@@ -69,26 +70,53 @@ absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
   return PlanMap(stage, form, genes);
 }
 
-absl::StatusOr<std::vector<StagePlan>> PlanStages(const CutTask& cut, const Machine& machine,
-                                                  GeneReader& reader) {
+// A plan may give a later stage less to read, and add scratch for that.
+struct Plans {
+  std::vector<StagePlan> stages;
+  Storage storage;
+};
+
+// Finds a later stage that can take statistics from the plan of stage `number`, and replaces it.
+void ShareStatistics(const std::vector<Stage>& stages, size_t number, StageGenes genes,
+                     HaloPlan& plan, Storage& storage, std::map<size_t, Stage>& replaced) {
+  const StageStore& store = stages[number].stores[0];
+  int readers = 0;
+  for (size_t i = number + 1; i < stages.size(); ++i) {
+    if (!stages[i].LoadedNodes().contains(store.node)) continue;
+    std::optional<Stage> smaller =
+        plan.statistics ? std::nullopt
+                        : TakeStatistics(stages[number], stages[i], genes, plan, storage);
+    readers += smaller ? 0 : 1;
+    if (smaller) replaced[i] = *std::move(smaller);
+  }
+  if (plan.statistics)
+    plan.statistics->alone =
+        readers == 0 && storage.tensors[store.tensor].role == Tensor::Role::kScratch;
+}
+
+absl::StatusOr<Plans> PlanStages(const CutTask& cut, const Machine& machine, GeneReader& reader) {
   if (cut.plain) reader.Freeze();
-  std::vector<StagePlan> plans;
-  plans.reserve(cut.stages.size());
-  for (const Stage& stage : cut.stages) {
-    LR_ASSIGN_OR_RETURN(StagePlan plan,
-                        PlanStage(stage, {stage, cut.storage, machine, cut.plain, reader}));
-    plans.push_back(std::move(plan));
+  Plans plans{.storage = cut.storage};
+  plans.stages.reserve(cut.stages.size());
+  std::map<size_t, Stage> replaced;
+  for (size_t i = 0; i < cut.stages.size(); ++i) {
+    const Stage& stage = replaced.contains(i) ? replaced.at(i) : cut.stages[i];
+    const StageGenes genes(stage, plans.storage, machine, cut.plain, reader);
+    LR_ASSIGN_OR_RETURN(StagePlan plan, PlanStage(stage, genes));
+    if (auto* halo = std::get_if<HaloPlan>(&plan))
+      ShareStatistics(cut.stages, i, genes, *halo, plans.storage, replaced);
+    plans.stages.push_back(std::move(plan));
   }
   return plans;
 }
 
 class FileAssembler {
  public:
-  FileAssembler(const CutTask& cut, const Machine& machine)
+  FileAssembler(const CutTask& cut, const Machine& machine, Storage storage)
       : cut_(cut),
         machine_(machine),
         dialect_(machine.cuda ? MakeCudaDialect() : MakeOpenClDialect()),
-        storage_(cut.storage) {}
+        storage_(std::move(storage)) {}
 
   // Gives the source and the summary.
   absl::StatusOr<Generated> Run(const std::vector<StagePlan>& plans) {
@@ -161,7 +189,11 @@ class FileAssembler {
     std::string text = "/* landrace\nconstants: false\n";
     const std::string& dim = storage_.scale.dim;
     std::string scratch;
-    for (const Tensor& tensor : storage_.tensors) {
+    std::set<int> used;
+    for (const PrintedKernel& kernel : kernels_)
+      used.insert(kernel.tensors.begin(), kernel.tensors.end());
+    for (int number : used) {
+      const Tensor& tensor = storage_.tensors[number];
       if (tensor.role != Tensor::Role::kScratch) continue;
       scratch += fmt::format(
           "  \"{}\": \"{}\"\n", tensor.name,
@@ -241,13 +273,15 @@ absl::StatusOr<Generated> TaskGenerator::Generate(const Genome& genome,
   LR_RETURN_IF_ERROR(prepared_->status);
   const CutTask& cut = prepared_->cuts->CutFor(genome);
   GeneReader reader(genome);
-  const auto plans = PlanStages(cut, prepared_->machine, reader);
+  auto plans = PlanStages(cut, prepared_->machine, reader);
   std::vector<Gene> genes = std::move(reader).TakeGenes();
   genes.insert(genes.begin(), cut.genes.begin(), cut.genes.end());
   if (genes_read) *genes_read = genes;
   LR_RETURN_IF_ERROR(plans.status());
   if (wanted && !wanted(genes)) return absl::CancelledError("");
-  LR_ASSIGN_OR_RETURN(Generated generated, FileAssembler(cut, prepared_->machine).Run(*plans));
+  LR_ASSIGN_OR_RETURN(
+      Generated generated,
+      FileAssembler(cut, prepared_->machine, std::move(plans->storage)).Run(plans->stages));
   for (const Gene& gene : genes) generated.genome[gene.name] = gene.values[gene.chosen];
   generated.genes = std::move(genes);
   return generated;

@@ -2,38 +2,59 @@
 
 #include <algorithm>
 #include <functional>
-#include <map>
+#include <utility>
 
 #include "generator/gene_reader.h"
 
 namespace landrace {
 
+namespace {
+
+bool CanBeFlat(const HaloAxes& halo) {
+  const auto plain = [](const HaloAxis& axis) {
+    return axis.stride == 1 && axis.window.size() == 1;
+  };
+  return halo.axes.size() > 1 && std::all_of(halo.axes.end() - 2, halo.axes.end(), plain);
+}
+
+// The pixels that fit `rows` wherever they start. A multiple of 8 keeps their stores aligned.
+int64_t FlatRun(const HaloAxes& halo, int64_t rows) {
+  const HaloAxis& line = halo.axes.back();
+  const int64_t lines = halo.axes[halo.axes.size() - 2].pixels();
+  if (lines * line.pixels() + (lines - 1) * line.reach() <= rows) return lines * line.pixels();
+  int64_t run = rows;
+  while (run > 0 && run + CeilDiv(run - 1, line.pixels()) * line.reach() > rows) run -= 8;
+  return run;
+}
+
+}  // namespace
+
 std::vector<HaloBox> HaloBox::Choices(const HaloAxes& halo, int64_t rows) {
   const size_t last = halo.axes.size() - 1;
-  std::map<int64_t, HaloBox> best;
+  std::vector<HaloBox> boxes;
   Shape pixels(halo.axes.size());
-  const auto consider = [&] {
+  const auto most_on = [&](size_t axis) {
+    return std::max<int64_t>(8, NextPowerOfTwo(halo.axes[axis].pixels()));
+  };
+  const auto add = [&](int64_t width) {
+    pixels[last] = width;
+    if (width >= 64 && CanBeFlat(halo) && pixels[last - 1] == 1 && FlatRun(halo, width) > 0)
+      boxes.push_back({halo, pixels, last, FlatRun(halo, width)});
+    if (width < std::max<int64_t>(8, halo.axes[last].window.size()) || width > most_on(last))
+      return;
     size_t strip_axis = last;
     while (pixels[strip_axis] < (strip_axis == last ? 64 : 8)) {
       if (strip_axis-- == 0) return;
     }
-    const HaloBox box(halo, pixels, strip_axis);
-    const auto [known, added] = best.emplace(pixels[last], box);
-    if (box.Cost() < known->second.Cost()) known->second = box;
+    boxes.push_back({halo, pixels, strip_axis, 0});
   };
   const std::function<void(size_t, int64_t)> deal = [&](size_t axis, int64_t left) {
-    const HaloAxis& each = halo.axes[axis];
-    const int64_t most = std::min(left, std::max<int64_t>(8, NextPowerOfTwo(each.pixels())));
-    for (pixels[axis] = std::max<int64_t>(each.window.size(), axis == last ? 8 : 1);
-         pixels[axis] <= most; pixels[axis] *= 2) {
-      if (axis < last) deal(axis + 1, left / pixels[axis]);
-      if (axis == last && pixels[axis] == left) consider();
-    }
+    if (axis == last) return add(left);
+    for (pixels[axis] = halo.axes[axis].window.size();
+         pixels[axis] <= std::min(left, most_on(axis)); pixels[axis] *= 2)
+      deal(axis + 1, left / pixels[axis]);
   };
   deal(0, rows);
-  std::vector<HaloBox> boxes;
-  boxes.reserve(best.size());
-  for (const auto& [width, box] : best) boxes.push_back(box);
   return boxes;
 }
 
@@ -41,6 +62,10 @@ Shape HaloBox::Counts() const {
   Shape counts;
   for (size_t i = 0; i < pixels_.size(); ++i)
     counts.push_back(CeilDiv(halo_->axes[i].pixels(), pixels_[i]));
+  if (flat()) {
+    counts[counts.size() - 2] = 1;
+    counts.back() = CeilDiv(lines().pixels() * line().pixels(), run_);
+  }
   return counts;
 }
 
@@ -50,29 +75,36 @@ Shape HaloBox::Spans() const {
     const HaloAxis& axis = halo_->axes[i];
     spans.push_back(axis.stride * (pixels_[i] + axis.reach() / axis.stride));
   }
+  if (flat()) {
+    spans[spans.size() - 2] = 1;
+    spans.back() += lines().reach() * pitch();
+  }
   return spans;
-}
-
-// A narrow box loads and stores in short pieces.
-double HaloBox::Cost() const {
-  const int64_t rows = ElementCount(pixels_);
-  const int64_t each = 4 * (rows + 4 * rows / pixels_.back()) + places();
-  return static_cast<double>(ElementCount(Counts())) * static_cast<double>(each) / 4;
 }
 
 std::vector<Index> HaloBox::ImagePlace(const Index& box, const Index& place) const {
   const Shape spans = Spans();
   const std::vector<Index> corner = Unflatten(box, Counts());
   std::vector<Index> at = Unflatten(place, spans);
-  for (size_t i = 0; i < at.size(); ++i) {
+  for (size_t i = 0; i < at.size() - (flat() ? 2 : 0); ++i) {
     const int64_t stride = halo_->axes[i].stride;
     const int64_t phase = spans[i] / stride;
     at[i] = (corner[i] * pixels_[i] + at[i] % phase) * stride + at[i] / phase;
   }
+  if (flat()) {
+    const Index along = FirstPixel(box) % line().pixels() + at.back();
+    at[at.size() - 2] = FirstPixel(box) / line().pixels() + along / pitch();
+    at.back() = along % pitch();
+  }
   return at;
 }
 
-std::vector<Index> HaloBox::PixelOf(const Index& row) const {
+std::pair<Index, Index> HaloBox::GapsBefore(const Index& box, const Index& place) const {
+  const Index along = FirstPixel(box) % line().pixels() + place;
+  return {along / pitch() * line().reach(), line().pixels() - 1 - along % pitch()};
+}
+
+std::vector<Index> HaloBox::PlaceOfRow(const Index& row) const {
   if (strip_axis_ == pixels_.size() - 1) return Unflatten(row, pixels_);
   Shape strips = pixels_;
   strips[strip_axis_] /= 8;
@@ -86,7 +118,11 @@ std::vector<Index> HaloBox::PixelOf(const Index& row) const {
 Index HaloBox::StartOfTap(const Index& tap) const {
   const Shape spans = Spans();
   std::vector<Index> at = Unflatten(tap, TapShape(*halo_));
-  for (size_t i = 0; i < at.size(); ++i) {
+  if (flat()) {
+    at.back() = std::exchange(at[at.size() - 2], 0) * (lines().dilation * pitch()) +
+                at.back() * line().dilation;
+  }
+  for (size_t i = 0; i < at.size() - (flat() ? 2 : 0); ++i) {
     const HaloAxis& axis = halo_->axes[i];
     const Index place = at[i] * axis.dilation;
     at[i] = place % axis.stride * (spans[i] / axis.stride) + place / axis.stride;

@@ -33,6 +33,13 @@ std::vector<int64_t> HeightsFor(const HaloAxes& halo, int64_t columns, int64_t r
   return heights;
 }
 
+// With one part a step takes two taps, and the second must lie after the first.
+int64_t LeastDepth(const HaloAxes& halo, int64_t terms_in_part) {
+  const bool ascend = std::all_of(halo.axes.begin(), halo.axes.end(),
+                                  [](const HaloAxis& axis) { return axis.stride == 1; });
+  return ascend && halo.channels.size() <= terms_in_part ? 1 : 2;
+}
+
 class HaloPlanner {
  public:
   HaloPlanner(const Stage& stage, ValueId loop, HaloAxes halo, StageGenes& genes)
@@ -62,10 +69,13 @@ class HaloPlanner {
     LayOutHalo(box);
     FinishProductPlan(stage_, Registers(), genes_, plan_);
     plan_.summary = fmt::format(
-        "product by wgmma in {}, halos of {} pixels x {} channels, {} packed columns, {} strips a "
-        "warp, {} stages{}",
-        NameOf(plan_.format), fmt::join(box.pixels(), " x "), ChunkChannels(),
-        plan_.operands[1].tile, plan_.strips, plan_.stages, DescribeEnd(axes_, plan_));
+        "product by wgmma in {}, halos of {}{} pixels x {} channels, {} packed columns, {} strips "
+        "a "
+        "warp, {} stages{}{}",
+        NameOf(plan_.format), fmt::join(box.pixels(), " x "), box.flat() ? " flat" : "",
+        ChunkChannels(), plan_.operands[1].tile, plan_.strips, plan_.stages,
+        plan_.unrolled ? ", unrolled" : "", DescribeEnd(axes_, plan_));
+    plan_.axes = std::move(axes_);
     return std::move(plan_);
   }
 
@@ -76,6 +86,10 @@ class HaloPlanner {
   }
   int64_t Registers() const { return Sums() + 40; }
   int64_t ChunkChannels() const { return plan_.halo().lines * TermsInPart(plan_.format); }
+
+  int64_t ResultsInStore() const {
+    return stage_.sweeps() ? 1 : axes_.windows[0].rows * axes_.windows[1].rows;
+  }
 
   HaloBox ChooseBox() {
     std::vector<int64_t> widths =
@@ -95,41 +109,85 @@ class HaloPlanner {
                                        preferred, Trait::kWorkPerThread);
     std::vector<int64_t> strips = PowersOfTwo(rows / 128, rows / 64);
     std::erase_if(strips, [&](int64_t count) { return count * sums > kMostSums; });
-    plan_.strips = genes_.Number("strips", strips, strips.back(), Trait::kWorkPerThread);
+    // Phases and sweeps are written one result at a time, which takes more warps.
+    const bool scattered = (axes_.phased || stage_.sweeps()) && ResultsInStore() == 1;
+    plan_.strips = genes_.Number("strips", strips, scattered ? strips[0] : strips.back(),
+                                 Trait::kWorkPerThread);
     plan_.threads = 2 * rows / plan_.strips;
     plan_.operands[0].tile = rows;
     plan_.operands[1].tile = columns;
 
-    const std::vector<HaloBox> boxes = UsefulBoxes(halo_, rows);
-    widths.clear();
-    for (const HaloBox& box : boxes) widths.push_back(box.pixels().back());
-    const auto best = std::min_element(boxes.begin(), boxes.end(),
-                                       [](auto& a, auto& b) { return a.Cost() < b.Cost(); });
-    const int64_t width = genes_.Number("box_width", widths, best->pixels().back(), Trait::kMemory);
-    return boxes[std::find(widths.begin(), widths.end(), width) - widths.begin()];
+    return ChooseShape(UsefulBoxes(halo_, rows));
+  }
+
+  // A guess at an SM's cycles for all boxes. Stores that start or end within a sector are slow.
+  double CostOf(const HaloBox& box) const {
+    const int64_t columns = plan_.operands[1].tile;
+    const int64_t terms = TermsInPart(plan_.format);
+    const int64_t channels = CeilDiv(halo_.channels.size(), terms) * terms;
+    const int64_t products = plan_.halo().tile / 64 * halo_.taps() * channels / (2 * terms) *
+                             std::max(columns / 2, 32 + columns / 4) *
+                             (2 * PlanesOf(plan_.format) - 1);
+    const int64_t line = halo_.axes.back().pixels();
+    const bool whole = box.flat() || box.width() >= line || (line % 8 == 0 && !axes_.phased);
+    const int64_t results = plan_.halo().tile * columns / ResultsInStore();
+    const int64_t stores = results / 4 + (whole ? 0 : 10 * results / box.width());
+    return static_cast<double>(ElementCount(box.Counts())) *
+           static_cast<double>(products + box.places() * halo_.channels.size() / 6 + stores);
+  }
+
+  HaloBox ChooseShape(std::vector<HaloBox> boxes) {
+    std::stable_sort(boxes.begin(), boxes.end(),
+                     [&](const HaloBox& a, const HaloBox& b) { return CostOf(a) < CostOf(b); });
+    const auto name_of = [](const HaloBox& box) {
+      return box.flat() ? "flat" : std::to_string(box.width());
+    };
+    std::map<int64_t, const HaloBox*> best;  // The flat one comes last.
+    for (const HaloBox& box : boxes) best.emplace(box.flat() ? 2 * kMostRows : box.width(), &box);
+    std::vector<std::string> names;
+    names.reserve(best.size());
+    for (const auto& [width, box] : best) names.push_back(name_of(*box));
+    const std::string name = genes_.Word("box", names, name_of(boxes[0]), Trait::kMemory);
+    return *std::find_if(boxes.begin(), boxes.end(),
+                         [&](const HaloBox& box) { return name_of(box) == name; });
   }
 
   // The product's rows become the boxes, then the windows in a box, and then a window's pixels.
   void NumberRows(const HaloBox& box) {
     const Shape counts = box.Counts();
-    const std::vector<Index> pixel = box.PixelOf(Index::Variable(kRowVariable, plan_.halo().tile));
+    std::vector<Index> pixel = box.PlaceOfRow(Index::Variable(kRowVariable, plan_.halo().tile));
+    if (box.flat()) {
+      const auto [gaps, exists] =
+          box.GapsBefore(Index::Variable(kColumnVariable, ElementCount(counts)), pixel.back());
+      pixel.back() = pixel.back() - gaps;
+      plan_.row_exists = exists;
+    }
     AxisGroup boxes;
     AxisGroup within;
     std::map<int, Index> change;
     std::map<int, Index> at;
     for (size_t i = 0; i < halo_.axes.size(); ++i) {
       const HaloAxis& axis = halo_.axes[i];
+      const bool joined = box.flat() && i + 2 >= halo_.axes.size();
+      if (joined && i + 2 == halo_.axes.size()) continue;
       const int64_t windows = box.pixels()[i] / axis.window.size();
       const Index outer = axes_.AddVariable(boxes, counts[i]);
-      const Index place = outer * windows + axes_.AddVariable(within, windows);
-      if (axis.kept.size() > 1) change[axis.kept.variables[0]] = place;
-      axes_.result_exists.push_back(axis.kept.size() - 1 - place);
+      const Index inner = axes_.AddVariable(within, windows);
+      const Index place = outer * (joined ? box.width() : windows) + inner;
+      AxisGroup kept = joined ? halo_.axes[i - 1].kept : axis.kept;
+      if (joined) {
+        kept.Add(axis.kept.variables[0], axis.kept.size());
+        axes_.result_exists.push_back(box.width() - 1 - inner);
+      }
+      kept.Place(place, change);
+      axes_.result_exists.push_back(kept.size() - 1 - place);
       if (windows > 1) at[within.variables.back()] = pixel[i] / axis.window.size();
       axis.window.Place(pixel[i] % axis.window.size(), at);
     }
     axes_.Change(change);
     const AxisGroup& window = axes_.windows[0].variables;
     plan_.row_order = within.PositionAt(at) * window.size() + window.PositionAt(at);
+    plan_.boxes = boxes;
     for (size_t i = 0; i < within.variables.size(); ++i)
       boxes.Add(within.variables[i], within.extents[i]);
     if (window.size() > 1) boxes.Add(axes_.sides[0].variables.back(), window.size());
@@ -144,7 +202,7 @@ class HaloPlanner {
     OperandPlan& halo = plan_.operands[0];
     halo.lines = parts;
     halo.slots = 1;
-    halo.slot_words = PlanesOf(plan_.format) * parts * plan_.places * 4;
+    halo.slot_words = PlanesOf(plan_.format) * parts * plan_.plane_places() * 4;
     plan_.chunks = CeilDiv(halo_.channels.size(), ChunkChannels());
     plan_.chunk_parts = halo_.taps() * parts;
     plan_.turns = plan_.chunks * CeilDiv(plan_.chunk_parts, kTileRowParts);
@@ -155,11 +213,8 @@ class HaloPlanner {
     plan_.places = box.places();
     const int64_t terms = TermsInPart(plan_.format);
     const int64_t parts = CeilDiv(halo_.channels.size(), terms);
-    // With one part a step takes two taps, and the second must lie after the first.
-    const bool ascend = std::all_of(halo_.axes.begin(), halo_.axes.end(),
-                                    [](const HaloAxis& axis) { return axis.stride == 1; });
     std::vector<int64_t> depths =
-        PowersOfTwo(parts == 1 && ascend ? 1 : 2, std::min(NextPowerOfTwo(parts), 32 / terms));
+        PowersOfTwo(LeastDepth(halo_, terms), std::min(NextPowerOfTwo(parts), 32 / terms));
     const auto blocks_with = [&](int64_t depth, int64_t stages) {
       SetDepth(depth, stages);
       return BlocksOnAnSm(Registers(), plan_.threads, plan_.SharedBytes(), machine_);
@@ -206,7 +261,15 @@ class HaloPlanner {
 
     const int64_t depth = plan_.halo().lines;
     const Index part = Index::Variable(kColumnVariable, plan_.chunk_parts);
-    plan_.part_start = part % depth * plan_.places + box.StartOfTap(part / depth);
+    plan_.swizzled = depth > 1 && genes_.Word("swizzle", {"no", "yes"}, "yes") == "yes";
+    plan_.part_start = plan_.swizzled
+                           ? part % depth + box.StartOfTap(part / depth) * depth
+                           : part % depth * plan_.plane_places() + box.StartOfTap(part / depth);
+    // Across chunks the compiler would keep every start in a register.
+    const int64_t instructions = plan_.chunk_parts / 2 * plan_.strips * PlanesOf(plan_.format);
+    const bool brief = instructions <= (plan_.chunks > 1 ? 48 : 160);
+    plan_.unrolled = plan_.chunk_parts >= 2 * kTileRowParts && instructions <= 320 &&
+                     genes_.Word("unroll", {"no", "yes"}, brief ? "yes" : "no") == "yes";
   }
 
   void LayOutWeights() {
@@ -270,6 +333,12 @@ std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const Mach
                           std::max<int64_t>(32, axes.terms.size());
   if (weights > kMostWeights || HeightsFor(*halo, columns, 2).empty()) return std::nullopt;
   return halo;
+}
+
+bool FillsHaloParts(const HaloAxes& halo, const Storage& storage) {
+  const int64_t terms =
+      16 / ByteSize(ExactType(halo.image.program, storage, halo.image.stores[0].value));
+  return 2 * halo.channels.size() >= LeastDepth(halo, terms) * terms;
 }
 
 HaloPlan PlanHalo(const Stage& stage, ValueId loop, HaloAxes axes, StageGenes& genes) {

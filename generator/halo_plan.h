@@ -13,6 +13,8 @@ namespace landrace {
 // kColumnVariable, and `lines` parts of channels, which are number kRunVariable of the `chunks`.
 // Its kRowVariable is the box. Distances in the halo count places.
 struct HaloPlan : ProductPlan {
+  ProductAxes axes;
+  AxisGroup boxes;  // The first variables of the rows.
   int64_t places = 1;
   int64_t rounds = 1;  // In which the block's threads load them.
   int64_t chunks = 1;
@@ -21,11 +23,17 @@ struct HaloPlan : ProductPlan {
   Index strip_start;        // Of strip kRowVariable.
   int64_t eight_rows = 8;   // From each eight rows of a strip to the next.
 
+  bool swizzled = false;
+  // A second plane starts with the same swizzle.
+  int64_t plane_places() const { return CeilDiv(places, 8) * 8; }
   const OperandPlan& halo() const { return operands[0]; }
 };
 
 // Those of a product that this form suits, on this machine.
 std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const Machine& machine);
+
+// Whether at least half of the channels that it would multiply exist.
+bool FillsHaloParts(const HaloAxes& halo, const Storage& storage);
 
 HaloPlan PlanHalo(const Stage& stage, ValueId loop, HaloAxes axes, StageGenes& genes);
 

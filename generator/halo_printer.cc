@@ -25,7 +25,9 @@ class HaloLoader : public TilePrinter {
     });
   }
   std::string PlaceOfPart() const override {
-    return plan_.halo().lines > 1 ? "(line * PLACES + column) * 4" : "column * 4";
+    if (plan_.swizzled) return fmt::format("tile_halo_word<{}>(column, line)", plan_.halo().lines);
+    return plan_.halo().lines > 1 ? fmt::format("(line * {} + column) * 4", plan_.plane_places())
+                                  : "column * 4";
   }
 
   KernelWriter& out_;
@@ -99,12 +101,15 @@ class HaloPrinter {
           [&] {
             out_.Line("const unsigned part = 8 * k + 2 * step, first = tile_part_start(part);");
             // A last step may have no second part. It repeats the first, whose weights are then 0.
+            const int64_t each = plan_.swizzled ? depth : 1;
             out_.Line(fmt::format(
-                "return tile_halo(tile_image, tile_plane * {} * PLACES + tile_strip_start(i) + "
-                "first, {}, {});",
-                depth,
-                depth > 1 ? "PLACES" : "part + 1 < PARTS ? tile_part_start(part + 1) - first : 0",
-                plan_.eight_rows));
+                "return tile_halo<{0}>(tile_image, tile_plane * {1} + tile_strip_start(i) * {0} + "
+                "first, {2}, {3});",
+                each, depth * plan_.plane_places(),
+                plan_.swizzled ? "1"
+                : depth > 1    ? std::to_string(plan_.plane_places())
+                               : "part + 1 < PARTS ? tile_part_start(part + 1) - first : 0",
+                plan_.eight_rows * each));
           },
           "};");
     };
@@ -116,7 +121,7 @@ class HaloPrinter {
     const int64_t steps = CeilDiv(plan_.chunk_parts, 2);
     const int64_t whole = steps / kStepsInTurn;
     if (whole > 0) {
-      out_.Line(whole <= 9 ? "#pragma unroll" : "#pragma unroll 1");
+      out_.Line(plan_.unrolled ? "#pragma unroll" : "#pragma unroll 1");
       out_.Scope(fmt::format("for (int k = 0; k < {}; ++k)", whole),
                  [&] { PrintTurn(kStepsInTurn); });
     }

@@ -38,13 +38,12 @@ struct OperandPlan : Layout {
   int64_t slots = 2;             // Its tiles in shared memory.
   int64_t slot_words = 0;        // Of each, if they are not TileWords.
   std::optional<TensorMap> map;  // Of one that the copy engine reads from its tensor.
-  int64_t sharers = 1;           // Blocks of a cluster that each copy a piece of it for all.
 
   void TakeSettings(const ProductPlan& product);
   bool held() const { return map && map->held; }
   bool turned() const { return map && map->turned; }
   // Of the boxes that make up a tile, in rows of 128 bytes.
-  int64_t BoxHeight() const { return turned() ? TermsInTurn(format) : tile / sharers; }
+  int64_t BoxHeight() const { return turned() ? TermsInTurn(format) : tile; }
   int64_t SlotWords() const { return slot_words > 0 ? slot_words : TileWords(); }
 
   int64_t tiles() const { return CeilDiv(extent, tile); }

@@ -9,6 +9,7 @@
 #include "generator/graph_queries.h"
 #include "generator/product_axes.h"
 #include "generator/product_cuts.h"
+#include "generator/row_fusion.h"
 
 namespace landrace {
 namespace {
@@ -56,6 +57,7 @@ class Partitioner {
       ChooseLastPass();
       ChooseBoundaries();
       MergeStages();
+      if (machine_.shares_tiles) FuseRows();
     }
     for (Stage& stage : stages_) stage.label = labels_[stage.stores.back().node];
     return std::move(stages_);
@@ -283,6 +285,37 @@ class Partitioner {
           stages_.erase(stages_.begin() + static_cast<ptrdiff_t>(later--));
         }
         break;
+      }
+    }
+  }
+
+  // The one stage that needs what this one stores.
+  std::optional<size_t> SoleReader(const Stage& stage) const {
+    const std::set<NodeId> targets = TargetsOf(stage);
+    std::vector<size_t> readers;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      if (Intersect(stages_[i].LoadedNodes(), targets)) readers.push_back(i);
+    }
+    // A sweep could overwrite an updated input that its row still needs.
+    const auto needed = [&](const TaskOutput& output) {
+      return targets.contains(output.node) ||
+             (output.updates && TargetsOf(stages_[readers[0]]).contains(output.node));
+    };
+    if (readers.size() != 1 || std::any_of(task_.outputs.begin(), task_.outputs.end(), needed))
+      return std::nullopt;
+    return readers[0];
+  }
+
+  void FuseRows() {
+    for (size_t i = stages_.size(); i-- > 0;) {
+      if (TiledLoops(stages_[i]).size() != 1) continue;
+      const std::optional<size_t> reader = SoleReader(stages_[i]);
+      std::optional<Stage> joined =
+          reader ? WithRowsInTiles(stages_[i], stages_[*reader], machine_) : std::nullopt;
+      if (joined && genes_.Word(labels_[joined->stores.back().node] + ".rows_in_tiles",
+                                {"no", "yes"}, "yes", Trait::kAlgorithm) == "yes") {
+        stages_[*reader] = *std::move(joined);
+        stages_.erase(stages_.begin() + static_cast<ptrdiff_t>(i));
       }
     }
   }

@@ -262,6 +262,15 @@ bool ProductAxes::SuitTiles() const {
          std::max(windows[0].rows, windows[1].rows) <= kLargestTileWindow;
 }
 
+bool ProductAxes::WindowsFit(const ProductAxes& without, int64_t shared_bytes) const {
+  const int64_t most = shared_bytes >= 144 << 10  ? kLargestTileWindow
+                       : shared_bytes >= 32 << 10 ? 32
+                                                  : 0;
+  // A window may keep a transposed convolution from its phases, or fill little of its rows.
+  return std::max(windows[0].rows, windows[1].rows) <= most &&
+         products() <= 2.5 * without.products();
+}
+
 double ProductAxes::products() const {
   double count = 1;
   for (const AxisGroup* group : {&batch, sides.data(), &sides[1], &terms})

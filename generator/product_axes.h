@@ -70,6 +70,8 @@ struct ProductAxes {
   Stage FactorStage(const Stage& stage, ValueId factor) const;
   // The stage over the groups' variables, with `sum` in place of its product.
   Stage EpilogueStage(const Stage& stage, const Value& sum) const;
+  // Whether tiles can hold the windows, and these add few products to those `without` them.
+  bool WindowsFit(const ProductAxes& without, int64_t shared_bytes) const;
   // Whether both operands are used often enough.
   bool SuitTiles() const;
 };

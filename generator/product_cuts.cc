@@ -140,20 +140,16 @@ class ProductCutter {
 
   // Whether tiles can hold all terms of each result of a reduction.
   bool FitsTiles(NodeId reduction) const {
-    const int64_t most = machine_.tile_shared >= 144 << 10  ? kLargestTileWindow
-                         : machine_.tile_shared >= 32 << 10 ? 32
-                                                            : 0;
-    if (FoldedExtent(graph_, reduction) > most * most) return false;
+    if (machine_.tile_shared == 0 ||
+        FoldedExtent(graph_, reduction) > kLargestTileWindow * kLargestTileWindow)
+      return false;
     Boundaries trial = boundaries_;
     trial.serial.insert(reduction);
     const Stage stage = BuildStage(task_, trial, {reduction}).stage;
     const std::optional<ValueId> loop = FindTiledProduct(stage);
     if (!loop || SpoilsTiles(graph_, stage, *loop)) return false;
-    const ProductAxes axes = FindProductAxes(stage, *loop);
-    // A window may keep a transposed convolution from its phases, or fill little of its rows.
-    const double waste =
-        axes.products() / FindProductAxes(graph_, stage.program[*loop].node).products();
-    return std::max(axes.windows[0].rows, axes.windows[1].rows) <= most && waste <= 2.5;
+    return FindProductAxes(stage, *loop)
+        .WindowsFit(FindProductAxes(graph_, stage.program[*loop].node), machine_.tile_shared);
   }
 
   // Whether a convolution has a halo form only if the reduction is left out of its tiles.

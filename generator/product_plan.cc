@@ -86,9 +86,12 @@ class ProductPlanner {
       pays = pays && (maps_[side] || axes_.sides[1 - side].size() >= 256);
     }
     plan_.ring = genes_.Word("tma", {"no", "yes"}, pays ? "yes" : "no", Trait::kMemory) == "yes";
+    // Rows that many tiles would each convert are better converted once.
+    const bool reused = axes_.sides[1].size() >= 2048;
     if (plan_.ring && maps_[0] && maps_[0]->held && CanBePacked(0) &&
         ChooseAmong(genes_, "row_source", {TileSource::kPacked, TileSource::kCopied},
-                    TileSource::kCopied, Trait::kMemory) == TileSource::kPacked) {
+                    reused ? TileSource::kPacked : TileSource::kCopied,
+                    Trait::kMemory) == TileSource::kPacked) {
       maps_[0].reset();
     }
   }
@@ -143,8 +146,11 @@ class ProductPlanner {
     std::erase_if(rows, [&](int64_t count) {
       return (plan_.strips > 1 && count < 128) || !TileFits(count, across);
     });
+    // Held rows leave no registers for a second block of 128, which few turns need.
+    const bool brief = HoldsRows() && plan_.turns < 16;
     SetTile(plan_,
-            genes_.Number("tile_rows", rows, fills(128, across) ? 128 : 64, Trait::kWorkPerThread),
+            genes_.Number("tile_rows", rows, fills(128, across) && !brief ? 128 : 64,
+                          Trait::kWorkPerThread),
             across);
     return absl::OkStatus();
   }
@@ -225,18 +231,10 @@ class ProductPlanner {
     int64_t preferred = 2;
     for (int64_t count = 3; count <= std::min<int64_t>(6, plan_.turns); ++count) {
       if (BlocksWithRing(count) > 0) counts.push_back(count);
-      if (BlocksWithRing(count) == BlocksWithRing(3)) preferred = count;
+      if (BlocksWithRing(count) >= std::max<int64_t>(1, BlocksWithRing(plan_.turns < 16 ? 2 : 3)))
+        preferred = count;
     }
     BlocksWithRing(genes_.Number("stages", counts, preferred, Trait::kMemory));
-    OperandPlan& columns = plan_.operands[1];
-    if (plan_.operands[0].tiles() % 2 == 0 && machine_.max_cluster > 1 &&
-        (!columns.turned() || columns.tile > 64)) {
-      columns.sharers =
-          genes_.Number("cluster", {1, 2}, plan_.turns >= 16 ? 2 : 1, Trait::kCoordination);
-    }
-    plan_.alternates =
-        !plan_.overlaps && plan_.threads == 256 && plan_.turns > 1 &&
-        genes_.Word("alternate", {"no", "yes"}, "yes", Trait::kCoordination) == "yes";
   }
 
   // Of a thread, roughly.
@@ -259,8 +257,6 @@ class ProductPlanner {
                     columns.tile, NameOf(columns.source), plan_.stages);
     if (plan_.strips > 1) plan_.summary += ", two strips a warp";
     if (plan_.ring) plan_.summary += ", by TMA";
-    if (plan_.cluster() > 1) plan_.summary += ", columns shared by two blocks";
-    if (plan_.alternates) plan_.summary += ", alternating";
     if (plan_.overlaps) plan_.summary += ", overlapping";
     if (plan_.unrolled) plan_.summary += ", unrolled";
     plan_.summary += DescribeEnd(axes_, plan_);
@@ -296,7 +292,9 @@ void ChooseTerms(const Stage& stage, ValueId loop, StageGenes& genes, ProductPla
                        ExactType(program, genes.storage, factors[1]), program[loop], genes);
   for (OperandPlan& operand : plan.operands) operand.format = plan.format;
   // Tensor cores cut their sums short in place of rounding them, which drifts past f32's bounds.
-  plan.flushes = program[loop].rounding == DType::kF32;
+  constexpr int64_t kMostUnflushedTerms = 256;
+  plan.flushes =
+      program[loop].rounding == DType::kF32 && program[loop].trips() > kMostUnflushedTerms;
 }
 
 void FinishProductPlan(const Stage& stage, int64_t registers, StageGenes& genes,

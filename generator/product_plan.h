@@ -10,6 +10,14 @@
 
 namespace landrace {
 
+// Where a block writes what sums up each of its columns. See tile_statistics.h.
+struct TileStatistics {
+  int tensor = 0;
+  Index address;  // By the column as kRowVariable, the box as kColumnVariable, and kBandVariable.
+  bool spread = false;  // The squared deviations are needed.
+  bool alone = false;   // Nothing needs the results themselves.
+};
+
 // As a Layout it is the epilogue: kColumnVariable counts vectors along one side of the product. On
 // the other, kRowVariable counts groups of `lines`, kLineVariable is the line, and kPartVariable
 // which of the `interleaved`. Where it reduces, both sides count windows.
@@ -20,20 +28,22 @@ struct ProductPlan : Layout {
   bool flushes = false;  // The tensor cores' sums move to f32 registers after each turn.
   std::array<OperandPlan, 2> operands;  // The longer side first: the product's rows.
   int64_t batches = 1;
-  int64_t turns = 1;        // Tiles along the terms.
-  int64_t stages = 2;       // The slots of an operand that is copied or packed.
-  int64_t strips = 1;       // Of 64 rows, for each four warps of wgmma.
-  bool overlaps = false;    // A turn's wgmma starts before the last turn's has ended.
-  bool ring = false;        // The copy engine fills the slots, and no barrier ends a turn.
-  bool alternates = false;  // Two groups of four warps take turns at the tensor cores.
-  bool unrolled = false;    // The turns are, which makes constants of the terms' places.
+  int64_t turns = 1;      // Tiles along the terms.
+  int64_t stages = 2;     // The slots of an operand that is copied or packed.
+  int64_t strips = 1;     // Of 64 rows, for each four warps of wgmma.
+  bool overlaps = false;  // A turn's wgmma starts before the last turn's has ended.
+  bool ring = false;      // The copy engine fills the slots, and no barrier ends a turn.
+  bool unrolled = false;  // The turns are, which makes constants of the terms' places.
   // Adjacent results come from this many rows of the other side in turn: a stride's phases.
   int64_t interleaved = 1;
   int64_t lines = 1;  // That a thread writes in a row, so that their addresses share their work.
   int along = 1;      // The side along which results are adjacent in memory.
   ValueId sum = 0;
-  std::optional<Index> row_order;  // Which of the tile's rows the engine's kRowVariable is.
-  std::vector<Index> exists;       // Which results do, within the variables' ranges.
+  // Which of the tile's rows the engine's kRowVariable is, in tile kColumnVariable, if it is any.
+  std::optional<Index> row_order;
+  Index row_exists;
+  std::optional<TileStatistics> statistics;
+  std::vector<Index> exists;  // Which results do, within the variables' ranges.
 
   bool reduces() const { return operands[0].window * operands[1].window > 1; }
   // Threads that read a window apart would meet in few banks, so every 33rd word is left out.
@@ -42,7 +52,6 @@ struct ProductPlan : Layout {
   int64_t SumStride() const {
     return operands[along].tile + (skews() && operands[along].tile > 128 ? 36 : 4);
   }
-  int64_t cluster() const { return operands[1].sharers; }
   // The slots, or the sums in their place. A ring's barriers follow.
   int64_t TileWords() const;
   int64_t SharedBytes() const;

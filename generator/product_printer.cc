@@ -26,14 +26,14 @@ class ProductPrinter {
     engine_.DeclareSums();
     out_.Line("");
     plan_.ring ? PrintWithRing() : PrintWithThreads();
-    PrintedKernel kernel = out_.Finish(
+    engine_.Drain();
+    PrintEpilogue(out_, plan_, plan_.engine);
+    return out_.Finish(
         name,
         "// A block makes ROWS x COLUMNS of a product. In each turn it multiplies a tile of each "
         "operand,\n// while later ones are on their way to shared memory. The sums then pass "
         "through it too, so that\n// the results are written in order.\n",
         plan_);
-    kernel.cluster = plan_.cluster();
-    return kernel;
   }
 
  private:
@@ -50,8 +50,6 @@ class ProductPrinter {
       ring.PrintTurn(
           engine_, [&] { engine_.Prepare(); }, [&] { engine_.Start(); });
     });
-    engine_.Drain();
-    ring.Close([&] { PrintEpilogue(out_, plan_, plan_.engine); });
   }
 
   void PrintWithThreads() {
@@ -62,8 +60,6 @@ class ProductPrinter {
     if (Any(true)) out_.Scope("", [&] { ComputeTiles("0", "", [] {}); });
     out_.Line(plan_.unrolled ? "#pragma unroll" : "#pragma unroll 1");
     out_.Scope("for (int turn = 0; turn < TURNS; ++turn)", [&] { PrintTurn(); });
-    engine_.Drain();
-    PrintEpilogue(out_, plan_, plan_.engine);
   }
 
   void StartCopies(const std::string& turn) {

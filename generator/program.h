@@ -27,6 +27,7 @@ enum VariableId : int {
   kSizeVariable = 8,  // The run-time dim.
   kFirstAxisVariable = 16,       // The axes of a Map stage, before threads are laid out.
   kFirstLoopVariable = 1024,     // The counters of loops within a thread.
+  kSweepVariable = 1536,         // The one that all loops over a row share, within a tile.
   kFirstDataVariable = 1 << 20,  // Plus a ValueId: an index that was read from a tensor.
 };
 

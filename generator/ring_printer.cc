@@ -39,43 +39,33 @@ int PrintTensorMap(const OperandPlan& operand, const std::string& product, const
 
 void RingPrinter::CopyRun(int side) {
   const OperandPlan& operand = plan_.operands[side];
-  const int64_t words = operand.TileWords() / operand.sharers;
-  const std::string share =
-      operand.sharers > 1 ? fmt::format(" + block % {} * {}", operand.sharers, words) : "";
   out_.dialect().Use("tile_copy_run");
   out_.Line(fmt::format(
-      "tile_copy_run<{}>({}{}, {} + ((band * {} + {}) * TURNS + turn) * {}{}, {}, tile_barrier);",
-      operand.sharers, SlotOf(plan_, side, "turn"), share, out_.Parameter(scratch_[side], false),
-      operand.tiles(), kTileNumbers[side], operand.TileWords(), share, words));
+      "tile_copy_run({0}, {1} + ((band * {2} + {3}) * TURNS + turn) * {4}, {4}, tile_barrier);",
+      SlotOf(plan_, side, "turn"), out_.Parameter(scratch_[side], false), operand.tiles(),
+      kTileNumbers[side], operand.TileWords()));
 }
 
 void RingPrinter::CopyBoxes(int side) {
   const OperandPlan& operand = plan_.operands[side];
   const TensorMap& map = operand.map.value();
   const int64_t words = operand.BoxHeight() * kTileRowWords;
-  const int64_t boxes = operand.SlotWords() / words / operand.sharers;
   std::string x = fmt::format("turn * {}", TermsInTurn(operand.format));
   std::string y = fmt::format("{} * {}", kTileNumbers[side], operand.tile);
   if (map.turned) std::swap(x, y);
-  if (map.turned || map.held) {
-    x += fmt::format(" + k * {}", map.BoxWidth());
-  } else {
-    y += fmt::format(" + k * {}", operand.BoxHeight());
-  }
   const auto band = [](int) { return std::string("band"); };
-  PrintUnrolled(out_, "i", std::to_string(boxes), [&] {
-    out_.Line(fmt::format("const int k = block % {} * {} + i;", operand.sharers, boxes));
-    out_.Line(fmt::format("tile_copy_box<{}>({} + k * {}, {}, {}, {}, {}, {}, tile_barrier);",
-                          operand.sharers, SlotOf(plan_, side, "turn"), words,
-                          out_.Parameter(scratch_[side], false), x, y, map.batch[0].ToString(band),
+  PrintUnrolled(out_, "k", std::to_string(operand.SlotWords() / words), [&] {
+    out_.Line(fmt::format("tile_copy_box({} + k * {}, {}, {} + k * {}, {}, {}, {}, tile_barrier);",
+                          SlotOf(plan_, side, "turn"), words, out_.Parameter(scratch_[side], false),
+                          x, map.BoxWidth(), y, map.batch[0].ToString(band),
                           map.batch[1].ToString(band)));
   });
 }
 
 void RingPrinter::Open() {
   out_.dialect().Use("tile_ring");
-  out_.Line(fmt::format("const TileRing<{}, THREADS / 32, {}> tile_ring(tile_memory + {});",
-                        out_.Constant("STAGES", plan_.stages), plan_.cluster(), plan_.TileWords()));
+  out_.Line(fmt::format("const TileRing<{}, THREADS / 32> tile_ring(tile_memory + {});",
+                        out_.Constant("STAGES", plan_.stages), plan_.TileWords()));
   std::vector<int> sides;
   int64_t words = 0;
   for (int side = 0; side < 2; ++side) {
@@ -101,9 +91,6 @@ void RingPrinter::Open() {
     out_.Line("for (int turn = 0; turn < STAGES; ++turn) tile_fill(turn);");
   });
   out_.Line("__syncwarp();");
-  if (!plan_.alternates) return;
-  out_.dialect().Use("tile_alternate");
-  out_.Line("if (thread >= 128) tile_pass_turn(true);");
 }
 
 // The last turn's slot is filled again while the tensor cores work on this turn's.
@@ -118,22 +105,14 @@ void RingPrinter::PrintTurn(EnginePrinter& engine, const KernelWriter::Body& pre
     });
   };
   out_.Line("tile_ring.Await(turn);");
-  if (prepare) prepare();
-  if (plan_.alternates) out_.Line("tile_take_turn();");
+  prepare();
   start();
-  if (plan_.alternates) out_.Line("tile_pass_turn(turn + 1 < TURNS);");
   if (!plan_.overlaps) refill(false);
   engine.Finish([&] {
     if (plan_.overlaps) return refill(true);
     if (plan_.stages < plan_.turns)
       out_.Line("if (turn + STAGES < TURNS) tile_ring.Release(turn);");
   });
-}
-
-void RingPrinter::Close(const KernelWriter::Body& rest) {
-  if (plan_.cluster() > 1) out_.Line("tile_ring.Leave();");
-  rest();
-  if (plan_.cluster() > 1) out_.Line("tile_ring.AwaitOthers();");
 }
 
 }  // namespace landrace

@@ -1,5 +1,5 @@
 // Prints a ring of slots that Hopper's copy engine fills with the tiles of later turns. No barrier
-// joins the block's warps from turn to turn. The text may use `thread`, `block`, `band`,
+// joins the block's warps from turn to turn. The text may use `thread`, `band`,
 // `tile_memory`, THREADS and TURNS.
 #pragma once
 
@@ -24,11 +24,9 @@ class RingPrinter {
 
   // Declares the ring, and starts to fill it.
   void Open();
-  // One turn, in which `start` starts the engine.
+  // One turn. `prepare` runs once its tiles have arrived, and `start` then starts the engine.
   void PrintTurn(EnginePrinter& engine, const KernelWriter::Body& prepare,
                  const KernelWriter::Body& start);
-  // `rest` is all that follows the last turn.
-  void Close(const KernelWriter::Body& rest);
 
  private:
   void CopyRun(int side);

@@ -5,6 +5,8 @@
 
 #include "generator/access.h"
 
+#include "generator/fused_functions.h"
+
 namespace landrace {
 
 int64_t Stream::Stride(int variable) const {
@@ -65,7 +67,8 @@ bool ChooseFastMath(const Stage& stage, StageGenes& genes) {
                        (value.kind == Value::Kind::kOperation && !IsFloat(value.type));
     if (steps && approximate[id]) return false;
     const bool per_element = stage.frame.folds ? value.variables.contains(kColumnVariable) : true;
-    if (value.type == DType::kF32 && per_element && (value.is(Op::kExp) || value.is(Op::kDiv))) {
+    if (value.type == DType::kF32 && per_element &&
+        (value.is(Op::kExp) || value.is(Op::kDiv) || FindFusedFunction(program, id))) {
       gains = approximate[id] = true;
     }
   }

@@ -149,6 +149,11 @@ std::vector<ValueId> Stage::roots() const {
   return values;
 }
 
+bool Stage::sweeps() const {
+  return std::any_of(stores.begin(), stores.end(),
+                     [](const auto& store) { return store.sweep > 0; });
+}
+
 std::set<NodeId> Stage::LoadedNodes() const {
   std::set<NodeId> nodes;
   for (ValueId id : program.Reachable(roots())) {

@@ -18,6 +18,7 @@ struct StageStore {
   Index address;
   bool per_row = false;  // Once for each row, where others are once for each element.
   int tensor = 0;        // In Storage::tensors.
+  int64_t sweep = 0;     // If not 0, a thread writes this many, in a loop over kSweepVariable.
 };
 
 // A Fold stage's program is over kRowVariable and kColumnVariable. A Map stage's is over the axes
@@ -30,6 +31,7 @@ struct Stage {
   std::vector<StageStore> stores;
 
   std::vector<ValueId> roots() const;
+  bool sweeps() const;
   std::set<NodeId> LoadedNodes() const;
   // The same stage with variables replaced; see Substitution and Program.
   Stage Substituted(const std::map<int, Index>& replacements,

@@ -65,7 +65,10 @@ TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, StageG
   if (either(DType::kF16) && (exact || in_range)) formats.push_back(TermFormat::kF16);
   if (either(DType::kBF16) && (exact || loop.rounding == DType::kBF16))
     formats.push_back(TermFormat::kBf16);
-  return ChooseAmong(genes, "terms", formats, may_round ? formats.back() : formats.front(),
+  // A long sum in f32 loses about as much as terms of 16 bits do.
+  constexpr int64_t kFewestTermsOf16Bits = 2048;
+  const bool coarse = may_round || loop.trips() >= kFewestTermsOf16Bits;
+  return ChooseAmong(genes, "terms", formats, coarse ? formats.back() : formats.front(),
                      Trait::kAlgorithm);
 }
 

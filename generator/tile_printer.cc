@@ -228,14 +228,25 @@ int PrintPacking(const OperandPlan& operand, const std::string& product, const s
   TilePrinter tile(out, operand, "tile");
   tile.DeclareRegisters();
   tile.Fetch("turn");
-  tile.Stash("turn",
-             fmt::format("{} + block * {}", out.Parameter(scratch, true), operand.TileWords()));
+  const std::string to =
+      fmt::format("{} + block * {}", out.Parameter(scratch, true), operand.TileWords());
+  // Threads that lie across the rows would each write half a sector.
+  const bool staged = operand.cuda && !operand.parts_first;
+  if (staged) DeclareTileMemory(out, true, operand.TileWords());
+  tile.Stash("turn", staged ? "tile_memory" : to);
+  if (staged) {
+    out.Line(dialect.Barrier());
+    out.Line("#pragma unroll");
+    out.Line(fmt::format("for (int at = thread; at < {}; at += THREADS)", operand.TileWords() / 4));
+    out.Line(fmt::format("  ((uint4*)({}))[at] = ((const uint4*)tile_memory)[at];", to));
+  }
   kernels.push_back(out.Finish(
       product + "_" + role,
       "// Many blocks of the product need each tile of this operand. A block here computes one, in "
       "the\n// form that it has in shared memory.\n",
       {.threads = operand.threads,
        .blocks = operand.batches * operand.tiles() * operand.turns,
+       .shared_bytes = staged ? 4 * operand.TileWords() + kTileAlignmentBytes : 0,
        .wide_indices = operand.wide_indices}));
   return scratch;
 }

@@ -12,7 +12,8 @@ Tiling ChooseTiling(const Stage& stage, ValueId loop, StageGenes& genes) {
   std::vector<std::string> forms = {"shared"};
   if (!reduces) forms.insert(forms.begin(), "direct");
   if (halo) forms.emplace_back("halo");
-  const std::string form = genes.Word("tiling", forms, forms.back(), Trait::kMemory);
+  const bool pays = halo && FillsHaloParts(*halo, genes.storage);
+  const std::string form = genes.Word("tiling", forms, pays ? "halo" : "shared", Trait::kMemory);
   return {form == "direct", form == "halo" ? std::move(halo) : std::nullopt};
 }
 

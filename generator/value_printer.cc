@@ -6,6 +6,8 @@
 #include <array>
 #include <cctype>
 
+#include "generator/fused_functions.h"
+
 namespace landrace {
 namespace {
 
@@ -79,6 +81,10 @@ Expression ValuePrinter::Compute(ValueId id) {
     case Value::Kind::kProduct:
       return fmt::format("tile_memory[{}]", Print(value.index).text);
     default:  // The Fold family's printer has bound every fold and scan by now.
+      if (const auto fused = layout_.fast_math ? FindFusedFunction(program_, id) : std::nullopt) {
+        dialect.Use(fused->name);
+        return fmt::format("{}({})", fused->name, Print(fused->argument).text);
+      }
       std::vector<Expression> operands;
       operands.reserve(value.operands.size());
       for (ValueId operand : value.operands) operands.push_back(Print(operand));
@@ -104,6 +110,13 @@ Expression ValuePrinter::PrintLoad(ValueId id) {
   return {fmt::format("{} ? {} : 0", needed, element), Expression::Binding::kLoose};
 }
 
+void ValuePrinter::Loop(int counter, int64_t trips, bool unrolled, const KernelWriter::Body& body) {
+  if (unrolled) out_.Line("#pragma unroll");
+  out_.Scope(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", out_.index_type(),
+                         VariableName(counter), trips),
+             body);
+}
+
 Expression ValuePrinter::PrintLoop(const Value& loop) {
   VariableSet counters;
   for (const auto& counter : loop.loops) counters.insert(counter.first);
@@ -121,11 +134,8 @@ Expression ValuePrinter::PrintLoop(const Value& loop) {
 
   const std::function<void(size_t)> nest = [&](size_t depth) {
     if (depth < loop.loops.size()) {
-      const std::string counter = VariableName(loop.loops[depth].first);
-      if (loop.trips() <= kMostUnrolledTrips) out_.Line("#pragma unroll");
-      out_.Scope(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", out_.index_type(), counter,
-                             loop.loops[depth].second),
-                 [&] { nest(depth + 1); });
+      Loop(loop.loops[depth].first, loop.loops[depth].second, loop.trips() <= kMostUnrolledTrips,
+           [&] { nest(depth + 1); });
     } else if (arg) {
       const std::string challenger = PrintNamed(term);
       out_.Line(fmt::format("if ({}) {} = {}, {} = {};",

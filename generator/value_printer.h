@@ -24,6 +24,9 @@ class ValuePrinter {
   // Computes now whatever `roots` need that does not vary with `inner`.
   void Hoist(const std::vector<ValueId>& roots, VariableSet inner);
 
+  // `body` for each value of a loop's counter.
+  void Loop(int counter, int64_t trips, bool unrolled, const KernelWriter::Body& body);
+
   // Writes one element, converting from `type`.
   void PrintStore(int tensor, const std::string& address, const Expression& value, DType type);
   Expression Converted(const Expression& value, DType from, DType to);

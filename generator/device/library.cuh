@@ -213,6 +213,26 @@ __device__ inline float fast_divide(float a, float b) {
   return a;
 }
 
+// --- fast_tanh_softplus: fast_exp
+// tanh(log(1 + e)) is n / (n + 2), with n = e (e + 2). From x = 20 on it is 1.
+__device__ inline float fast_tanh_softplus(float x) {
+  const float e = fast_exp(x > 20 ? 20 : x), n = e * (e + 2);
+  return __fdividef(n, n + 2);
+}
+
+// --- fast_one_plus_erf:
+// Within 2e-7. The polynomial is a fit to log2(erfc(a)), and falls for all a.
+__device__ inline float fast_one_plus_erf(float x) {
+  constexpr float TERMS[] = {3.75632604e-4f,  -1.27510435e-3f, -1.10299594e-3f, 2.85194106e-2f,
+                             -1.48591831e-1f, -9.18395698e-1f, -1.6279099f};
+  const float a = fabsf(x);
+  float power = -3.64466359e-5f, tail;
+#pragma unroll
+  for (int i = 0; i < 7; ++i) power = power * a + TERMS[i];
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(tail) : "f"(power * a));
+  return x < 0 ? tail : 2 - tail;
+}
+
 // --- maximum:
 // Unlike fmax, it lets NaN win.
 template <class T>

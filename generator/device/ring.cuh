@@ -1,19 +1,18 @@
 // --- tile_ring:
 // The copy engine fills SLOTS tiles in turn. Each has a barrier that counts the bytes that have
-// arrived, and one that counts the warps that are done with it, in all BLOCKS that share tiles.
-template <int SLOTS, int WARPS, int BLOCKS>
+// arrived, and one that counts the warps that are done with it.
+template <int SLOTS, int WARPS>
 struct TileRing {
   unsigned barriers;
 
   __device__ explicit TileRing(float* memory) : barriers(__cvta_generic_to_shared(memory)) {
     if (threadIdx.x < 2 * SLOTS) {
       asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barriers + 8 * threadIdx.x),
-                   "r"(threadIdx.x < SLOTS ? 1 : WARPS * BLOCKS)
+                   "r"(threadIdx.x < SLOTS ? 1 : WARPS)
                    : "memory");
-      asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+      asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     }
     __syncthreads();
-    Leave(), AwaitOthers();
   }
 
   __device__ static void Wait(unsigned barrier, unsigned parity) {
@@ -43,65 +42,23 @@ struct TileRing {
 
   // For each warp, once it has read all that it needs of the turn's slot.
   __device__ void Release(unsigned turn) const {
-    const unsigned barrier = barriers + 8 * (SLOTS + turn % SLOTS), lane = threadIdx.x % 32;
+    const unsigned barrier = barriers + 8 * (SLOTS + turn % SLOTS);
     __syncwarp();
-    if (BLOCKS == 1 && lane == 0) {
+    if (threadIdx.x % 32 == 0)
       asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier) : "memory");
-    } else if (lane < BLOCKS) {
-      asm volatile(
-          "{ .reg .b32 theirs; mapa.shared::cluster.u32 theirs, %0, %1; "
-          "mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(barrier),
-          "r"(lane)
-          : "memory");
-    }
-  }
-
-  // A block must outlast what it sends to the others.
-  __device__ static void Leave() {
-    if (BLOCKS > 1) asm volatile("barrier.cluster.arrive;" ::: "memory");
-  }
-  __device__ static void AwaitOthers() {
-    if (BLOCKS > 1) asm volatile("barrier.cluster.wait;" ::: "memory");
   }
 };
 
-// --- tile_alternate:
-// Two groups of four warps take turns at the tensor cores, so that the other work of one falls
-// beside the products of the other. The second group passes first.
-__device__ inline void tile_take_turn() {
-  if (threadIdx.x < 128) {
-    asm volatile("bar.sync 1, 256;" ::: "memory");
-  } else {
-    asm volatile("bar.sync 2, 256;" ::: "memory");
-  }
-}
-__device__ inline void tile_pass_turn(bool again) {
-  if (threadIdx.x < 128) {
-    asm volatile("bar.arrive 2, 256;" ::: "memory");
-  } else if (again) {
-    asm volatile("bar.arrive 1, 256;" ::: "memory");
-  }
-}
-
 // --- tile_copy_run:
-// Starts to copy adjacent words, to the same place in the first BLOCKS blocks of the cluster.
-template <int BLOCKS>
+// Starts to copy adjacent words.
 __device__ inline void tile_copy_run(float* to, const float* from, unsigned words,
                                      unsigned barrier) {
   const unsigned shared = __cvta_generic_to_shared(to);
-  if constexpr (BLOCKS == 1) {
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
-        "[%0], [%1], %2, [%3];" ::"r"(shared),
-        "l"(from), "r"(4 * words), "r"(barrier)
-        : "memory");
-  } else {
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
-        "[%0], [%1], %2, [%3], %4;" ::"r"(shared),
-        "l"(from), "r"(4 * words), "r"(barrier), "h"((unsigned short)((1 << BLOCKS) - 1))
-        : "memory");
-  }
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1], %2, [%3];" ::"r"(shared),
+      "l"(from), "r"(4 * words), "r"(barrier)
+      : "memory");
 }
 
 // --- tile_map:
@@ -161,25 +118,15 @@ __device__ inline void tile_open_map(const float* scratch) {
                : "memory");
 }
 
-// As tile_copy_run, for the box that starts at these coordinates.
-template <int BLOCKS>
+// Starts to copy the box that has this corner.
 __device__ inline void tile_copy_box(float* to, const float* scratch, int x, int y, int z, int w,
                                      unsigned barrier) {
   const unsigned shared = __cvta_generic_to_shared(to);
-  if constexpr (BLOCKS == 1) {
-    asm volatile(
-        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
-        "[%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared),
-        "l"(tile_map(scratch)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(barrier)
-        : "memory");
-  } else {
-    asm volatile(
-        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-        ".multicast::cluster [%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(shared),
-        "l"(tile_map(scratch)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(barrier),
-        "h"((unsigned short)((1 << BLOCKS) - 1))
-        : "memory");
-  }
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared),
+      "l"(tile_map(scratch)), "r"(x), "r"(y), "r"(z), "r"(w), "r"(barrier)
+      : "memory");
 }
 
 // --- tile_held_rows: tile_word tile_store_tf32
@@ -235,10 +182,19 @@ struct HeldRows {
 };
 
 // --- tile_halo:
-// Rows of 16 bytes that follow each other, with no swizzle, so that they may start at any row. The
-// distances to a step's second part and to the next eight rows count rows too.
+// A place has DEPTH parts. The swizzle goes by addresses, so that a strip may start at any place.
+template <int DEPTH>
+__device__ inline int tile_halo_word(unsigned place, unsigned part) {
+  return (place * DEPTH + (part ^ place * DEPTH / 8 % DEPTH)) * 4;
+}
+
+// Describes a strip. Its start, and the distances to its next eight rows and, with a depth of 1, to
+// a step's second part, all count parts.
+template <int DEPTH>
 __device__ inline long long tile_halo(const float* halo, unsigned first, unsigned second,
                                       unsigned eight) {
+  constexpr unsigned SWIZZLE = DEPTH == 8 ? 1 : DEPTH == 4 ? 2 : DEPTH == 2 ? 3 : 0;
   const unsigned shared = __cvta_generic_to_shared(halo);
-  return (((shared & 0x3ffff) >> 4) + first + (second << 16)) | (long long)eight << 32;
+  return (((shared & 0x3ffff) >> 4) + first + (second << 16)) |
+         (unsigned long long)(eight | SWIZZLE << 30) << 32;
 }

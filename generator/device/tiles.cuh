@@ -203,3 +203,36 @@ __device__ inline void tile_wgmma_wait(float (&sums)[SUMS]) {
 #pragma unroll
   for (int i = 0; i < SUMS; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
+
+// --- tile_statistics:
+// No arithmetic gives this NaN, so it marks a result that does not exist.
+__device__ inline float tile_absent() { return __uint_as_float(~0u); }
+
+// LANES adjacent threads give the count, the mean and the squared deviations of a line of results.
+template <int LENGTH, int LANES, bool SPREAD>
+__device__ inline float4 tile_statistics(const float* line) {
+  const auto total_of = [&](auto term) {
+    float2 totals[2] = {};
+#pragma unroll 4
+    for (int i = threadIdx.x % LANES; i < LENGTH / 4; i += LANES) {
+      const float4 four = ((const float4*)line)[i];
+      const float values[] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+      for (int e = 0; e < 4; ++e) {
+        if (__float_as_uint(values[e]) != ~0u)
+          totals[e % 2].x += 1, totals[e % 2].y += term(values[e]);
+      }
+    }
+    float2 total = {totals[0].x + totals[1].x, totals[0].y + totals[1].y};
+#pragma unroll
+    for (int other = 1; other < LANES; other *= 2) {
+      total.x += __shfl_xor_sync(~0u, total.x, other);
+      total.y += __shfl_xor_sync(~0u, total.y, other);
+    }
+    return total;
+  };
+  const float2 sum = total_of([](float value) { return value; });
+  const float mean = sum.x > 0 ? sum.y / sum.x : 0;
+  if (!SPREAD) return {sum.x, mean, 0, 0};
+  return {sum.x, mean, total_of([&](float value) { return (value - mean) * (value - mean); }).y, 0};
+}
