@@ -103,7 +103,7 @@ class AttentionPlanner {
     std::erase(engines, Engine::kFma);
     plan_.engine = ChooseAmong(genes_, "engine", engines, engines.back(), Trait::kAlgorithm);
     plan_.format = ChooseTermFormat(ExactType(stage_.program, genes_.storage, parts_.value),
-                                    DType::kF32, loop_, genes_);
+                                    DType::kF32, loop_, /*mixes=*/false, genes_);
     plan_.flushes = loop_.rounding == DType::kF32;
     MeasureSides(stage_, parts_.second, plan_);
     ChooseTiles();

@@ -11,8 +11,8 @@ namespace landrace {
 namespace {
 
 std::string PtxTypeOf(TermFormat format) {
-  if (format == TermFormat::kF16) return "f16";
-  return format == TermFormat::kTf32 || format == TermFormat::kSplitTf32 ? "tf32" : "bf16";
+  const DType type = TypeOfTerms(format);
+  return type == DType::kF32 ? "tf32" : std::string(DTypeName(type));
 }
 
 }  // namespace
@@ -95,9 +95,13 @@ void EnginePrinter::DeclareSums() {
   if (plan_.engine == Engine::kFma) return;
   if (plan_.flushes) out_.Line("float tile_fresh[SUMS] = {0};  // The sums of one turn.");
   out_.dialect().Use(plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma");
-  PrintTensorInstruction(out_, "tile_instruction", plan_.engine, plan_.format,
-                         plan_.operands[1].tile, plan_.operands[0].held(),
-                         {plan_.operands[0].turned(), plan_.operands[1].turned()});
+  const auto declare = [&](const char* name, TermFormat format) {
+    PrintTensorInstruction(out_, name, plan_.engine, format, plan_.operands[1].tile,
+                           plan_.holds_rows,
+                           {plan_.operands[0].turned(), plan_.operands[1].turned()});
+  };
+  declare("tile_instruction", plan_.format);
+  if (plan_.format == TermFormat::kSplitMixed) declare("tile_correct", TermFormat::kBf16);
 }
 
 // Of 16 x 16 threads, each has every 16th row and column, so a warp's reads meet in no bank.
@@ -134,7 +138,7 @@ void EnginePrinter::Prepare() {
   out_.dialect().Use("tile_held_rows");
   out_.Line(fmt::format("const HeldRows<{}, ROWS, {}, {}> tile_rows({});",
                         out_.dialect().ScalarType(TypeOfTerms(plan_.format)),
-                        PlanesOf(plan_.format), rows.turned(), SlotOf(plan_, 0, "turn")));
+                        ProductsOf(plan_.format), rows.turned(), SlotOf(plan_, 0, "turn")));
 }
 
 void EnginePrinter::Start() {
@@ -142,8 +146,9 @@ void EnginePrinter::Start() {
   const std::string columns = SlotOf(plan_, 1, "turn");
   if (plan_.engine == Engine::kFma) return PrintFma(rows, columns);
   if (plan_.engine == Engine::kMma) {
-    return out_.Line(fmt::format("tile_mma<ROWS, COLUMNS, {}, {}>({}, {}, {}, tile_instruction);",
-                                 PlanesOf(plan_.format), plan_.flushes, Sums(), rows, columns));
+    return out_.Line(
+        fmt::format("tile_mma<ROWS, COLUMNS, {}, {}>({}, {}, {}, tile_instruction, {});",
+                    ProductsOf(plan_.format), plan_.flushes, Sums(), rows, columns, Correction()));
   }
   StartSteps(plan_.operands[0].held()
                  ? "tile_rows"
@@ -154,9 +159,9 @@ void EnginePrinter::Start() {
 void EnginePrinter::StartSteps(const std::string& rows, const std::string& columns, int64_t steps) {
   out_.Line(
       fmt::format("tile_wgmma<ROWS, COLUMNS, {}, {}, {}>({}, {}, SharedTile<COLUMNS, {}>({}), "
-                  "tile_instruction);",
-                  PlanesOf(plan_.format), plan_.flushes, steps, Sums(), rows,
-                  plan_.operands[1].turned(), columns));
+                  "tile_instruction, {});",
+                  ProductsOf(plan_.format), plan_.flushes, steps, Sums(), rows,
+                  plan_.operands[1].turned(), columns, Correction()));
 }
 
 void EnginePrinter::Finish(const KernelWriter::Body& released) {

@@ -38,6 +38,9 @@ class EnginePrinter {
  private:
   void PrintFma(const std::string& rows, const std::string& columns);
   const char* Sums() const { return plan_.flushes ? "tile_fresh" : "tile_sums"; }
+  const char* Correction() const {
+    return plan_.format == TermFormat::kSplitMixed ? "tile_correct" : "tile_instruction";
+  }
   int64_t SumCount() const {
     return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads;
   }

@@ -7,33 +7,48 @@
 namespace landrace {
 namespace {
 
+void SpillSum(KernelWriter& out, const ProductPlan& plan, const std::string& column) {
+  out.Line("const int column = " + column + ";");
+  const char* along = plan.along == 1 ? "column" : "row";
+  out.Line(fmt::format("tile_memory[{} * STRIDE + {}{}] = tile_sums[i];",
+                       plan.along == 1 ? "row" : "column", along,
+                       plan.skews() ? fmt::format(" + {} / 32", along) : ""));
+}
+
+// A tensor core leaves a thread two adjacent columns in two rows of each 16 x 8 piece.
+void SpillStrips(KernelWriter& out, const ProductPlan& plan) {
+  const auto name = [](int variable) {
+    return std::string(variable == kRowVariable ? "line" : kTileNumbers[0]);
+  };
+  PrintUnrolled(out, "k", "4 * SUMS / COLUMNS", [&] {
+    out.Line(
+        "const unsigned line = k / 2 * (THREADS / 2) + thread / 32 * 16 + k % 2 * 8 + thread % 32 "
+        "/ 4;");
+    out.Line(fmt::format("const int row = {};",
+                         plan.row_order ? plan.row_order->ToString(name) : "line"));
+    out.If(plan.row_exists.min() < 0 ? fmt::format("int({}) >= 0", plan.row_exists.ToString(name))
+                                     : "",
+           [&] {
+             PrintUnrolled(out, "e", "COLUMNS / 4", [&] {
+               out.Line("const int i = k / 2 * (COLUMNS / 2) + e / 2 * 4 + k % 2 * 2 + e % 2;");
+               SpillSum(out, plan, "e / 2 * 8 + thread % 4 * 2 + e % 2");
+             });
+           });
+  });
+}
+
 void SpillSums(KernelWriter& out, const ProductPlan& plan, Engine engine) {
-  // A tensor core leaves a thread two adjacent columns in two rows of each 16 x 8 piece.
-  std::string row = "16 * (i / (COLUMNS / 16)) + thread / 16";
-  std::string column = "16 * (i % (COLUMNS / 16)) + thread % 16";
-  if (engine == Engine::kMma) {
-    row = "thread / 64 * 32 + i / (SUMS / 2) * 16 + i % 4 / 2 * 8 + thread % 32 / 4";
-    column = "thread / 32 % 2 * (COLUMNS / 2) + i % (SUMS / 2) / 4 * 8 + thread % 4 * 2 + i % 2";
-  } else if (engine == Engine::kWgmma) {
-    row = "i / (COLUMNS / 2) * (THREADS / 2) + thread / 32 * 16 + i % 4 / 2 * 8 + thread % 32 / 4";
-    column = "i % (COLUMNS / 2) / 4 * 8 + thread % 4 * 2 + i % 2";
-  }
+  if (engine == Engine::kWgmma) return SpillStrips(out, plan);
+  const bool mma = engine == Engine::kMma;
   PrintUnrolled(out, "i", "SUMS", [&] {
-    if (plan.row_order) {
-      out.Line("const unsigned line = " + row + ";");
-      const auto name = [](int variable) {
-        return std::string(variable == kRowVariable ? "line" : kTileNumbers[0]);
-      };
-      if (plan.row_exists.min() < 0)
-        out.Line(fmt::format("if (int({}) < 0) continue;", plan.row_exists.ToString(name)));
-      row = plan.row_order->ToString(name);
-    }
-    out.Line("const int row = " + row + ";");
-    out.Line("const int column = " + column + ";");
-    const char* along = plan.along == 1 ? "column" : "row";
-    out.Line(fmt::format("tile_memory[{} * STRIDE + {}{}] = tile_sums[i];",
-                         plan.along == 1 ? "row" : "column", along,
-                         plan.skews() ? fmt::format(" + {} / 32", along) : ""));
+    out.Line(
+        fmt::format("const int row = {};",
+                    mma ? "thread / 64 * 32 + i / (SUMS / 2) * 16 + i % 4 / 2 * 8 + thread % 32 / 4"
+                        : "16 * (i / (COLUMNS / 16)) + thread / 16"));
+    SpillSum(
+        out, plan,
+        mma ? "thread / 32 % 2 * (COLUMNS / 2) + i % (SUMS / 2) / 4 * 8 + thread % 4 * 2 + i % 2"
+            : "16 * (i % (COLUMNS / 16)) + thread % 16");
   });
 }
 

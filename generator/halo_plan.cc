@@ -58,8 +58,8 @@ class HaloPlanner {
     plan_.batches = axes_.batch.size();
     plan_.fast_math = ChooseFastMath(stage_, genes_);
     ChooseTerms(stage_, loop_, genes_, plan_);
-    plan_.overlaps = !plan_.flushes;
     const HaloBox box = ChooseBox();
+    plan_.overlaps = !plan_.flushes && !plan_.holds_rows;
     NumberRows(box);
     MeasureSides(stage_, axes_, plan_);
     ChooseDepth(box);
@@ -71,10 +71,11 @@ class HaloPlanner {
     plan_.summary = fmt::format(
         "product by wgmma in {}, halos of {}{} pixels x {} channels, {} packed columns, {} strips "
         "a "
-        "warp, {} stages{}{}",
+        "warp, {} stages{}{}{}",
         NameOf(plan_.format), fmt::join(box.pixels(), " x "), box.flat() ? " flat" : "",
         ChunkChannels(), plan_.operands[1].tile, plan_.strips, plan_.stages,
-        plan_.unrolled ? ", unrolled" : "", DescribeEnd(axes_, plan_));
+        plan_.holds_rows ? ", pixels through registers" : "", plan_.unrolled ? ", unrolled" : "",
+        DescribeEnd(axes_, plan_));
     plan_.axes = std::move(axes_);
     return std::move(plan_);
   }
@@ -84,7 +85,9 @@ class HaloPlanner {
   int64_t Sums() const {
     return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads * RegistersOfASum();
   }
-  int64_t Registers() const { return Sums() + 40; }
+  int64_t Registers() const {
+    return Sums() + 40 + (plan_.holds_rows ? 16 * PlanesOf(plan_.format) * plan_.strips - 16 : 0);
+  }
   int64_t ChunkChannels() const { return plan_.halo().lines * TermsInPart(plan_.format); }
 
   int64_t ResultsInStore() const {
@@ -99,6 +102,10 @@ class HaloPlanner {
         widths, [&](int64_t count) { return HeightsFor(halo_, count, RegistersOfASum()).empty(); });
     const int64_t columns = genes_.Number("tile_columns", widths, 128, Trait::kWorkPerThread);
     const int64_t sums = columns / 2 * RegistersOfASum();  // For each strip.
+    plan_.holds_rows =
+        genes_.Word("pixel_source", {"shared", "registers"}, columns <= 64 ? "registers" : "shared",
+                    Trait::kMemory) == "registers";
+    const int64_t strip = sums + (plan_.holds_rows ? 16 * PlanesOf(plan_.format) : 0);
     // Several blocks on an SM keep it busy while one of them loads or stores.
     int64_t preferred = std::min<int64_t>(256, 64 * kMostSums / sums);
     while (preferred > 64 && axes_.products() / static_cast<double>(axes_.terms.size()) <
@@ -108,11 +115,14 @@ class HaloPlanner {
     const int64_t rows = genes_.Number("tile_rows", HeightsFor(halo_, columns, RegistersOfASum()),
                                        preferred, Trait::kWorkPerThread);
     std::vector<int64_t> strips = PowersOfTwo(rows / 128, rows / 64);
-    std::erase_if(strips, [&](int64_t count) { return count * sums > kMostSums; });
+    while (strips.size() > 1 && strips.back() * strip > kMostSums + (plan_.holds_rows ? 32 : 0))
+      strips.pop_back();
     // Phases and sweeps are written one result at a time, which takes more warps.
     const bool scattered = (axes_.phased || stage_.sweeps()) && ResultsInStore() == 1;
-    plan_.strips = genes_.Number("strips", strips, scattered ? strips[0] : strips.back(),
-                                 Trait::kWorkPerThread);
+    plan_.strips =
+        genes_.Number("strips", strips,
+                      scattered || strips.back() * strip > kMostSums ? strips[0] : strips.back(),
+                      Trait::kWorkPerThread);
     plan_.threads = 2 * rows / plan_.strips;
     plan_.operands[0].tile = rows;
     plan_.operands[1].tile = columns;
@@ -126,14 +136,17 @@ class HaloPlanner {
     const int64_t terms = TermsInPart(plan_.format);
     const int64_t channels = CeilDiv(halo_.channels.size(), terms) * terms;
     const int64_t products = plan_.halo().tile / 64 * halo_.taps() * channels / (2 * terms) *
-                             std::max(columns / 2, 32 + columns / 4) *
-                             (2 * PlanesOf(plan_.format) - 1);
+                             std::max(columns / 2, (plan_.holds_rows ? 16 : 32) + columns / 4) *
+                             ProductsOf(plan_.format);
     const int64_t line = halo_.axes.back().pixels();
     const bool whole = box.flat() || box.width() >= line || (line % 8 == 0 && !axes_.phased);
     const int64_t results = plan_.halo().tile * columns / ResultsInStore();
-    const int64_t stores = results / 4 + (whole ? 0 : 10 * results / box.width());
+    const int64_t loads =
+        CeilDiv(box.places(), plan_.threads) * plan_.threads * halo_.channels.size() / 5;
+    const int64_t stores =
+        results / 4 + (box.flat() ? 200 : 0) + (whole ? 0 : 10 * results / box.width());
     return static_cast<double>(ElementCount(box.Counts())) *
-           static_cast<double>(products + box.places() * halo_.channels.size() / 6 + stores);
+           static_cast<double>(products + loads + stores);
   }
 
   HaloBox ChooseShape(std::vector<HaloBox> boxes) {
@@ -202,7 +215,7 @@ class HaloPlanner {
     OperandPlan& halo = plan_.operands[0];
     halo.lines = parts;
     halo.slots = 1;
-    halo.slot_words = PlanesOf(plan_.format) * parts * plan_.plane_places() * 4;
+    halo.slot_words = PlanesOf(plan_.format) * parts * plan_.places * 4;
     plan_.chunks = CeilDiv(halo_.channels.size(), ChunkChannels());
     plan_.chunk_parts = halo_.taps() * parts;
     plan_.turns = plan_.chunks * CeilDiv(plan_.chunk_parts, kTileRowParts);
@@ -226,6 +239,8 @@ class HaloPlanner {
     for (int64_t depth : depths) {
       const bool whole = CeilDiv(parts, depth) * depth < parts + 2;
       if (whole && blocks_with(depth, least_stages) >= wanted) preferred = depth;
+      // Short chunks leave the shortest gaps, once each has work enough to hide another's loads.
+      if (halo_.taps() * depth >= 18) break;
     }
     const int64_t depth = genes_.Number("depth", depths, preferred, Trait::kMemory);
 
@@ -261,15 +276,11 @@ class HaloPlanner {
 
     const int64_t depth = plan_.halo().lines;
     const Index part = Index::Variable(kColumnVariable, plan_.chunk_parts);
-    plan_.swizzled = depth > 1 && genes_.Word("swizzle", {"no", "yes"}, "yes") == "yes";
-    plan_.part_start = plan_.swizzled
-                           ? part % depth + box.StartOfTap(part / depth) * depth
-                           : part % depth * plan_.plane_places() + box.StartOfTap(part / depth);
-    // Across chunks the compiler would keep every start in a register.
-    const int64_t instructions = plan_.chunk_parts / 2 * plan_.strips * PlanesOf(plan_.format);
-    const bool brief = instructions <= (plan_.chunks > 1 ? 48 : 160);
-    plan_.unrolled = plan_.chunk_parts >= 2 * kTileRowParts && instructions <= 320 &&
-                     genes_.Word("unroll", {"no", "yes"}, brief ? "yes" : "no") == "yes";
+    plan_.part_start = part % depth * plan_.places + box.StartOfTap(part / depth);
+    const int64_t instructions = plan_.chunk_parts / 2 * plan_.strips * ProductsOf(plan_.format);
+    plan_.unrolled =
+        plan_.chunk_parts >= 2 * kTileRowParts && instructions <= 640 &&
+        genes_.Word("unroll", {"no", "yes"}, instructions <= 320 ? "yes" : "no") == "yes";
   }
 
   void LayOutWeights() {

@@ -23,9 +23,6 @@ struct HaloPlan : ProductPlan {
   Index strip_start;        // Of strip kRowVariable.
   int64_t eight_rows = 8;   // From each eight rows of a strip to the next.
 
-  bool swizzled = false;
-  // A second plane starts with the same swizzle.
-  int64_t plane_places() const { return CeilDiv(places, 8) * 8; }
   const OperandPlan& halo() const { return operands[0]; }
 };
 

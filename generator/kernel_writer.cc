@@ -200,7 +200,7 @@ PrintedKernel KernelWriter::Finish(const std::string& name, const std::string& c
                                    const Layout& layout) {
   PrintedKernel kernel{.name = name,
                        .blocks = layout.blocks,
-                       .threads = layout.threads,
+                       .threads = layout.threads + layout.helpers,
                        .shared_bytes = layout.shared_bytes};
   std::vector<std::string> parameters;
   for (const auto& [tensor, parameter] : parameters_) {
@@ -218,7 +218,7 @@ PrintedKernel KernelWriter::Finish(const std::string& name, const std::string& c
     kernel.size_argument = layout.wide_indices ? "i64" : "i32";
   }
   kernel.text = fmt::format("{}{} {}(\n    {}) {{\n", comment,
-                            dialect_.KernelHead(layout.threads, layout.min_blocks_per_sm), name,
+                            dialect_.KernelHead(kernel.threads, layout.min_blocks_per_sm), name,
                             fmt::join(parameters, ",\n    "));
   for (const auto& [constant, value] : constants_) {
     kernel.text += "  " + dialect_.Constant(constant, value, value >= int64_t{1} << 31) + '\n';

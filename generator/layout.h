@@ -15,6 +15,7 @@ struct Layout {
   Stage stage;  // Over the variables of one thread.
   Patches patches;
   int64_t threads = 1;
+  int64_t helpers = 0;  // More threads of a block, which take no elements.
   int64_t blocks = 1;
   int vector = 1;                 // Adjacent elements that a thread takes at once.
   int64_t steps = 1;              // Vectors that it loads before it uses the first.

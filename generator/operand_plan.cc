@@ -104,6 +104,7 @@ int64_t TermsInRun(const AxisGroup& terms, TermFormat format) {
 void LayOutOperand(const Stage& stage, ValueId factor, const ProductAxes& axes, int side,
                    const Storage& storage, OperandPlan& operand) {
   const Stage alone = axes.FactorStage(stage, factor);
+  operand.side = side;
   operand.batches = axes.batch.size();
   operand.extent = axes.sides[side].size();
   operand.vector = TermsInPart(operand.format);

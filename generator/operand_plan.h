@@ -27,6 +27,7 @@ struct OperandPlan : Layout {
   bool cuda = false;
   TermFormat format = TermFormat::kF32;
   TileSource source = TileSource::kComputed;
+  int side = 0;
   int64_t batches = 1;
   int64_t turns = 1;   // Tiles along the terms.
   int64_t extent = 1;  // Its rows in one batch.

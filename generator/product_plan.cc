@@ -13,7 +13,7 @@ namespace landrace {
 namespace {
 
 constexpr int64_t kRegistersOfAnSm = 65536;
-constexpr int64_t kMostPackedWords = int64_t{1} << 29;
+constexpr int64_t kMostPackedWords = int64_t{1} << 30;
 
 void SetTile(ProductPlan& plan, int64_t rows, int64_t columns) {
   plan.operands[0].tile = rows;
@@ -61,7 +61,7 @@ class ProductPlanner {
     const DType second = ExactType(stage_.program, genes_.storage, factors_[1]);
     const bool exact = first == second && IsHalfWidth(first);
     const bool may_round = stage_.program[loop_].rounding != DType::kF32;
-    // Three products by mma.sync are no faster than one by FMA.
+    // Split terms by mma.sync are hardly faster than FMA.
     const bool pays = exact || may_round || engines.back() == Engine::kWgmma;
     plan_.engine = ChooseAmong(genes_, "engine", engines, pays ? engines.back() : Engine::kFma,
                                Trait::kAlgorithm);
@@ -87,7 +87,9 @@ class ProductPlanner {
     }
     plan_.ring = genes_.Word("tma", {"no", "yes"}, pays ? "yes" : "no", Trait::kMemory) == "yes";
     // Rows that many tiles would each convert are better converted once.
-    const bool reused = axes_.sides[1].size() >= 2048;
+    // Long sums of mixed terms would then wait for L2.
+    const bool reused = axes_.sides[1].size() >= 2048 &&
+                        (plan_.format != TermFormat::kSplitMixed || plan_.turns < 16);
     if (plan_.ring && maps_[0] && maps_[0]->held && CanBePacked(0) &&
         ChooseAmong(genes_, "row_source", {TileSource::kPacked, TileSource::kCopied},
                     reused ? TileSource::kPacked : TileSource::kCopied,
@@ -163,6 +165,7 @@ class ProductPlanner {
       operand.map = maps_[side];
       operand.source = operand.map ? TileSource::kCopied : TileSource::kPacked;
       if (!operand.held()) return;
+      plan_.holds_rows = true;
       operand.slot_words = operand.tile * TermsInTurn(plan_.format);
       const Index row = Index::Variable(kRowVariable, operand.tile);
       plan_.row_order = row / 8 * 8 + row % 4 * 2 + row % 8 / 4;  // See HeldRows.
@@ -234,7 +237,11 @@ class ProductPlanner {
       if (BlocksWithRing(count) >= std::max<int64_t>(1, BlocksWithRing(plan_.turns < 16 ? 2 : 3)))
         preferred = count;
     }
-    BlocksWithRing(genes_.Number("stages", counts, preferred, Trait::kMemory));
+    const int64_t blocks =
+        BlocksWithRing(genes_.Number("stages", counts, preferred, Trait::kMemory));
+    const bool own = blocks == 1 && plan_.threads == 256 && plan_.stages < plan_.turns &&
+                     genes_.Word("producer", {"no", "yes"}, "yes", Trait::kCoordination) == "yes";
+    plan_.helpers = own ? 128 : 0;
   }
 
   // Of a thread, roughly.
@@ -256,7 +263,8 @@ class ProductPlanner {
                     NameOf(plan_.engine), NameOf(plan_.format), rows.tile, NameOf(rows.source),
                     columns.tile, NameOf(columns.source), plan_.stages);
     if (plan_.strips > 1) plan_.summary += ", two strips a warp";
-    if (plan_.ring) plan_.summary += ", by TMA";
+    if (plan_.ring)
+      plan_.summary += plan_.producer() ? ", by TMA from a warp of its own" : ", by TMA";
     if (plan_.overlaps) plan_.summary += ", overlapping";
     if (plan_.unrolled) plan_.summary += ", unrolled";
     plan_.summary += DescribeEnd(axes_, plan_);
@@ -287,12 +295,12 @@ int64_t ProductPlan::SharedBytes() const {
 void ChooseTerms(const Stage& stage, ValueId loop, StageGenes& genes, ProductPlan& plan) {
   const Program& program = stage.program;
   const std::vector<ValueId>& factors = program[program[loop].operands[0]].operands;
-  plan.format =
-      ChooseTermFormat(ExactType(program, genes.storage, factors[0]),
-                       ExactType(program, genes.storage, factors[1]), program[loop], genes);
+  plan.format = ChooseTermFormat(ExactType(program, genes.storage, factors[0]),
+                                 ExactType(program, genes.storage, factors[1]), program[loop],
+                                 /*mixes=*/true, genes);
   for (OperandPlan& operand : plan.operands) operand.format = plan.format;
   // Tensor cores cut their sums short in place of rounding them, which drifts past f32's bounds.
-  constexpr int64_t kMostUnflushedTerms = 256;
+  constexpr int64_t kMostUnflushedTerms = 64;
   plan.flushes =
       program[loop].rounding == DType::kF32 && program[loop].trips() > kMostUnflushedTerms;
 }

@@ -81,25 +81,35 @@ void RingPrinter::Open() {
         for (int side : sides) plan_.operands[side].map ? CopyBoxes(side) : CopyRun(side);
       },
       "};");
-  out_.If("thread == 0", [&] {
+  const auto fill = [&](const char* turns) {
     for (int side : sides) {
       if (!plan_.operands[side].map) continue;
       out_.dialect().Use("tile_copy_box");
       out_.Line(fmt::format("tile_open_map({});", out_.Parameter(scratch_[side], false)));
     }
     out_.Line("#pragma unroll 1");
-    out_.Line("for (int turn = 0; turn < STAGES; ++turn) tile_fill(turn);");
+    out_.Line(fmt::format("for (int turn = 0; turn < {}; ++turn) tile_fill(turn);", turns));
+  };
+  if (!plan_.producer()) {
+    out_.If("thread == 0", [&] { fill("STAGES"); });
+    return out_.Line("__syncwarp();");
+  }
+  out_.If("threadIdx.x >= THREADS", [&] {
+    out_.Line(R"(asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");)");
+    out_.If("thread == 0", [&] { fill("TURNS"); });
+    out_.Line("return;");
   });
-  out_.Line("__syncwarp();");
+  out_.Line(R"(asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");)");
 }
 
 // The last turn's slot is filled again while the tensor cores work on this turn's.
 void RingPrinter::PrintTurn(EnginePrinter& engine, const KernelWriter::Body& prepare,
                             const KernelWriter::Body& start) {
   const auto refill = [&](bool release) {
-    if (plan_.stages == plan_.turns) return;
+    if (plan_.stages == plan_.turns || (plan_.producer() && !release)) return;
     out_.If("turn > 0 && turn + STAGES <= TURNS", [&] {
       if (release) out_.Line("tile_ring.Release(turn - 1);");
+      if (plan_.producer()) return;
       out_.Line("if (thread == 0) tile_fill(turn - 1 + STAGES);");
       out_.Line("__syncwarp();");
     });

@@ -19,11 +19,16 @@ std::string_view NameOf(Engine engine) {
 }
 
 std::string_view NameOf(TermFormat format) {
-  constexpr std::array kNames = {"f32", "tf32", "f16", "bf16", "split_tf32", "split_bf16"};
+  constexpr std::array kNames = {"f32",        "tf32",        "f16",       "bf16",
+                                 "split_tf32", "split_mixed", "split_bf16"};
   return kNames[static_cast<size_t>(format)];
 }
 
 int PlanesOf(TermFormat format) { return format >= TermFormat::kSplitTf32 ? 2 : 1; }
+
+int ProductsOf(TermFormat format) {
+  return format == TermFormat::kSplitMixed ? 2 : 2 * PlanesOf(format) - 1;
+}
 
 int TermsInPart(TermFormat format) { return 16 / ByteSize(TypeOfTerms(format)); }
 
@@ -52,12 +57,14 @@ DType ExactType(const Program& program, const Storage& storage, ValueId id) {
   return DType::kF32;
 }
 
-TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, StageGenes& genes) {
+TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, bool mixes,
+                            StageGenes& genes) {
   const bool exact = first == second && IsHalfWidth(first);
   const bool may_round = loop.rounding != DType::kF32;
   const auto either = [&](DType type) { return first == type || second == type; };
   std::vector<TermFormat> formats;
   if (!exact) formats = {TermFormat::kSplitTf32, TermFormat::kSplitBf16};
+  if (!exact && mixes) formats.insert(formats.begin() + 1, TermFormat::kSplitMixed);
   if (!exact && may_round) formats.push_back(TermFormat::kTf32);
   // TF32 has the precision of f16, but the range of f32.
   const bool in_range =
@@ -65,11 +72,10 @@ TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, StageG
   if (either(DType::kF16) && (exact || in_range)) formats.push_back(TermFormat::kF16);
   if (either(DType::kBF16) && (exact || loop.rounding == DType::kBF16))
     formats.push_back(TermFormat::kBf16);
-  // A long sum in f32 loses about as much as terms of 16 bits do.
-  constexpr int64_t kFewestTermsOf16Bits = 2048;
-  const bool coarse = may_round || loop.trips() >= kFewestTermsOf16Bits;
-  return ChooseAmong(genes, "terms", formats, coarse ? formats.back() : formats.front(),
-                     Trait::kAlgorithm);
+  const TermFormat fine = exact   ? formats[0]
+                          : mixes ? TermFormat::kSplitMixed
+                                  : TermFormat::kSplitTf32;
+  return ChooseAmong(genes, "terms", formats, may_round ? formats.back() : fine, Trait::kAlgorithm);
 }
 
 }  // namespace landrace

@@ -12,7 +12,9 @@ namespace landrace {
 enum class Engine { kFma, kMma, kWgmma };
 
 // How a tile holds its terms. A split term is a rounded value and the rounded rest, in two planes.
-enum class TermFormat { kF32, kTf32, kF16, kBf16, kSplitTf32, kSplitBf16 };
+// The second plane of a mixed one has both the rest and the value in bf16, so that one product of
+// twice the terms gives both corrections.
+enum class TermFormat { kF32, kTf32, kF16, kBf16, kSplitTf32, kSplitMixed, kSplitBf16 };
 
 std::string_view NameOf(Engine engine);
 std::string_view NameOf(TermFormat format);
@@ -23,6 +25,7 @@ constexpr int64_t kTileRowParts = 8;
 constexpr int64_t kStepsInTurn = kTileRowParts / 2;  // An instruction takes two parts.
 
 int PlanesOf(TermFormat format);
+int ProductsOf(TermFormat format);   // For each step.
 int TermsInPart(TermFormat format);  // Of 16 bytes.
 inline int64_t TermsInTurn(TermFormat format) { return kTileRowParts * TermsInPart(format); }
 DType TypeOfTerms(TermFormat format);  // f32 for TF32.
@@ -33,8 +36,9 @@ std::vector<Engine> EnginesOf(const Machine& machine);
 // The 16-bit type that holds a value exactly, or else f32.
 DType ExactType(const Program& program, const Storage& storage, ValueId id);
 
-// For tensor cores, and factors of these exact types in that tiled loop.
-TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, StageGenes& genes);
+// For tensor cores, and factors of these exact types in that tiled loop. Not every family `mixes`.
+TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, bool mixes,
+                            StageGenes& genes);
 
 // A gene whose values are of a type that has a NameOf.
 template <typename Choice>

@@ -154,8 +154,9 @@ void TilePrinter::PrintTerms(const std::string& inside) {
 
 void TilePrinter::Stash(const std::string& turn, const std::string& to) {
   constexpr std::array kStores = {
-      "tile_store",      "tile_store_tf32",       "tile_store_f16",
-      "tile_store_bf16", "tile_store_split_tf32", "tile_store_split_bf16"};
+      "tile_store",           "tile_store_tf32",       "tile_store_f16",
+      "tile_store_bf16",      "tile_store_split_tf32", "tile_store_split_mixed",
+      "tile_store_split_bf16"};
   vectors_.values.loaded = patches_;
   ForEachBox(turn, [&](const std::string& inside) {
     out_.Repeat("line", operand_.lines, "", [&] {
@@ -168,7 +169,9 @@ void TilePrinter::Stash(const std::string& turn, const std::string& to) {
       const char* store = kStores[static_cast<size_t>(operand_.format)];
       out_.dialect().Use(store);
       out_.Line(fmt::format(
-          "{}({}, tile_terms{});", store, place,
+          "{}{}({}, tile_terms{});", store,
+          operand_.format == TermFormat::kSplitMixed ? fmt::format("<{}>", operand_.side) : "",
+          place,
           PlanesOf(operand_.format) > 1 ? fmt::format(", {}", operand_.SlotWords() / 2) : ""));
     });
   });

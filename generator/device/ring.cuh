@@ -129,12 +129,12 @@ __device__ inline void tile_copy_box(float* to, const float* scratch, int x, int
       : "memory");
 }
 
-// --- tile_held_rows: tile_word tile_store_tf32
+// --- tile_held_rows: tile_word tile_store_split_mixed
 // Rows that arrive as f32, and that each thread rounds or splits into T in its registers. Of each
 // eight rows it takes them in the order 0, 2, 4, 6, 1, 3, 5, 7, so that its loads meet in no bank.
-template <class T, int ROWS, int PLANES, bool TURNED>
+template <class T, int ROWS, int PRODUCTS, bool TURNED>
 struct HeldRows {
-  static constexpr int PAIR = 4 / sizeof(T);
+  static constexpr int PAIR = 4 / sizeof(T), PLANES = PRODUCTS > 1 ? 2 : 1;
   unsigned words[PLANES][16];
 
   __device__ explicit HeldRows(const float* tile) {
@@ -165,6 +165,8 @@ struct HeldRows {
           word = pack_word((const T*)nullptr, terms, 0);
           terms[0] -= unpack((const T*)nullptr, &word, 0);
           terms[1] -= unpack((const T*)nullptr, &word, 1);
+        } else if (PRODUCTS == 2) {
+          word = plane == 0 ? __float_as_uint(to_tf32(terms[0])) : tile_correction<0>(terms[0]);
         } else {
           word = __float_as_uint(to_tf32(terms[0]));
           terms[0] -= __uint_as_float(word & 0xffffe000u);
@@ -176,25 +178,40 @@ struct HeldRows {
     for (int i = 0; i < 16 * PLANES; ++i) asm volatile("" : "+r"(words[i / 16][i % 16])::"memory");
   }
 
-  __device__ const unsigned* operator()(int plane, int step, int) const {
+  __device__ const unsigned* operator()(int plane, int step, int, int) const {
     return words[plane] + 4 * step;
   }
 };
 
 // --- tile_halo:
-// A place has DEPTH parts. The swizzle goes by addresses, so that a strip may start at any place.
-template <int DEPTH>
-__device__ inline int tile_halo_word(unsigned place, unsigned part) {
-  return (place * DEPTH + (part ^ place * DEPTH / 8 % DEPTH)) * 4;
-}
-
-// Describes a strip. Its start, and the distances to its next eight rows and, with a depth of 1, to
-// a step's second part, all count parts.
-template <int DEPTH>
+// Describes a strip of a halo, which has no swizzle and so may start at any place. That start, and
+// the distances to a step's second part and to the next eight rows, all count 16 bytes.
 __device__ inline long long tile_halo(const float* halo, unsigned first, unsigned second,
                                       unsigned eight) {
-  constexpr unsigned SWIZZLE = DEPTH == 8 ? 1 : DEPTH == 4 ? 2 : DEPTH == 2 ? 3 : 0;
   const unsigned shared = __cvta_generic_to_shared(halo);
-  return (((shared & 0x3ffff) >> 4) + first + (second << 16)) |
-         (unsigned long long)(eight | SWIZZLE << 30) << 32;
+  return (((shared & 0x3ffff) >> 4) + first + (second << 16)) | (long long)eight << 32;
 }
+
+// --- tile_held_halo: tile_load_matrices
+// A turn's rows of a halo, in registers. wgmma would read them at half the rate, and so be held up
+// if it has few columns. `starts` gives what tile_halo takes, for a plane, a step and a strip.
+template <int PLANES, int STEPS, int STRIPS, int GROUPS>
+struct HeldHalo {
+  unsigned words[PLANES * STEPS * STRIPS][4];
+
+  template <class Starts>
+  __device__ HeldHalo(const float* halo, unsigned eight, Starts starts) {
+    const unsigned lane = threadIdx.x % 32, group = threadIdx.x / 128 % GROUPS;
+    const unsigned row = (threadIdx.x % 128 / 32 * 2 + lane / 8 % 2) * eight + lane % 8;
+#pragma unroll
+    for (int i = 0; i < PLANES * STEPS * STRIPS; ++i) {
+      const uint2 start =
+          starts(i / STRIPS / STEPS, i / STRIPS % STEPS, i % STRIPS * GROUPS + group);
+      tile_load_matrices(words[i], halo + 4 * (row + lane / 16 * start.y + start.x));
+    }
+  }
+
+  __device__ const unsigned* operator()(int plane, int step, int strip, int) const {
+    return words[(plane * STEPS + step) * STRIPS + strip];
+  }
+};

@@ -82,6 +82,24 @@ __device__ inline void tile_store_split_tf32(float* to, const float* terms, int 
   tile_store_tf32(to + plane, rests);
 }
 
+// --- tile_store_split_mixed: bf16 tile_store_tf32
+// What rounding to TF32 loses, and what it keeps, both in bf16. The two SIDEs of a product have
+// them in opposite order, so that each rest meets the other's value. That keeps 20 bits in all.
+template <int SIDE>
+__device__ inline unsigned tile_correction(float term) {
+  const float kept = __uint_as_float(__float_as_uint(to_tf32(term)) & 0xffffe000u);
+  const float pair[2] = {SIDE == 0 ? term - kept : kept, SIDE == 0 ? kept : term - kept};
+  return pack_word((const bf16*)nullptr, pair, 0);
+}
+template <int SIDE>
+__device__ inline void tile_store_split_mixed(float* to, const float* terms, int plane) {
+  float corrections[4];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) corrections[i] = __uint_as_float(tile_correction<SIDE>(terms[i]));
+  tile_store_tf32(to, terms);
+  tile_store(to + plane, corrections);
+}
+
 // --- tile_store_split_bf16: tile_store_bf16
 // What rounding loses goes to a second plane, which keeps 16 bits in all.
 __device__ inline void tile_store_split_bf16(float* to, const float* terms, int plane) {
@@ -92,7 +110,7 @@ __device__ inline void tile_store_split_bf16(float* to, const float* terms, int 
   tile_store_bf16(to + plane, rests);
 }
 
-// --- tile_mma: tile_word
+// --- tile_load_matrices:
 // Four matrices of 8 rows of one part. Each eight lanes point to the rows of one.
 __device__ inline void tile_load_matrices(unsigned* to, const float* row) {
   const unsigned shared = __cvta_generic_to_shared(row);
@@ -102,11 +120,14 @@ __device__ inline void tile_load_matrices(unsigned* to, const float* row) {
                : "memory");
 }
 
+// --- tile_mma: tile_word tile_load_matrices
 // Adds the product of two tiles to `sums`, or with FRESH replaces them. A warp has 32 rows of half
-// the columns. With two planes, the product of the two rests is left out.
-template <int ROWS, int COLUMNS, int PLANES, bool FRESH, class Instruction>
+// the columns. PRODUCTS is 3 for split terms, which leaves out that of the two rests, and 2 for
+// mixed ones.
+template <int ROWS, int COLUMNS, int PRODUCTS, bool FRESH, class Instruction, class Correction>
 __device__ inline void tile_mma(float (&sums)[COLUMNS / 2], const float* rows, const float* columns,
-                                Instruction instruction) {
+                                Instruction instruction, Correction correction) {
+  constexpr int PLANES = PRODUCTS > 1 ? 2 : 1;
   const int lane = threadIdx.x % 32;
   const int row = threadIdx.x / 64 * 32 + lane % 16;
   const int column = threadIdx.x / 32 % 2 * (COLUMNS / 2) + lane / 16 * 8 + lane % 8;
@@ -131,8 +152,9 @@ __device__ inline void tile_mma(float (&sums)[COLUMNS / 2], const float* rows, c
       for (int piece = 0; piece < 4; ++piece) {
         const int down = piece / 2, across = piece % 2;
         float* const sum = sums + down * (COLUMNS / 4) + (2 * pair + across) * 4;
+        if constexpr (PRODUCTS == 2) correction(sum, a[1][down], b[1] + 2 * across);
 #pragma unroll
-        for (int term = 2 * PLANES - 2; term >= 0; --term) {
+        for (int term = PRODUCTS == 3 ? 2 : 0; term >= 0; --term) {
           instruction(sum, a[term / 2][down], b[term % 2] + 2 * across);
         }
       }
@@ -166,30 +188,35 @@ struct SharedTile {
   long long first;
   __device__ explicit SharedTile(const float* tile)
       : first(tile_descriptor(tile) + (TURNED ? 511 << 16 : 0)) {}
-  __device__ long long operator()(int plane, int step, int strip) const {
+  __device__ long long operator()(int plane, int step, int = 0, int strip = 0) const {
     return first + strip * 512 + (plane * ROWS * 8 + step * (TURNED ? 128 : 2));
   }
 };
 
 // Starts to add the product of two tiles to `sums`, or with FRESH to replace them. A step takes two
-// parts. Four warps have each strip of 64 rows. With two planes, the small products come first, and
-// that of the two rests is left out.
-template <int ROWS, int COLUMNS, int PLANES, bool FRESH, int STEPS, int SUMS, class Rows,
-          class Columns, class Instruction>
+// parts. Four warps have each strip of 64 rows, which `rows` gets by its number among theirs and
+// among all. PRODUCTS is as for tile_mma, and the small ones come first.
+template <int ROWS, int COLUMNS, int PRODUCTS, bool FRESH, int STEPS, int SUMS, class Rows,
+          class Columns, class Instruction, class Correction>
 __device__ inline void tile_wgmma(float (&sums)[SUMS], const Rows& rows, const Columns& columns,
-                                  Instruction instruction) {
+                                  Instruction instruction, Correction correction) {
   constexpr int STRIPS = SUMS / (COLUMNS / 2), GROUPS = ROWS / 64 / STRIPS;
   const unsigned group = __shfl_sync(~0u, threadIdx.x / 128, 0) % GROUPS;
   tile_wgmma_begin(sums);
 #pragma unroll
-  for (int term = 2 * PLANES - 2; term >= 0; --term) {
+  for (int term = PRODUCTS - 1; term >= 0; --term) {
+    // Only instructions of one shape keep their order without it.
+    if (PRODUCTS == 2 && term == 0) asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-    for (int step = 0; step < STEPS; ++step) {
-      const bool first = term == 2 * PLANES - 2 && step == 0;
-#pragma unroll
-      for (int strip = 0; strip < STRIPS; ++strip) {
-        instruction(sums + strip * (COLUMNS / 2), rows(term / 2, step, strip * GROUPS + group),
-                    columns(term % 2, step, 0), !(FRESH && first));
+    for (int i = 0; i < STEPS * STRIPS; ++i) {
+      const int step = i / STRIPS, strip = i % STRIPS;
+      const bool keep = !FRESH || term < PRODUCTS - 1 || step > 0;
+      float* const sum = sums + strip * (COLUMNS / 2);
+      if (PRODUCTS == 2 && term == 1) {
+        correction(sum, rows(1, step, strip, strip * GROUPS + group), columns(1, step), keep);
+      } else {
+        instruction(sum, rows(term / 2, step, strip, strip * GROUPS + group),
+                    columns(term % 2, step), keep);
       }
     }
   }
@@ -208,31 +235,35 @@ __device__ inline void tile_wgmma_wait(float (&sums)[SUMS]) {
 // No arithmetic gives this NaN, so it marks a result that does not exist.
 __device__ inline float tile_absent() { return __uint_as_float(~0u); }
 
+// The count of a line's results, and the sum of their distances from `pivot`, or of their squares.
+template <int LENGTH, int LANES, bool SQUARES>
+__device__ inline float2 tile_moment(const float* line, float pivot) {
+  float counts[2] = {}, sums[2] = {};
+#pragma unroll 4
+  for (int i = threadIdx.x % LANES; i < LENGTH / 4; i += LANES) {
+    const float4 four = ((const float4*)line)[i];
+    const float values[] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+    for (int e = 0; e < 4; ++e) {
+      const float distance = values[e] - pivot;
+      if (__float_as_uint(values[e]) == ~0u) continue;
+      counts[e % 2] += 1;
+      sums[e % 2] += SQUARES ? distance * distance : distance;
+    }
+  }
+  float2 total = {counts[0] + counts[1], sums[0] + sums[1]};
+#pragma unroll
+  for (int other = 1; other < LANES; other *= 2) {
+    total.x += __shfl_xor_sync(~0u, total.x, other);
+    total.y += __shfl_xor_sync(~0u, total.y, other);
+  }
+  return total;
+}
+
 // LANES adjacent threads give the count, the mean and the squared deviations of a line of results.
 template <int LENGTH, int LANES, bool SPREAD>
 __device__ inline float4 tile_statistics(const float* line) {
-  const auto total_of = [&](auto term) {
-    float2 totals[2] = {};
-#pragma unroll 4
-    for (int i = threadIdx.x % LANES; i < LENGTH / 4; i += LANES) {
-      const float4 four = ((const float4*)line)[i];
-      const float values[] = {four.x, four.y, four.z, four.w};
-#pragma unroll
-      for (int e = 0; e < 4; ++e) {
-        if (__float_as_uint(values[e]) != ~0u)
-          totals[e % 2].x += 1, totals[e % 2].y += term(values[e]);
-      }
-    }
-    float2 total = {totals[0].x + totals[1].x, totals[0].y + totals[1].y};
-#pragma unroll
-    for (int other = 1; other < LANES; other *= 2) {
-      total.x += __shfl_xor_sync(~0u, total.x, other);
-      total.y += __shfl_xor_sync(~0u, total.y, other);
-    }
-    return total;
-  };
-  const float2 sum = total_of([](float value) { return value; });
+  const float2 sum = tile_moment<LENGTH, LANES, false>(line, 0);
   const float mean = sum.x > 0 ? sum.y / sum.x : 0;
-  if (!SPREAD) return {sum.x, mean, 0, 0};
-  return {sum.x, mean, total_of([&](float value) { return (value - mean) * (value - mean); }).y, 0};
+  return {sum.x, mean, SPREAD ? tile_moment<LENGTH, LANES, true>(line, mean).y : 0, 0};
 }

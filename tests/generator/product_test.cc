@@ -79,7 +79,7 @@ std::vector<Generated> ProductPrograms(const Case& example, const Task& task,
       {{"overlap", "yes"}, {"unroll", "no"}},
       {{"tiling", "shared"}},
       {{"box", "flat"}, {"tile_rows", "128"}},
-      {{"box", "16"}},
+      {{"box", "16"}, {"pixel_source", "shared"}},
       {{"tma", "yes"}},
       {{"tma", "yes"}, {"tile_rows", "128"}, {"stages", "2"}},
       {{"tma", "yes"}, {"terms", "split_bf16"}, {"tile_rows", "128"}},
@@ -178,7 +178,7 @@ std::string ScheduleOf(const std::string& inputs, const std::string& compute, in
 
 TEST(ProductDefaults, TermsKeepThePrecisionThatTheTaskNeeds) {
   const std::string singles = "a: 'f32[4096, 4096]', b: 'f32[4096, 4096]'";
-  EXPECT_THAT(ScheduleOf(singles, "y = a @ b"), HasSubstr("wgmma in split_tf32"));
+  EXPECT_THAT(ScheduleOf(singles, "y = a @ b"), HasSubstr("wgmma in split_mixed"));
   EXPECT_THAT(ScheduleOf(singles, "y = a @ b", 80), HasSubstr("fma in f32"));
   EXPECT_THAT(ScheduleOf(singles, "y = matmul(a, b, allow_tf32=True)", 80),
               HasSubstr("mma in tf32"));
