@@ -10,7 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Each folder is one library, and depends only on those before it.
-foreach(folder proto task llm generator archive knowledge prompts exporters workers emitters
+foreach(folder proto task llm generator archive prompts knowledge exporters workers emitters
                coordinator dashboard cli)
   add_subdirectory(${folder})
 endforeach()

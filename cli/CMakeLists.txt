@@ -21,6 +21,6 @@ install(DIRECTORY ../configs DESTINATION ${CMAKE_INSTALL_DATADIR}/landrace
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-foreach(folder campaigns dashboard init kb llm mcp service torch tune)
+foreach(folder access campaigns dashboard init kb llm mcp service torch tune)
   add_subdirectory(${folder})
 endforeach()

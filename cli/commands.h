@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cli/access/service_flags.h"
 #include "cli/campaigns/campaign_flags.h"
 #include "cli/grammar.h"
 #include "cli/kb/kb_flags.h"
 #include "cli/llm/llm_flags.h"
-#include "cli/service/service_flags.h"
 #include "cli/torch/torch_flags.h"
 
 namespace landrace {

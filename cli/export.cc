@@ -5,10 +5,10 @@
 
 #include "archive/files.h"
 #include "archive/store.h"
+#include "cli/access/remote.h"
 #include "cli/declarations.h"
 #include "cli/json.h"
 #include "cli/overwriting.h"
-#include "cli/service/remote.h"
 #include "cli/summary.h"
 #include "cli/words.h"
 #include "exporters/cuda.h"

@@ -1,7 +1,7 @@
+#include "cli/access/remote.h"
 #include "cli/commands.h"
 #include "cli/llm/call_report.h"
 #include "cli/report.h"
-#include "cli/service/remote.h"
 
 namespace landrace {
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "cli/access/listening.h"
 #include "cli/dashboard/live_dashboard.h"
 #include "cli/progress.h"
 #include "cli/report.h"
-#include "cli/service/listening.h"
 #include "cli/service/staff.h"
 #include "cli/signals.h"
 #include "cli/summary.h"

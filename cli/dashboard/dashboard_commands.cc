@@ -6,13 +6,13 @@
 #include <thread>
 
 #include "archive/store_folder.h"
+#include "cli/access/listening.h"
+#include "cli/access/remote.h"
 #include "cli/dashboard/live_dashboard.h"
 #include "cli/dashboard/report_html.h"
 #include "cli/dashboard/watched_folder.h"
 #include "cli/declarations.h"
 #include "cli/overwriting.h"
-#include "cli/service/listening.h"
-#include "cli/service/remote.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 #include "dashboard/documents.h"

@@ -5,8 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "cli/access/listening.h"
 #include "cli/dashboard/watched_folder.h"
-#include "cli/service/listening.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 #include "dashboard/web_server.h"

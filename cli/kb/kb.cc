@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <thread>
 
+#include "cli/access/listening.h"
+#include "cli/access/remote.h"
 #include "cli/commands.h"
 #include "cli/flag_values.h"
 #include "cli/json.h"
 #include "cli/kb/kb_report.h"
 #include "cli/kb/kb_upkeep.h"
 #include "cli/overwriting.h"
-#include "cli/service/listening.h"
-#include "cli/service/remote.h"
 #include "cli/signals.h"
 #include "cli/words.h"
 #include "coordinator/knowledge_service.h"

@@ -3,9 +3,9 @@
 
 #include <thread>
 
+#include "cli/access/remote.h"
 #include "cli/campaigns/loader.h"
 #include "cli/json.h"
-#include "cli/service/remote.h"
 #include "cli/service/service_commands.h"
 #include "cli/service/status_report.h"
 #include "cli/signals.h"

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "cli/access/listening.h"
 #include "cli/dashboard/live_dashboard.h"
 #include "cli/flag_values.h"
 #include "cli/json.h"
-#include "cli/service/listening.h"
 #include "cli/service/service_commands.h"
 #include "cli/service/staff.h"
 #include "cli/signals.h"

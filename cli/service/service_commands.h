@@ -5,9 +5,6 @@
 
 namespace landrace {
 
-// Where `serve` keeps its campaigns, and so where its clients look, unless they are told.
-constexpr const char* kServedFolder = "campaigns";
-
 Exit ServeCommand(const Invocation& invocation);
 Exit SubmitCommand(const Invocation& invocation);
 Exit StatusCommand(const Invocation& invocation);

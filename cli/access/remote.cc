@@ -1,6 +1,5 @@
-#include "cli/service/remote.h"
+#include "cli/access/remote.h"
 
-#include "cli/service/service_commands.h"
 #include "coordinator/campaign_service.h"
 
 namespace landrace {

@@ -1,4 +1,4 @@
-#include "cli/service/listening.h"
+#include "cli/access/listening.h"
 
 #include <fmt/format.h>
 

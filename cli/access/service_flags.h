@@ -7,6 +7,9 @@ namespace landrace {
 
 struct Invocation;
 
+// Where `serve` keeps its campaigns, and so where its clients look, unless they are told.
+constexpr const char* kServedFolder = "campaigns";
+
 struct ServiceFlags {
   Flag token_file, tls_cert, tls_key, advertise;
   Flag patience, name, supervisor;

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "cli/service/service_flags.h"
+#include "cli/access/service_flags.h"
 #include "coordinator/server.h"
 
 namespace landrace {

@@ -1,0 +1,1 @@
+target_sources(landrace_cli PRIVATE listening.cc remote.cc service_flags.cc)

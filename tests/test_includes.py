@@ -1,0 +1,67 @@
+"""Includes between folders point one way, as docs/architecture.md says."""
+
+import re
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(r'^#include "([^"]+/[^"]+)"', re.M)
+BUILD_ORDER = re.search(r"foreach\(folder ([^)]+)", (ROOT / "CMakeLists.txt").read_text())[
+    1
+].split()
+
+
+def includes():
+    for folder in BUILD_ORDER:
+        for file in (ROOT / folder).rglob("*"):
+            if file.suffix in (".h", ".cc"):
+                for included in INCLUDE.findall(file.read_text()):
+                    if included.partition("/")[0] in BUILD_ORDER:
+                        yield str(file.relative_to(ROOT)), included
+
+
+def folder_graph(pairs):
+    """Each folder, with the siblings that any file below it includes."""
+    graph = defaultdict(set)
+    for file, included in pairs:
+        folders = (reversed(Path(path).parents) for path in (file, included))
+        for ours, theirs in zip(*folders, strict=False):
+            if ours != theirs:
+                graph[str(ours)].add(str(theirs))
+                break
+    return graph
+
+
+def cycle_in(graph):
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return set(error.args[1])
+    return set()
+
+
+def test_no_folders_include_each_other():
+    graph = folder_graph(includes())
+    assert "cli/access" in graph["cli/dashboard"]
+    assert cycle_in(graph) == set()
+
+
+def test_a_cycle_is_found_through_a_third_folder_and_at_any_depth():
+    chain = [("a/x/1.cc", "a/y/2.h"), ("a/y/deep/3.cc", "a/z/4.h"), ("a/z/4.h", "b/5.h")]
+    assert cycle_in(folder_graph(chain)) == set()
+    assert cycle_in(folder_graph([*chain, ("a/z/4.h", "a/x/1.h")])) == {"a/x", "a/y", "a/z"}
+    assert cycle_in(folder_graph([*chain, ("b/5.h", "a/6.h")])) == {"a", "b"}
+
+
+def test_the_manual_lists_what_each_folder_includes():
+    manual = (ROOT / "docs/architecture.md").read_text()
+    rows = dict(re.findall(r"^\| `(\w+)/` \|.*\|(.*)\|$", manual, re.M))
+    assert list(rows) == BUILD_ORDER
+    graph = folder_graph(includes())
+    for place, (folder, cell) in enumerate(rows.items()):
+        above = set(BUILD_ORDER[:place])
+        named = set(re.findall(r"`(\w+)`", cell))
+        listed = above - named if "All but" in cell else named
+        assert graph[folder] <= above, folder
+        assert graph[folder] - {"proto", "task"} == listed - {"proto", "task"}, folder
