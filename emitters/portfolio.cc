@@ -37,8 +37,8 @@ Emission Portfolio::Draw(std::vector<Choice> choices, Rng& rng) const {
   std::vector<double> weights;
   weights.reserve(choices.size());
   for (const Choice& choice : choices) {
-    weights.push_back(choice.arm.share *
-                      state_.bandit().Advantage(ArmName(choice.emitter_name, choice.arm.name)));
+    const std::string arm = ArmName(choice.emitter_name, choice.arm.name);
+    weights.push_back(choice.arm.share * (with_bandit_ ? state_.bandit().Advantage(arm) : 1));
   }
   while (!choices.empty()) {
     const int drawn = DrawWeighted(weights, rng);

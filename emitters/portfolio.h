@@ -11,7 +11,9 @@ namespace landrace {
 
 class Portfolio {
  public:
-  explicit Portfolio(const TaskState& state) : state_(state) {}
+  // Without the bandit, arms are drawn by their shares alone. That is for measuring its worth.
+  explicit Portfolio(const TaskState& state, bool with_bandit = true)
+      : state_(state), with_bandit_(with_bandit) {}
   void Add(const std::string& name, std::unique_ptr<Emitter> emitter);
 
   // The next candidate, ready for the log; or nothing for now. What is paid for comes first, and
@@ -40,6 +42,7 @@ class Portfolio {
   Emission Draw(std::vector<Choice> choices, Rng& rng) const;
 
   const TaskState& state_;
+  bool with_bandit_;
   std::vector<std::unique_ptr<Emitter>> emitters_;
   std::vector<Choice> paid_;
   std::vector<Choice> ahead_;
