@@ -12,8 +12,6 @@
 namespace landrace {
 namespace {
 
-constexpr int kLeasesOfAWorker = 19;
-
 class FixedAdvisor final : public Advisor {
  public:
   explicit FixedAdvisor(const Advice* advice) : advice_(advice) {}
@@ -25,13 +23,26 @@ class FixedAdvisor final : public Advisor {
   const Advice* advice_;
 };
 
-absl::Status BindBenchedRun(RunState& run, const proto::Device& device) {
+absl::Status BindBenchedRun(RunState& run, const proto::Device& device, bool gradients) {
   std::vector<proto::Event> events(3);
-  events[0].mutable_settings();
+  events[0].mutable_settings()->mutable_archive()->set_no_gradients(!gradients);
   events[1].mutable_task_added();
   *events[2].mutable_binding()->mutable_device() = device;
   for (const proto::Event& event : events) LR_RETURN_IF_ERROR(run.Apply(event));
   return absl::OkStatus();
+}
+
+absl::StatusOr<Portfolio> PlannedPortfolio(const SearchPlan& plan, const SearchView& view) {
+  Portfolio portfolio(view.state, plan.bandit);
+  if (plan.control != nullptr) {
+    portfolio.Add("control", plan.control(view));
+    return portfolio;
+  }
+  for (const std::string& name : EmitterNames()) {
+    LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view));
+    portfolio.Add(name, std::move(emitter));
+  }
+  return portfolio;
 }
 
 }  // namespace
@@ -49,21 +60,17 @@ absl::StatusOr<Lessons> BenchedSearch::Teach(const Task& task) const {
        [this](const proto::Candidate& candidate) { return proposals[candidate.id() - 1]; }});
 }
 
-absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Workload& workload,
-                                               SearchPlan plan) {
+absl::StatusOr<BenchedSearch> RunBenchedSearch(BenchDevice& device, const Workload& workload,
+                                               const SearchPlan& plan) {
   BenchedSearch search;
-  LR_RETURN_IF_ERROR(BindBenchedRun(search.run, device.device()));
+  LR_RETURN_IF_ERROR(BindBenchedRun(search.run, device.device(), plan.gradients));
   const TaskState& state = search.state();
   FixedAdvisor advisor(plan.advice);
   const SearchView view{
       workload.task, state,
       [&](const proto::Candidate& candidate) { return search.proposals[candidate.id() - 1]; },
       plan.advice != nullptr ? &advisor : nullptr};
-  Portfolio portfolio(state);
-  for (const std::string& name : EmitterNames()) {
-    LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view));
-    portfolio.Add(name, std::move(emitter));
-  }
+  LR_ASSIGN_OR_RETURN(Portfolio portfolio, PlannedPortfolio(plan, view));
   const Profiler profiler(workload.task, device.device());
   Rng rng(plan.seed);
   std::deque<Measured> waiting;
@@ -77,7 +84,7 @@ absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Wor
     proto::Event event;
     if (next) {
       next->clear_emit_seconds();  // The host's clock would reach the bandit.
-      waiting.push_back(device.Measure(workload, next->kernel()));
+      waiting.push_back(device.Measure(workload, next->kernel(), plan.ledger));
       *event.mutable_proposal() = search.proposals.emplace_back(*std::exchange(next, std::nullopt));
       LR_RETURN_IF_ERROR(search.run.Apply(event));
     } else if (!waiting.empty()) {
@@ -88,7 +95,7 @@ absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Wor
       LR_RETURN_IF_ERROR(search.run.Apply(event));
     }
     const int in_flight = static_cast<int>(waiting.size());
-    if (in_flight >= kLeasesOfAWorker || !wants_more()) continue;
+    if (in_flight >= plan.in_flight || !wants_more()) continue;
     LR_ASSIGN_OR_RETURN(
         next, in_flight >= UsefulDepth(state) ? portfolio.NextOpening(rng) : portfolio.Next(rng));
   }

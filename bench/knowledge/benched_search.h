@@ -1,16 +1,22 @@
-// One search by the product's emitters, archive and bandit, fed by a recorded device.
+// One search by the product's emitters, archive and bandit, fed by a benchmark's device.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "archive/run_state.h"
-#include "bench/knowledge/recorded_device.h"
+#include "bench/knowledge/bench_device.h"
+#include "emitters/emitter.h"
 #include "knowledge/advice.h"
 #include "knowledge/lessons.h"
 
 namespace landrace {
+
+// What a coordinator gives a worker with 16 cores.
+constexpr int kLeasesOfAWorker = 19;
 
 struct BenchedSearch {
   RunState run;
@@ -27,11 +33,17 @@ struct SearchPlan {
   uint64_t seed = 0;
   int evaluations = 0;
   double enough = 0;  // It stops at a kernel within this multiple of the best known time.
+  int in_flight = kLeasesOfAWorker;  // At most.
+  std::string ledger;                // See BenchDevice.
+  bool gradients = true;
+  bool bandit = true;
+  // If given, it takes the place of the product's emitters.
+  std::unique_ptr<Emitter> (*control)(const SearchView&) = nullptr;
 };
 
-// It proposes as far ahead as a coordinator does for a worker with 16 cores, and takes the results
-// in order, so that a seed repeats it.
-absl::StatusOr<BenchedSearch> RunBenchedSearch(RecordedDevice& device, const Workload& workload,
-                                               SearchPlan plan);
+// It proposes as far ahead as a coordinator does, and takes the results in order, so that a seed
+// repeats it.
+absl::StatusOr<BenchedSearch> RunBenchedSearch(BenchDevice& device, const Workload& workload,
+                                               const SearchPlan& plan);
 
 }  // namespace landrace

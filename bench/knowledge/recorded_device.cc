@@ -11,69 +11,74 @@
 #include "archive/fitness.h"
 
 namespace landrace {
-namespace {
-
-Measured AlreadyMeasured(const proto::Result& result) {
-  std::promise<absl::StatusOr<proto::Result>> promise;
-  promise.set_value(result);
-  return promise.get_future();
-}
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<RecordedDevice>> RecordedDevice::Open(
-    const std::filesystem::path& file, bool replay_only) {
+    const std::filesystem::path& file, Unrecorded unrecorded) {
   auto recorded = std::make_unique<RecordedDevice>();
-  recorded->Read(file);
+  recorded->unrecorded_ = unrecorded;
+  const int64_t whole_bytes = recorded->Read(file);
   const bool is_new = recorded->device_.name().empty();
-  if (replay_only) {
-    if (is_new) return absl::InvalidArgumentError(file.string() + " holds no recordings");
-    return recorded;
+  std::error_code error;
+  const bool has_bytes = !std::filesystem::is_empty(file, error) && !error;
+  if (is_new && (has_bytes || unrecorded != Unrecorded::kMeasure)) {
+    return absl::InvalidArgumentError(file.string() + " holds no recordings");
   }
+  if (unrecorded != Unrecorded::kMeasure) return recorded;
   for (int lane = 0; lane < kBenchLanes; ++lane) {
     LR_ASSIGN_OR_RETURN(recorded->stations_.emplace_back(),
                         Station::Open(recorded->device_.target(), {}, nullptr));
   }
-  recorded->compilers_.release(std::max(1U, std::thread::hardware_concurrency()));
-  recorded->file_.open(file, std::ios::binary | std::ios::app);
-  if (!recorded->file_) return absl::InvalidArgumentError("cannot write " + file.string());
-  if (!is_new) {
-    if (recorded->device_.name() == recorded->stations_[0]->device().name()) return recorded;
+  if (!is_new && recorded->device_.name() != recorded->stations_[0]->device().name()) {
     return absl::InvalidArgumentError(file.string() + " was recorded on " +
                                       recorded->device_.name());
   }
+  recorded->compilers_.release(std::max(1U, std::thread::hardware_concurrency()));
+  recorded->file_.open(file, std::ios::binary | std::ios::app);
+  std::filesystem::resize_file(file, whole_bytes, error);
+  if (!recorded->file_ || error) return absl::InvalidArgumentError("cannot write " + file.string());
+  if (!is_new) return recorded;
   recorded->device_ = recorded->stations_[0]->device();
   LR_ASSIGN_OR_RETURN(*recorded->device_.mutable_ceilings(),
                       recorded->stations_[0]->MeasureCeilings());
   proto::Event event;
   *event.mutable_binding()->mutable_device() = recorded->device_;
-  recorded->Append(event);
+  LR_RETURN_IF_ERROR(recorded->Append(event));
   return recorded;
 }
 
-// The file is a binding, and then results whose id is a source's hash and whose card is a workload.
-void RecordedDevice::Read(const std::filesystem::path& file) {
+RecordedDevice::~RecordedDevice() {
+  for (const auto& [card, recordings] : cards_) {
+    for (const auto& [source, measured] : recordings.by_source) measured.wait();
+  }
+}
+
+// The file is a binding, and then results whose id is a source's hash. Their card is a workload's
+// key, followed by the ledger's name if it has one.
+int64_t RecordedDevice::Read(const std::filesystem::path& file) {
   std::ifstream stream(file, std::ios::binary);
   google::protobuf::io::IstreamInputStream input(&stream);
+  int64_t whole_bytes = 0;
   for (proto::Event event;
        google::protobuf::util::ParseDelimitedFromZeroCopyStream(&event, &input, nullptr);
        event.Clear()) {
+    whole_bytes = input.ByteCount();
     if (event.has_binding()) device_ = event.binding().device();
     if (!event.has_result()) continue;
     proto::Outcome& outcome = *event.mutable_result();
     Note(outcome.card(), *outcome.mutable_result());
-    workloads_[outcome.card()].by_source[outcome.id()] = AlreadyMeasured(outcome.result());
+    cards_[outcome.card()].by_source[outcome.id()] = AlreadyMeasured(outcome.result());
   }
+  return whole_bytes;
 }
 
-void RecordedDevice::Append(const proto::Event& event) {
+absl::Status RecordedDevice::Append(const proto::Event& event) {
   google::protobuf::util::SerializeDelimitedToOstream(event, &file_);
-  file_.flush();
+  return file_.flush() ? absl::OkStatus() : absl::UnavailableError("cannot write the recordings");
 }
 
-void RecordedDevice::Note(const std::string& workload, proto::Result& result) {
+void RecordedDevice::Note(const std::string& card, proto::Result& result) {
   if (result.verdict() != proto::VERDICT_CORRECT) return;
-  Recordings& recordings = workloads_[workload];
+  Recordings& recordings = cards_[card];
   if (!IsTime(recordings.anchor)) recordings.anchor = result.anchor();
   *result.mutable_anchor() = recordings.anchor;
   if (recordings.best_ms == 0 || result.timing().ms() < recordings.best_ms) {
@@ -83,35 +88,62 @@ void RecordedDevice::Note(const std::string& workload, proto::Result& result) {
 
 void RecordedDevice::Assign(const Workload& workload, int lane) {
   const std::lock_guard lock(mutex_);
-  workloads_[workload.key].lane = lane;
+  lanes_[workload.key] = lane;
+  binaries_[lane].clear();
 }
 
 double RecordedDevice::BestKnownMs(const Workload& workload) {
   const std::lock_guard lock(mutex_);
-  return workloads_[workload.key].best_ms;
+  return cards_[workload.key].best_ms;
 }
 
-Measured RecordedDevice::Measure(const Workload& workload, const proto::Kernel& kernel) {
+Measured RecordedDevice::Measure(const Workload& workload, const proto::Kernel& kernel,
+                                 const std::string& ledger) {
+  const std::string card = ledger.empty() ? workload.key : workload.key + " " + ledger;
+  const uint64_t source = SourceHash(kernel);
   const std::lock_guard lock(mutex_);
-  Measured& measured = workloads_[workload.key].by_source[SourceHash(kernel)];
+  Measured& measured = cards_[card].by_source[source];
   if (measured.valid()) return measured;
-  if (!stations_.empty()) {
-    Station& station = *stations_[workloads_[workload.key].lane];
-    return measured = std::async(std::launch::async, [this, &station, &workload, kernel] {
-             return MeasureNow(station, workload, kernel);
-           });
+  if (unrecorded_ == Unrecorded::kError) {
+    return measured = AlreadyMeasured(absl::NotFoundError("not all of its kernels are recorded"));
   }
-  ++unrecorded_;
-  proto::Result refusal;
-  refusal.set_verdict(proto::VERDICT_REFUSED);
-  return measured = AlreadyMeasured(refusal);
+  if (unrecorded_ == Unrecorded::kRefuse) {
+    ++refused_;
+    proto::Result refusal;
+    refusal.set_verdict(proto::VERDICT_REFUSED);
+    return measured = AlreadyMeasured(refusal);
+  }
+  proto::Event event;
+  event.mutable_result()->set_id(static_cast<int64_t>(source));
+  event.mutable_result()->set_card(card);
+  const int lane = lanes_[workload.key];
+  // The future keeps its function for good, so that gives the binary up.
+  return measured = std::async(
+             std::launch::async, [this, lane, &workload, event,
+                                  compiling = CompileOnce(lane, workload, kernel)]() mutable {
+               return MeasureNow(*stations_[lane], workload, std::exchange(compiling, {}), event);
+             });
 }
 
+// The first thread that waits for it does the work.
+RecordedDevice::Compiling RecordedDevice::CompileOnce(int lane, const Workload& workload,
+                                                      const proto::Kernel& kernel) {
+  Compiling& compiling = binaries_[lane][{workload.key, SourceHash(kernel)}];
+  if (compiling.valid()) return compiling;
+  return compiling = std::async(std::launch::deferred, [this, lane, &workload, kernel] {
+           compilers_.acquire();
+           absl::StatusOr<Compiled> compiled =
+               stations_[lane]->Compile(workload.task, kernel, nullptr);
+           compilers_.release();
+           return compiled;
+         });
+}
+
+// `event` is the record, but for its result.
 absl::StatusOr<proto::Result> RecordedDevice::MeasureNow(Station& station, const Workload& workload,
-                                                         const proto::Kernel& kernel) {
-  compilers_.acquire();
-  const absl::StatusOr<Compiled> compiled = station.Compile(workload.task, kernel, nullptr);
-  compilers_.release();
+                                                         const Compiling& compiling,
+                                                         proto::Event event) {
+  const absl::StatusOr<Compiled>& compiled = compiling.get();
   LR_RETURN_IF_ERROR(compiled.status());
   proto::Request request;
   request.set_purpose(proto::PURPOSE_SEARCH);
@@ -125,12 +157,9 @@ absl::StatusOr<proto::Result> RecordedDevice::MeasureNow(Station& station, const
     fmt::print(stderr, "{}: {}: {:.300}\n", workload.key, proto::Verdict_Name(result.verdict()),
                result.reason());
   }
-  Note(workload.key, result);
-  proto::Event event;
-  event.mutable_result()->set_id(static_cast<int64_t>(SourceHash(kernel)));
-  event.mutable_result()->set_card(workload.key);
+  Note(event.result().card(), result);
   *event.mutable_result()->mutable_result() = result;
-  Append(event);
+  LR_RETURN_IF_ERROR(Append(event));
   return result;
 }
 

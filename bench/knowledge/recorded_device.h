@@ -2,6 +2,7 @@
 // later runs of it, see the same time for the same kernel.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <future>
@@ -12,55 +13,63 @@
 #include <string>
 #include <vector>
 
+#include "bench/knowledge/bench_device.h"
 #include "proto/store.pb.h"
-#include "workers/station.h"
 
 namespace landrace {
-
-using Measured = std::shared_future<absl::StatusOr<proto::Result>>;
 
 // Workloads that are resident at once. They take turns at the device, and keep the compilers busy
 // while a search waits for one slow kernel.
 constexpr int kBenchLanes = 3;
 
-// Safe from any thread.
-class RecordedDevice {
- public:
-  // Reads the file if it is there, and appends to it. With `replay_only` no device is opened, and a
-  // kernel that was never recorded is refused.
-  static absl::StatusOr<std::unique_ptr<RecordedDevice>> Open(const std::filesystem::path& file,
-                                                              bool replay_only);
+// What becomes of a kernel that was never recorded. Only the first opens a device.
+enum class Unrecorded { kMeasure, kRefuse, kError };
 
-  const proto::Device& device() const { return device_; }
+class RecordedDevice final : public BenchDevice {
+ public:
+  // Reads the file if it is there, and appends to it. A last record that was cut short is dropped.
+  static absl::StatusOr<std::unique_ptr<RecordedDevice>> Open(const std::filesystem::path& file,
+                                                              Unrecorded unrecorded);
+  // Waits for the measurements that are under way.
+  ~RecordedDevice() override;
+
+  const proto::Device& device() const override { return device_; }
   // Before its first measurement. A lane is quick only with one workload after another.
   void Assign(const Workload& workload, int lane);
-  // The workload must outlive this object.
-  Measured Measure(const Workload& workload, const proto::Kernel& kernel);
-  double BestKnownMs(const Workload& workload);
-  int unrecorded() const { return unrecorded_; }
+  Measured Measure(const Workload& workload, const proto::Kernel& kernel,
+                   const std::string& ledger) override;
+  double BestKnownMs(const Workload& workload) override;
+  int refused() const { return refused_; }
 
  private:
+  // Of one workload in one ledger.
   struct Recordings {
     proto::Timing anchor;  // The first, so that fitness and time agree across processes.
     double best_ms = 0;
-    int lane = 0;
     std::map<uint64_t, Measured> by_source;
   };
+  using Compiling = std::shared_future<absl::StatusOr<Compiled>>;
 
-  void Read(const std::filesystem::path& file);
-  void Note(const std::string& workload, proto::Result& result);
-  void Append(const proto::Event& event);
+  // Gives the length of the whole records.
+  int64_t Read(const std::filesystem::path& file);
+  void Note(const std::string& card, proto::Result& result);
+  absl::Status Append(const proto::Event& event);
+  Compiling CompileOnce(int lane, const Workload& workload, const proto::Kernel& kernel);
   absl::StatusOr<proto::Result> MeasureNow(Station& station, const Workload& workload,
-                                           const proto::Kernel& kernel);
+                                           const Compiling& compiling, proto::Event event);
 
   proto::Device device_;
+  Unrecorded unrecorded_ = Unrecorded::kMeasure;
   std::vector<std::unique_ptr<Station>> stations_;
   std::counting_semaphore<> compilers_{0};
   std::mutex station_mutex_;
   std::mutex mutex_;
   std::ofstream file_;
-  int unrecorded_ = 0;
-  std::map<std::string, Recordings> workloads_;
+  int refused_ = 0;
+  std::map<std::string, int> lanes_;  // By workload.
+  // By workload and source, until the lane's next workload. Ledgers share them.
+  std::array<std::map<std::pair<std::string, uint64_t>, Compiling>, kBenchLanes> binaries_;
+  std::map<std::string, Recordings> cards_;
 };
 
 }  // namespace landrace

@@ -2,7 +2,6 @@
 // knowledge. It prints a line for each task, and its results as JSON. See docs/knowledge.md.
 #include <fmt/format.h>
 
-#include <atomic>
 #include <chrono>
 #include <cmath>
 #include <deque>
@@ -12,13 +11,10 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
-#include "absl/strings/str_split.h"
-#include "archive/content_hash.h"
 #include "archive/store.h"
 #include "bench/knowledge/benched_search.h"
-#include "emitters/schedule.h"
+#include "bench/knowledge/workloads.h"
 #include "knowledge/learning.h"
-#include "task/task_file.h"
 
 ABSL_FLAG(std::string, training, "bench/knowledge/training.yaml", "Tasks to learn from");
 ABSL_FLAG(std::string, unseen, "bench/knowledge/unseen.yaml", "Tasks to measure on");
@@ -41,48 +37,6 @@ using WarmJson = nlohmann::ordered_json;
 
 constexpr double kWithin = 1.03;
 constexpr double kAtOnce = 2;  // The plain program, and the generator's first guess.
-
-// Commas part the files, and in each a line of three dashes parts the tasks.
-absl::StatusOr<std::deque<Workload>> ReadWorkloads(const std::string& files,
-                                                   const proto::Device& device) {
-  std::vector<std::string> texts;
-  for (const std::string& file : std::vector<std::string>(absl::StrSplit(files, ','))) {
-    const std::optional<std::string> text = FileContents(file);
-    if (!text) return absl::InvalidArgumentError("cannot read " + file);
-    const std::vector<std::string> more = absl::StrSplit(*text, "\n---\n");
-    texts.insert(texts.end(), more.begin(), more.end());
-  }
-  std::deque<Workload> workloads;
-  for (const std::string& one : texts) {
-    Workload& workload = workloads.emplace_back();
-    LR_ASSIGN_OR_RETURN(workload.task, ParseTask(one, files));
-    LR_ASSIGN_OR_RETURN(const proto::Proposal plain, ProposePlainProgram(workload.task, device));
-    workload.anchor = plain.kernel();
-    workload.key = fmt::format("{} {:x}", workload.task.name, SourceHash(plain.kernel()));
-  }
-  return workloads;
-}
-
-// Does `job` for each workload, several at a time.
-template <typename Result, typename Job>
-absl::StatusOr<std::vector<Result>> InLanes(RecordedDevice& device,
-                                            const std::deque<Workload>& workloads, Job job,
-                                            int count = kBenchLanes) {
-  std::vector<Result> results(workloads.size());
-  std::atomic<size_t> next = 0;
-  const auto serve = [&](int lane) -> absl::Status {
-    for (size_t k = next++; k < workloads.size(); k = next++) {
-      device.Assign(workloads[k], lane % kBenchLanes);
-      LR_ASSIGN_OR_RETURN(results[k], job(workloads[k]));
-    }
-    return absl::OkStatus();
-  };
-  std::vector<std::future<absl::Status>> lanes;
-  for (int lane = 0; lane < count; ++lane)
-    lanes.push_back(std::async(std::launch::async, serve, lane));
-  for (std::future<absl::Status>& lane : lanes) LR_RETURN_IF_ERROR(lane.get());
-  return results;
-}
 
 void TraceSearch(const Workload& workload, const char* arm, const BenchedSearch& search,
                  double best_ms) {
@@ -205,18 +159,16 @@ WarmJson SummariseArms(const std::vector<WarmJson>& tasks) {
 absl::Status RunWarmStart() {
   std::deque<Workload> training;
   std::deque<Workload> unseen;
-  LR_ASSIGN_OR_RETURN(const auto device, RecordedDevice::Open(absl::GetFlag(FLAGS_recordings),
-                                                              absl::GetFlag(FLAGS_replay_only)));
+  const Unrecorded unrecorded =
+      absl::GetFlag(FLAGS_replay_only) ? Unrecorded::kRefuse : Unrecorded::kMeasure;
+  LR_ASSIGN_OR_RETURN(const auto device,
+                      RecordedDevice::Open(absl::GetFlag(FLAGS_recordings), unrecorded));
   const std::string trained = absl::GetFlag(FLAGS_knowledge);
   if (trained.empty()) {
     LR_ASSIGN_OR_RETURN(training, ReadWorkloads(absl::GetFlag(FLAGS_training), device->device()));
   }
-  LR_ASSIGN_OR_RETURN(unseen, ReadWorkloads(absl::GetFlag(FLAGS_unseen), device->device()));
-  if (const std::string only = absl::GetFlag(FLAGS_only); !only.empty()) {
-    std::erase_if(unseen, [&](const Workload& workload) {
-      return ("," + only + ",").find("," + workload.task.name + ",") == std::string::npos;
-    });
-  }
+  LR_ASSIGN_OR_RETURN(unseen, ReadWorkloads(absl::GetFlag(FLAGS_unseen), device->device(),
+                                            absl::GetFlag(FLAGS_only)));
   const auto train = [&](const Workload& workload) { return TrainOn(*device, workload); };
   LR_ASSIGN_OR_RETURN(
       const auto lessons,
@@ -243,7 +195,7 @@ absl::Status RunWarmStart() {
                             {"training_tasks", training.size()},
                             {"training_evaluations", absl::GetFlag(FLAGS_training_evals)},
                             {"evaluations", absl::GetFlag(FLAGS_evals)},
-                            {"unrecorded_kernels", device->unrecorded()},
+                            {"unrecorded_kernels", device->refused()},
                             {"summary", SummariseArms(tasks)},
                             {"tasks", tasks}};
   fmt::print("{}\n", results.dump(1));
