@@ -1,5 +1,6 @@
 #include "cli/access/remote.h"
 
+#include "cli/access/greeting.h"
 #include "coordinator/campaign_service.h"
 
 namespace landrace {
@@ -12,6 +13,12 @@ absl::StatusOr<Endpoint> ReadEndpoint(const Invocation& invocation) {
   return FindEndpoint(ReadRoute(invocation));
 }
 
+absl::StatusOr<CampaignClient> ReachCampaigns(const Route& route) {
+  LR_ASSIGN_OR_RETURN(const Endpoint endpoint, FindEndpoint(route));
+  LR_RETURN_IF_ERROR(AwaitGreeting(endpoint));
+  return CampaignClient::Connect(route);
+}
+
 absl::StatusOr<ReadableRun> CopyCampaign(const CampaignClient& client, const std::string& name) {
   ReadableRun run;
   LR_ASSIGN_OR_RETURN(run.copy, PrivateFolder::Create());
@@ -21,7 +28,7 @@ absl::StatusOr<ReadableRun> CopyCampaign(const CampaignClient& client, const std
 
 absl::StatusOr<ReadableRun> OpenRunToRead(const Invocation& invocation) {
   if (invocation.connect) {
-    LR_ASSIGN_OR_RETURN(const auto client, CampaignClient::Connect(ReadRoute(invocation)));
+    LR_ASSIGN_OR_RETURN(const auto client, ReachCampaigns(ReadRoute(invocation)));
     return CopyCampaign(client, invocation.folder);
   }
   if (invocation.folder.empty()) {

@@ -15,6 +15,9 @@ absl::StatusOr<Endpoint> ReadEndpoint(const Invocation& invocation);
 
 class CampaignClient;
 
+// Unavailable within seconds if nothing answers there.
+absl::StatusOr<CampaignClient> ReachCampaigns(const Route& route);
+
 struct ReadableRun {
   std::unique_ptr<PrivateFolder> copy;  // Holds the log of a coordinator's campaign.
   std::unique_ptr<Store> store;

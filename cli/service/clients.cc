@@ -24,7 +24,7 @@ absl::StatusOr<CampaignClient> ConnectAsTold(const Invocation& invocation) {
     return absl::InvalidArgumentError(
         "give --connect, with the address or the folder of `landrace serve`");
   }
-  return CampaignClient::Connect(route);
+  return ReachCampaigns(route);
 }
 
 absl::StatusOr<proto::Submission> ReadSubmission(const Invocation& invocation) {
@@ -77,7 +77,7 @@ bool OperandIsFolder(const Invocation& invocation) {
 // From the folder's coordinator, or else from its store.
 absl::StatusOr<proto::CoordinatorStatus> StatusOfFolder(const Invocation& invocation, bool cancel) {
   const std::filesystem::path folder = invocation.service.campaign;
-  const auto client = CampaignClient::Connect({folder, invocation.service.token_file});
+  const auto client = ReachCampaigns({folder, invocation.service.token_file});
   const bool is_run = !Store::CheckVacant(folder).ok();
   absl::Status reached = client.status();
   if (reached.ok() && cancel) reached = client->Cancel("").status();
