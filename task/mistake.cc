@@ -62,19 +62,23 @@ std::string Quoted(std::string_view text) {
   return quoted + "'";
 }
 
-std::string Unknown(std::string_view what, std::string_view name,
-                    const std::vector<std::string>& valid) {
-  const std::string start = fmt::format("unknown {} {}", what, Quoted(name));
-  if (valid.empty()) return start + "; there are none here";
-  std::string_view nearest;
+NearName NearestName(std::string_view name, const std::vector<std::string>& valid) {
+  std::string nearest;
   size_t least = SIZE_MAX;
   for (const std::string& candidate : valid) {
     const size_t distance =
         EditDistance(name.substr(0, kLongestQuote), candidate.substr(0, kLongestQuote));
-    if (distance < least)
-      std::tie(least, nearest) = std::pair(distance, std::string_view(candidate));
+    if (distance < least) std::tie(least, nearest) = std::pair(distance, candidate);
   }
-  if (least <= (name.size() + 1) / 2) return fmt::format("{}; did you mean '{}'?", start, nearest);
+  return {nearest, least <= (name.size() + 1) / 2};
+}
+
+std::string Unknown(std::string_view what, std::string_view name,
+                    const std::vector<std::string>& valid) {
+  const std::string start = fmt::format("unknown {} {}", what, Quoted(name));
+  if (valid.empty()) return start + "; there are none here";
+  const auto [nearest, close] = NearestName(name, valid);
+  if (close) return fmt::format("{}; did you mean '{}'?", start, nearest);
   if (valid.size() > 16) return fmt::format("{}; the nearest is '{}'", start, nearest);
   return fmt::format("{}; expected one of: {}", start, fmt::join(valid, ", "));
 }

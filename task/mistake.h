@@ -51,6 +51,14 @@ auto AtLine(int line, const Work& work) {
 // The user's text in quotes, shortened, and with control characters escaped.
 std::string Quoted(std::string_view text);
 
+struct NearName {
+  std::string name;
+  bool close = false;  // Enough for a slip of the keys.
+};
+
+// The first of the valid names that takes the fewest edits, whatever the case.
+NearName NearestName(std::string_view name, const std::vector<std::string>& valid);
+
 // "unknown WHAT 'nmae'; did you mean 'name'?", or a list of the valid names if none is close.
 std::string Unknown(std::string_view what, std::string_view name,
                     const std::vector<std::string>& valid);

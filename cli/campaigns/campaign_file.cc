@@ -210,8 +210,8 @@ bool ResemblesCampaign(const Yaml& root) {
   const std::vector<std::string> keys = CampaignKeys();
   return std::any_of(root.items.begin(), root.items.end(), [&](const Yaml& item) {
     const std::string key = absl::AsciiStrToLower(item.key);
-    return Unknown("key", key, keys).ends_with("did you mean 'tasks'?") ||
-           (key != "format" && std::count(keys.begin(), keys.end(), key) > 0);
+    const NearName nearest = NearestName(key, keys);
+    return nearest.name == "tasks" ? nearest.close : nearest.name == key && key != "format";
   });
 }
 

@@ -154,6 +154,12 @@ def test_a_campaign_without_its_tasks_key_is_told_of_it(home):
     assert "compute" in landrace("run", "campaign.yaml", status=2, cwd=home)["error"]
 
 
+def test_a_key_that_is_far_from_tasks_or_only_near_another_makes_no_campaign(home):
+    for text in ("datasets_used: 1", "sed: 1", "format: 1"):
+        (home / "other.yaml").write_text(text)
+        assert "'tasks'" not in landrace("run", "other.yaml", status=2, cwd=home)["error"], text
+
+
 def warnings_of(home, *words):
     flags = ["--local-workers", 0, "--knowledge", "none"]
     with started(LANDRACE, "run", *words, *flags, cwd=home) as process:
