@@ -73,11 +73,18 @@ class Occupant {
   }
 
  private:
+  // By what they hold, so that those of any format count, and damaged ones. A link may have given
+  // a store another name.
   static bool IsStore(const std::filesystem::path& folder) {
-    return OpeningOfFile(folder / kFormatFile).starts_with("landrace ");
+    return Has(folder, kFormatFile) &&
+           (folder.filename() == kStoreFolder || Watermark::Read(folder) > 0);
   }
   static bool IsKnowledgeBase(const std::filesystem::path& folder) {
-    return OpeningOfFile(folder / kFormatFile).starts_with("landrace-knowledge ");
+    return Has(folder, kFormatFile) && (Has(folder, "db") || Has(folder, "pending"));
+  }
+  static bool Has(const std::filesystem::path& folder, std::string_view name) {
+    std::error_code ignored;
+    return exists(folder / name, ignored);
   }
 
   std::filesystem::path file_;
@@ -125,6 +132,21 @@ absl::Status CheckPlaceForExport(const std::filesystem::path& file, const RunSta
   if (old.Mentions(", exported by landrace")) return absl::OkStatus();
   if (old.Mentions("/* landrace")) return old.Refusal("a kernel file");
   return old.IsTaskInput() ? old.Refusal("named like a task or its data") : absl::OkStatus();
+}
+
+absl::Status CheckPlaceForTracedModule(const std::filesystem::path& file, bool is_earlier) {
+  const Occupant old(file);
+  LR_RETURN_IF_ERROR(old.CheckNotStored());
+  return old.empty() || is_earlier ? absl::OkStatus() : old.Refusal("not a traced module");
+}
+
+absl::Status CheckPlaceForTracedTask(const std::filesystem::path& file,
+                                     const std::vector<std::string>& traced_texts) {
+  const Occupant old(file);
+  LR_RETURN_IF_ERROR(old.CheckNotStored());
+  const auto is_held = [&](const std::string& text) { return old.Holds(text); };
+  if (old.empty() || std::ranges::any_of(traced_texts, is_held)) return absl::OkStatus();
+  return old.Refusal("a task that was edited, or not traced");
 }
 
 absl::Status CheckPlaceForKnowledge(const std::filesystem::path& file) {

@@ -159,6 +159,20 @@ void DeclareTorchFlags(Grammar command, TorchFlags& flags) {
   command.Value("--tune-at", "N,N", flags.tune_at, "Sizes to search a .pt2 file's dynamic dim at");
 }
 
+std::vector<std::string> TaskFilesInTraced(const std::filesystem::path& file) {
+  if (std::error_code ignored; !is_regular_file(file, ignored)) return {};
+  try {
+    const nlohmann::json traced = nlohmann::json::parse(FileContents(file).value_or(""));
+    std::vector<std::string> texts;
+    for (const nlohmann::json& reading : traced.at("readings")) {
+      texts.push_back(reading.at("task").get<std::string>());
+    }
+    return texts;
+  } catch (const nlohmann::json::exception&) {
+    return {};
+  }
+}
+
 absl::StatusOr<std::vector<TorchImport>> ImportTorchFiles(
     const std::vector<TorchRequest>& requests) {
   std::vector<TorchImport> imports(requests.size());

@@ -41,6 +41,9 @@ struct TorchImport {
   std::string remark;          // For the user, if not empty: "sizes are fixed, because ...".
 };
 
+// The text of each task file that a .traced file can give. None for any other file.
+std::vector<std::string> TaskFilesInTraced(const std::filesystem::path& file);
+
 // One answer for each request, from one Python process. It fails as a whole only if there is no
 // Python with PyTorch, or on an interrupt (Cancelled).
 absl::StatusOr<std::vector<TorchImport>> ImportTorchFiles(

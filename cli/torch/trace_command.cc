@@ -7,6 +7,7 @@
 #include "archive/files.h"
 #include "cli/declarations.h"
 #include "cli/flag_values.h"
+#include "cli/overwriting.h"
 #include "cli/signals.h"
 #include "cli/torch/torch_import.h"
 #include "cli/words.h"
@@ -41,18 +42,21 @@ absl::Status RefuseUnusedOverrides(DimOverrides unused, const std::vector<TorchI
       "--set: no file assigns a whole number to '{}' at its top level", unused.begin()->first));
 }
 
-// Gives the path of both files, less the extension.
-absl::StatusOr<std::string> WriteTraceFiles(const std::filesystem::path& folder,
-                                            const std::filesystem::path& file,
-                                            const TorchImport& traced,
-                                            std::set<std::string>& taken) {
+// The path of both of a module's files, less the extension.
+std::string TakeTraceStem(const std::filesystem::path& folder, const std::filesystem::path& file,
+                          std::set<std::string>& taken) {
   std::string stem = (folder / file.stem()).string();
   for (int k = 2; !taken.insert(stem).second; ++k) {
     stem = fmt::format("{}-{}", (folder / file.stem()).string(), k);
   }
-  LR_RETURN_IF_ERROR(WriteAtomically(stem + ".yaml", traced.task_file));
-  LR_RETURN_IF_ERROR(WriteAtomically(stem + ".traced", traced.traced));
   return stem;
+}
+
+absl::Status CheckPlaceForTrace(const std::string& stem, const TorchImport& traced) {
+  std::vector<std::string> texts = TaskFilesInTraced(stem + ".traced");
+  LR_RETURN_IF_ERROR(CheckPlaceForTracedModule(stem + ".traced", /*is_earlier=*/!texts.empty()));
+  texts.push_back(traced.task_file);
+  return CheckPlaceForTracedTask(stem + ".yaml", texts);
 }
 
 Exit TraceCommand(const Invocation& invocation) {
@@ -70,10 +74,17 @@ Exit TraceCommand(const Invocation& invocation) {
     const TorchImport& traced = imports[k];
     nlohmann::json& entry = files.emplace_back(nlohmann::json::object());
     entry["file"] = requests[k].file.string();
-    if (!traced.status.ok()) {
-      entry["error"] = std::string(traced.status.message());
-      Tell(std::string(traced.status.message()));
-      exit_status = 2;
+    absl::Status status = traced.status;
+    std::string stem;
+    if (status.ok() && invocation.out) {
+      stem = TakeTraceStem(*invocation.out, requests[k].file, taken);
+      status = CheckPlaceForTrace(stem, traced);
+    }
+    if (!status.ok()) {
+      if (imports.size() == 1) return status;
+      entry["error"] = std::string(status.message());
+      Tell(std::string(status.message()));
+      exit_status = kExitBadInput;
       continue;
     }
     if (!traced.remark.empty()) Tell(traced.remark);
@@ -82,8 +93,8 @@ Exit TraceCommand(const Invocation& invocation) {
     entry["manifest"] = nlohmann::json::parse(traced.tasks[0].module->manifest(), nullptr, false);
     std::string text = (imports.size() > 1 ? "---\n" : "") + traced.task_file;
     if (invocation.out) {
-      LR_ASSIGN_OR_RETURN(const std::string stem,
-                          WriteTraceFiles(*invocation.out, requests[k].file, traced, taken));
+      LR_RETURN_IF_ERROR(WriteAtomically(stem + ".yaml", traced.task_file));
+      LR_RETURN_IF_ERROR(WriteAtomically(stem + ".traced", traced.traced));
       entry["task_file"] = stem + ".yaml";
       entry["traced_file"] = stem + ".traced";
       text = stem + ".yaml\n";

@@ -1,4 +1,8 @@
-"""What `report`, `export` and `kb export` may write over."""
+"""What `report`, `export`, `kb export` and `trace` may write over."""
+
+import os
+import shutil
+import sys
 
 import pytest
 from landrace_processes import TASK, landrace, with_stand_ins
@@ -43,6 +47,25 @@ def test_no_output_replaces_a_source_or_a_stored_file(home, command):
         assert (home / name).read_bytes() == before
 
 
+@pytest.mark.parametrize("first_line", ["{} 99\n", "damaged"])
+def test_stores_of_any_format_are_spared_also_behind_a_link(home, tmp_path, first_line):
+    shutil.copytree(home / "run/store", tmp_path / "elsewhere")
+    shutil.copytree(home / "kb", tmp_path / "kb")
+    (tmp_path / "store").symlink_to("elsewhere")
+    for store in (tmp_path / "elsewhere", tmp_path / "kb"):
+        product = (store / "FORMAT").read_text().split()[0]
+        (store / "FORMAT").write_text(first_line.format(product))
+    refusals = {"store/CURRENT": "in a run's store", "kb/db/CURRENT": "part of a knowledge base"}
+    for name, what in refusals.items():
+        assert what in landrace(*COMMANDS["kb"], tmp_path / name, status=2, cwd=home)["error"]
+
+
+def test_a_format_file_of_the_users_own_makes_no_store(home, tmp_path):
+    (tmp_path / "FORMAT").write_text("landrace reports go here\n")
+    landrace(*COMMANDS["report"], tmp_path / "new.html", cwd=home)
+    assert (tmp_path / "new.html").read_text().startswith("<!doctype html>")
+
+
 def test_an_export_into_a_folder_spares_the_kernel_of_the_same_name(home):
     error = landrace("export", "run", "--out", ".", status=2, cwd=home)["error"]
     assert "a source of the task scale" in error
@@ -72,3 +95,44 @@ def test_a_report_and_a_task_of_its_name_keep_out_of_each_others_way(tmp_path):
     (run / task["folder"]).rename(run / "report.html")
     for _ in range(2):
         assert landrace("report", run)["file"] == str(run / "report-2.html")
+
+
+MODEL = """import torch
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return x * {}
+def get_inputs():
+    return [torch.rand(4, 4)]
+"""
+
+
+def test_a_trace_replaces_only_an_earlier_one_that_nobody_edited(tmp_path):
+    options = {"cwd": tmp_path, "env": {**os.environ, "LANDRACE_PYTHON": sys.executable}}
+    out = tmp_path / "out"
+    for name in ("earlier", "edited", "unpaired"):
+        (tmp_path / f"{name}.py").write_text(MODEL.format(2.5))
+    landrace("trace", ".", "--out", "out", **options)
+
+    for name in ("earlier", "edited", "empty", "linked", "own"):
+        (tmp_path / f"{name}.py").write_text(MODEL.format(3.5))
+    (out / "edited.yaml").write_text((out / "edited.yaml").read_text() + "cache: warm\n")
+    (out / "empty.yaml").touch()
+    (out / "linked.traced").symlink_to("../linked.py")
+    (out / "own.yaml").write_text(TASK)
+    (out / "unpaired.traced").unlink()
+    before = {file.name: file.read_text() for file in out.iterdir()}
+    files = landrace("trace", ".", "--out", "out", status=2, **options)["files"]
+
+    after = {file.name: file.read_text() for file in out.iterdir()}
+    written = {name for name, text in after.items() if text != before.get(name)}
+    assert written == {
+        "earlier.yaml",
+        "earlier.traced",
+        "empty.yaml",
+        "empty.traced",
+        "unpaired.traced",
+    }
+    assert "x * 3.5" in after["earlier.yaml"]
+    errors = [entry["error"].partition(",")[0] for entry in files if "error" in entry]
+    spared = ("edited.yaml", "linked.traced", "own.yaml")
+    assert errors == [f"will not write out/{name}" for name in spared]
