@@ -14,7 +14,7 @@ import time
 import urllib.request
 
 import pytest
-from manual import PAGES, ROOT, Command, commands, prose, shell_steps
+from manual import PAGES, ROOT, Command, blocks, commands, prose, shell_steps
 from reader import HANG_SECONDS, LANDRACE, Reader, value_of
 
 MODEL = "needs a model's server"
@@ -105,6 +105,9 @@ def furnish(page, reader):
     }
     if page in finished_runs:
         shutil.copytree(STORED_RUN, folder / finished_runs[page])
+    if page == "docs/first-task.md":
+        (task,) = (block.text for block in blocks(page) if block.language == "yaml")
+        (folder / "add_norm.yaml").write_text(task)
     if page == "docs/campaigns.md":
         status, said = reader.call(reader.adapted(["run", "rmsnorm.yaml", "--out", "runs/a"]))
         assert status == 0, said
