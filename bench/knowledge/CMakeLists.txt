@@ -1,5 +1,5 @@
 landrace_library(benched_search
-  SOURCES benched_search.cc recorded_device.cc workloads.cc
+  SOURCES benched_search.cc job_queue.cc recorded_device.cc workloads.cc
   DEPENDS landrace_coordinator landrace_workers absl::strings)
 landrace_program(warm_start_bench
   SOURCES warm_start.cc

@@ -4,11 +4,9 @@
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/util/delimited_message_util.h>
 
-#include <algorithm>
-#include <thread>
-
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
+#include "workers/fleet/child_worker.h"
 
 namespace landrace {
 
@@ -32,7 +30,7 @@ absl::StatusOr<std::unique_ptr<RecordedDevice>> RecordedDevice::Open(
     return absl::InvalidArgumentError(file.string() + " was recorded on " +
                                       recorded->device_.name());
   }
-  recorded->compilers_.release(std::max(1U, std::thread::hardware_concurrency()));
+  recorded->compilers_.emplace(UsableCores());
   recorded->file_.open(file, std::ios::binary | std::ios::app);
   std::filesystem::resize_file(file, whole_bytes, error);
   if (!recorded->file_ || error) return absl::InvalidArgumentError("cannot write " + file.string());
@@ -44,12 +42,6 @@ absl::StatusOr<std::unique_ptr<RecordedDevice>> RecordedDevice::Open(
   *event.mutable_binding()->mutable_device() = recorded->device_;
   LR_RETURN_IF_ERROR(recorded->Append(event));
   return recorded;
-}
-
-RecordedDevice::~RecordedDevice() {
-  for (const auto& [card, recordings] : cards_) {
-    for (const auto& [source, measured] : recordings.by_source) measured.wait();
-  }
 }
 
 // The file is a binding, and then results whose id is a source's hash. Their card is a workload's
@@ -117,40 +109,44 @@ Measured RecordedDevice::Measure(const Workload& workload, const proto::Kernel& 
   event.mutable_result()->set_id(static_cast<int64_t>(source));
   event.mutable_result()->set_card(card);
   const int lane = lanes_[workload.key];
-  // The future keeps its function for good, so that gives the binary up.
-  return measured = std::async(
-             std::launch::async, [this, lane, &workload, event,
-                                  compiling = CompileOnce(lane, workload, kernel)]() mutable {
-               return MeasureNow(*stations_[lane], workload, std::exchange(compiling, {}), event);
-             });
+  const std::shared_ptr<Compilation> compilation = CompileOnce(lane, workload, kernel);
+  const auto promise = std::make_shared<std::promise<absl::StatusOr<proto::Result>>>();
+  const auto measure = [=, this, &workload] {
+    promise->set_value(MeasureNow(*stations_[lane], workload, *compilation->compiled, event));
+  };
+  measured = promise->get_future();
+  if (compilation->compiled) {
+    measurer_.Post(measure);
+  } else {
+    compilation->waiting.emplace_back(measure);
+  }
+  return measured;
 }
 
-// The first thread that waits for it does the work.
-RecordedDevice::Compiling RecordedDevice::CompileOnce(int lane, const Workload& workload,
-                                                      const proto::Kernel& kernel) {
-  Compiling& compiling = binaries_[lane][{workload.key, SourceHash(kernel)}];
-  if (compiling.valid()) return compiling;
-  return compiling = std::async(std::launch::deferred, [this, lane, &workload, kernel] {
-           compilers_.acquire();
-           absl::StatusOr<Compiled> compiled =
-               stations_[lane]->Compile(workload.task, kernel, nullptr);
-           compilers_.release();
-           return compiled;
-         });
+std::shared_ptr<RecordedDevice::Compilation> RecordedDevice::CompileOnce(
+    int lane, const Workload& workload, const proto::Kernel& kernel) {
+  std::shared_ptr<Compilation>& compilation = binaries_[lane][{workload.key, SourceHash(kernel)}];
+  if (compilation != nullptr) return compilation;
+  compilation = std::make_shared<Compilation>();
+  compilers_->Post([this, lane, &workload, kernel, compilation] {
+    absl::StatusOr<Compiled> compiled = stations_[lane]->Compile(workload.task, kernel, nullptr);
+    const std::lock_guard lock(mutex_);
+    compilation->compiled = std::move(compiled);
+    for (auto& measure : std::exchange(compilation->waiting, {}))
+      measurer_.Post(std::move(measure));
+  });
+  return compilation;
 }
 
 // `event` is the record, but for its result.
 absl::StatusOr<proto::Result> RecordedDevice::MeasureNow(Station& station, const Workload& workload,
-                                                         const Compiling& compiling,
+                                                         const absl::StatusOr<Compiled>& compiled,
                                                          proto::Event event) {
-  const absl::StatusOr<Compiled>& compiled = compiling.get();
   LR_RETURN_IF_ERROR(compiled.status());
   proto::Request request;
   request.set_purpose(proto::PURPOSE_SEARCH);
   request.set_seed(workload.seed + 1);
-  std::unique_lock turn(station_mutex_);
   LR_ASSIGN_OR_RETURN(proto::Result result, station.Evaluate(workload, *compiled, request));
-  turn.unlock();
 
   const std::lock_guard lock(mutex_);
   if (result.verdict() != proto::VERDICT_CORRECT) {

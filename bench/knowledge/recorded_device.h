@@ -5,15 +5,16 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
-#include <future>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <semaphore>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "bench/knowledge/bench_device.h"
+#include "bench/knowledge/job_queue.h"
 #include "proto/store.pb.h"
 
 namespace landrace {
@@ -30,8 +31,6 @@ class RecordedDevice final : public BenchDevice {
   // Reads the file if it is there, and appends to it. A last record that was cut short is dropped.
   static absl::StatusOr<std::unique_ptr<RecordedDevice>> Open(const std::filesystem::path& file,
                                                               Unrecorded unrecorded);
-  // Waits for the measurements that are under way.
-  ~RecordedDevice() override;
 
   const proto::Device& device() const override { return device_; }
   // Before its first measurement. A lane is quick only with one workload after another.
@@ -48,28 +47,36 @@ class RecordedDevice final : public BenchDevice {
     double best_ms = 0;
     std::map<uint64_t, Measured> by_source;
   };
-  using Compiling = std::shared_future<absl::StatusOr<Compiled>>;
+  struct Compilation {
+    std::optional<absl::StatusOr<Compiled>> compiled;
+    std::vector<std::function<void()>> waiting;  // Measurements, until there is that.
+  };
 
   // Gives the length of the whole records.
   int64_t Read(const std::filesystem::path& file);
   void Note(const std::string& card, proto::Result& result);
   absl::Status Append(const proto::Event& event);
-  Compiling CompileOnce(int lane, const Workload& workload, const proto::Kernel& kernel);
+  // Under the lock.
+  std::shared_ptr<Compilation> CompileOnce(int lane, const Workload& workload,
+                                           const proto::Kernel& kernel);
   absl::StatusOr<proto::Result> MeasureNow(Station& station, const Workload& workload,
-                                           const Compiling& compiling, proto::Event event);
+                                           const absl::StatusOr<Compiled>& compiled,
+                                           proto::Event event);
 
   proto::Device device_;
   Unrecorded unrecorded_ = Unrecorded::kMeasure;
   std::vector<std::unique_ptr<Station>> stations_;
-  std::counting_semaphore<> compilers_{0};
-  std::mutex station_mutex_;
   std::mutex mutex_;
   std::ofstream file_;
   int refused_ = 0;
   std::map<std::string, int> lanes_;  // By workload.
   // By workload and source, until the lane's next workload. Ledgers share them.
-  std::array<std::map<std::pair<std::string, uint64_t>, Compiling>, kBenchLanes> binaries_;
+  std::array<std::map<std::pair<std::string, uint64_t>, std::shared_ptr<Compilation>>, kBenchLanes>
+      binaries_;
   std::map<std::string, Recordings> cards_;
+  // Last, as their jobs use all above them.
+  JobQueue measurer_{1};
+  std::optional<JobQueue> compilers_;
 };
 
 }  // namespace landrace
