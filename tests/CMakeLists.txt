@@ -12,6 +12,6 @@ add_library(landrace_test_environment OBJECT environment.cc)
 target_link_libraries(landrace_test_environment PRIVATE GTest::gtest)
 
 foreach(folder task workers gallery sandbox generator archive exporters emitters tuning coordinator
-               knowledge llm prompts dashboard cli user_kernels fuzz)
+               knowledge llm prompts dashboard cli user_kernels fuzz bench)
   add_subdirectory(${folder})
 endforeach()

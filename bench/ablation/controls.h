@@ -1,0 +1,18 @@
+// The simple searches that MAP-Elites is measured against. Each has the schedule emitter's space,
+// its opening of the generator's guesses, and its walk as a last resort.
+#pragma once
+
+#include <memory>
+
+#include "emitters/emitter.h"
+
+namespace landrace {
+
+// Draws each gene evenly from its values, whatever the results so far.
+std::unique_ptr<Emitter> MakeRandomSampling(const SearchView& view);
+
+// Tries the one-gene changes of the fittest kernel, the smallest first and otherwise in random
+// order, and moves as soon as one is fitter. With none left it turns to the next fittest.
+std::unique_ptr<Emitter> MakeHillClimbing(const SearchView& view);
+
+}  // namespace landrace

@@ -1,0 +1,47 @@
+// The methods of search that are compared, and running them all on one task.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "bench/knowledge/benched_search.h"
+
+namespace landrace {
+
+enum SearchMethod { kMapElites, kRandomSampling, kHillClimbing, kNoGradients, kNoBandit };
+constexpr std::array kMethodNames = {"map_elites", "random_sampling", "hill_climbing",
+                                     "no_gradients", "no_bandit"};
+
+// The same for every method.
+struct SearchAllowance {
+  int evaluations = 0;
+  int seeds = 0;
+  int in_flight = kLeasesOfAWorker;
+};
+
+struct SearchCourse {
+  std::vector<double> best_ms;  // After each evaluation allowed, even if the space ran out.
+  int cells = 0;                // Of the default grid, whether or not the method looks at it.
+};
+
+struct TaskCourses {
+  std::string name;
+  double best_known_ms = 0;
+  int opening = 0;  // The evaluations that every search begins with.
+  // Of the distinct kernels.
+  int kernels = 0;
+  int failures = 0;
+  double compile_seconds = 0;
+  double device_seconds = 0;
+  std::array<std::vector<SearchCourse>, kMethodNames.size()> courses;  // By method and seed.
+};
+
+SearchPlan PlanOf(SearchMethod method, int seed, SearchAllowance allowance);
+
+// All searches run at once, to keep the compilers busy. If `live`, none sees another's
+// measurements, and the best known time is the best of theirs.
+absl::StatusOr<TaskCourses> RunMethods(BenchDevice& device, const Workload& workload,
+                                       SearchAllowance allowance, bool live);
+
+}  // namespace landrace

@@ -1,0 +1,153 @@
+#include "bench/ablation/summary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <string>
+
+#include "bench/ablation/intervals.h"
+
+namespace landrace {
+namespace {
+
+constexpr double kNearBest = 1.03;
+constexpr double kAimOverRandom = 0.5;
+constexpr double kAimOverClimbing = 1.01;  // No worse, but for the noise of a time.
+constexpr double kAimOfCells = 12;
+constexpr int kCheckpoints = 10;
+
+// Of one search, or of two with one seed.
+using SeedFigure = std::function<double(const TaskCourses&, int seed)>;
+
+// A search that never gets there counts as one evaluation more than it had.
+SeedFigure EvaluationsNeeded(int method) {
+  return [=](const TaskCourses& task, int seed) {
+    const std::vector<double>& times = task.courses[method][seed].best_ms;
+    const auto near = [&](double ms) { return ms <= kNearBest * task.best_known_ms; };
+    return static_cast<double>(std::find_if(times.begin(), times.end(), near) - times.begin() + 1);
+  };
+}
+
+SeedFigure SlowdownAfter(int method, size_t evaluations) {
+  return [=](const TaskCourses& task, int seed) {
+    return task.courses[method][seed].best_ms[evaluations - 1] / task.best_known_ms;
+  };
+}
+
+SeedFigure CellsFilled(int method) {
+  return [=](const TaskCourses& task, int seed) { return task.courses[method][seed].cells; };
+}
+
+SeedFigure Quotient(const SeedFigure& above, const SeedFigure& below) {
+  return [=](const TaskCourses& task, int seed) { return above(task, seed) / below(task, seed); };
+}
+
+size_t EvaluationsAllowed(const TaskCourses& task) { return task.courses[0][0].best_ms.size(); }
+
+std::vector<double> BySeed(const TaskCourses& task, const SeedFigure& figure) {
+  std::vector<double> values;
+  for (int seed = 0; seed < std::ssize(task.courses[0]); ++seed) {
+    values.push_back(figure(task, seed));
+  }
+  return values;
+}
+
+double FourPlaces(double value) { return std::round(value * 1e4) / 1e4; }
+
+AblationJson MeanOver(const std::vector<TaskCourses>& tasks, const SeedFigure& figure,
+                      MeanInterval (*mean_of)(const std::vector<double>&) = GeometricMeanOf) {
+  std::vector<double> means;
+  for (const TaskCourses& task : tasks) means.push_back(mean_of(BySeed(task, figure)).mean);
+  const MeanInterval all = mean_of(tasks.size() == 1 ? BySeed(tasks[0], figure) : means);
+  return {
+      {"mean", FourPlaces(all.mean)}, {"low", FourPlaces(all.low)}, {"high", FourPlaces(all.high)}};
+}
+
+AblationJson SummariseMethod(const std::vector<TaskCourses>& tasks, int method) {
+  const size_t allowed = EvaluationsAllowed(tasks[0]);
+  int never = 0;
+  for (const TaskCourses& task : tasks) {
+    for (const double needed : BySeed(task, EvaluationsNeeded(method))) {
+      never += needed > static_cast<double>(allowed) ? 1 : 0;
+    }
+  }
+  AblationJson summary = {{"evaluations_needed", MeanOver(tasks, EvaluationsNeeded(method))},
+                          {"never_reached", never},
+                          {"final_slowdown", MeanOver(tasks, SlowdownAfter(method, allowed))},
+                          {"cells", MeanOver(tasks, CellsFilled(method), ArithmeticMeanOf)}};
+  for (size_t checkpoint = 1; checkpoint <= kCheckpoints; ++checkpoint) {
+    const size_t after = (allowed * checkpoint + kCheckpoints - 1) / kCheckpoints;
+    summary["slowdown_after"][std::to_string(after)] =
+        MeanOver(tasks, SlowdownAfter(method, after))["mean"];
+  }
+  return summary;
+}
+
+AblationJson MapElitesOver(const std::vector<TaskCourses>& tasks, int method) {
+  const size_t allowed = EvaluationsAllowed(tasks[0]);
+  return {{"evaluations_needed",
+           MeanOver(tasks, Quotient(EvaluationsNeeded(kMapElites), EvaluationsNeeded(method)))},
+          {"final_time", MeanOver(tasks, Quotient(SlowdownAfter(kMapElites, allowed),
+                                                  SlowdownAfter(method, allowed)))}};
+}
+
+const char* VerdictOnAim(bool surely, bool possibly) {
+  return surely ? "met" : possibly ? "undecided" : "missed";
+}
+
+const char* AimAtMost(const AblationJson& figure, double aim) {
+  return VerdictOnAim(figure["high"] <= aim, figure["low"] <= aim);
+}
+
+const char* AimAtLeast(const AblationJson& figure, double aim) {
+  return VerdictOnAim(figure["low"] >= aim, figure["high"] >= aim);
+}
+
+}  // namespace
+
+AblationJson SummariseTasks(const std::vector<TaskCourses>& tasks) {
+  AblationJson methods;
+  AblationJson over;
+  for (int method = 0; method < std::ssize(kMethodNames); ++method) {
+    methods[kMethodNames[method]] = SummariseMethod(tasks, method);
+    if (method != kMapElites) over[kMethodNames[method]] = MapElitesOver(tasks, method);
+  }
+  std::vector<std::string> solved;
+  for (const TaskCourses& task : tasks) {
+    const std::vector<double> needed = BySeed(task, EvaluationsNeeded(kMapElites));
+    if (std::ranges::max(needed) <= task.opening) solved.push_back(task.name);
+  }
+  const AblationJson aims = {
+      {"half_of_random_sampling",
+       AimAtMost(over[kMethodNames[kRandomSampling]]["evaluations_needed"], kAimOverRandom)},
+      {"no_worse_than_hill_climbing",
+       AimAtMost(over[kMethodNames[kHillClimbing]]["final_time"], kAimOverClimbing)},
+      {"twelve_cells", AimAtLeast(methods[kMethodNames[kMapElites]]["cells"], kAimOfCells)}};
+  return {{"aims", aims},
+          {"solved_by_the_opening", solved},
+          {"map_elites_over", over},
+          {"methods", methods}};
+}
+
+AblationJson DescribeTask(const TaskCourses& task) {
+  AblationJson described = {{"name", task.name},
+                            {"best_known_ms", task.best_known_ms},
+                            {"opening", task.opening},
+                            {"kernels", task.kernels},
+                            {"failures", task.failures},
+                            {"compile_seconds", FourPlaces(task.compile_seconds)},
+                            {"device_seconds", FourPlaces(task.device_seconds)}};
+  described.update(SummariseTasks({task}));
+  described.erase("solved_by_the_opening");
+  for (int method = 0; method < std::ssize(kMethodNames); ++method) {
+    AblationJson& seeds = described["methods"][kMethodNames[method]]["by_seed"];
+    for (int seed = 0; seed < std::ssize(task.courses[method]); ++seed) {
+      seeds["evaluations_needed"].push_back(std::lround(EvaluationsNeeded(method)(task, seed)));
+      seeds["final_ms"].push_back(task.courses[method][seed].best_ms.back());
+      seeds["cells"].push_back(task.courses[method][seed].cells);
+    }
+  }
+  return described;
+}
+
+}  // namespace landrace
