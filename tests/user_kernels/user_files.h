@@ -6,6 +6,7 @@
 #include "task/kernel_file.h"
 #include "tests/task/scratch_folder.h"
 #include "tests/workers/on_each_target.h"
+#include "workers/cuda/compiler.h"
 #include "workers/device.h"
 
 namespace landrace {
@@ -16,8 +17,7 @@ class UserFiles : public ScratchFolder {
 
   // CUDA needs NVRTC, but no GPU.
   bool CanCompile() const {
-    proto::LaunchPlan empty;
-    return cuda() ? !absl::IsNotFound(CompileForCuda(empty, 90)) : TestDevice(target_) != nullptr;
+    return cuda() ? FindNvrtc(nullptr).ok() : TestDevice(target_) != nullptr;
   }
   bool cuda() const { return target_ == proto::TARGET_CUDA; }
 
