@@ -64,21 +64,28 @@ void PrintTensorInstruction(KernelWriter& out, const std::string& name, Engine e
 }
 
 // Blocks that run together share operands in L2: they go down a few tiles, and then across.
+// Rows that grow must be slowest.
 void PlaceTile(KernelWriter& out, const ProductPlan& plan) {
   const int64_t down = plan.operands[0].tiles();
   OpenTileKernel(out, plan.threads);
   out.Constant("TURNS", plan.turns);
   out.Constant("ROWS", plan.operands[0].tile);
   out.Constant("COLUMNS", plan.operands[1].tile);
-  out.Constant("TILES_DOWN", down);
   out.Constant("TILES_ACROSS", plan.operands[1].tiles());
-  out.Constant("GROUP", std::gcd(down, int64_t{plan.ring ? 16 : 8}));
   // Unsigned, so that the compiler knows all that follows from it not to be negative.
   out.Line(fmt::format("const unsigned block = {};", out.dialect().BlockNumber()));
-  out.DeclareIndex("band", "block / TILES_ACROSS / TILES_DOWN");
-  out.DeclareIndex(kTileNumbers[0],
-                   "block / GROUP / TILES_ACROSS * GROUP % TILES_DOWN + block % GROUP");
-  out.DeclareIndex(kTileNumbers[1], "block / GROUP % TILES_ACROSS");
+  if (plan.operands[0].per_slice > 0) {
+    out.DeclareIndex("band", "block / TILES_ACROSS % " + out.Constant("BANDS", plan.batches));
+    out.DeclareIndex(kTileNumbers[0], "block / TILES_ACROSS / BANDS");
+    out.DeclareIndex(kTileNumbers[1], "block % TILES_ACROSS");
+  } else {
+    out.Constant("TILES_DOWN", down);
+    out.Constant("GROUP", std::gcd(down, int64_t{plan.ring ? 16 : 8}));
+    out.DeclareIndex("band", "block / TILES_ACROSS / TILES_DOWN");
+    out.DeclareIndex(kTileNumbers[0],
+                     "block / GROUP / TILES_ACROSS * GROUP % TILES_DOWN + block % GROUP");
+    out.DeclareIndex(kTileNumbers[1], "block / GROUP % TILES_ACROSS");
+  }
   DeclareTileMemory(out, plan.cuda, plan.TileWords());
 }
 

@@ -65,7 +65,13 @@ void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& 
                   .type = DType::kF32,
                   .index = plan.reduces() ? WordOfSum(axes, plan) : 0};
   const Stage whole = axes.EpilogueStage(stage, sum).Substituted(placed);
-  const std::vector<Index> exists = SimplifyMask(PlacedConditions(axes.result_exists, placed));
+  std::vector<Index> exists = SimplifyMask(PlacedConditions(axes.result_exists, placed));
+  if (const OperandPlan& rows = plan.operands[0]; rows.per_slice % rows.tile != 0) {
+    const Index size = Index::Variable(kSizeVariable, storage.scale.capacity + 1);
+    exists.push_back(size * (rows.per_slice / rows.window) - 1 -
+                     Index::Variable(plan.along == 0 ? kColumnVariable : kRowVariable,
+                                     rows.extent / rows.window));
+  }
 
   const DType stored = storage.tensors[stage.stores[0].tensor].type.dtype;
   const bool scalar = axes.phased || plan.reduces();
@@ -93,6 +99,7 @@ void LayOutEpilogue(const Stage& stage, const ProductAxes& axes, const Storage& 
   if (stage.sweeps()) return;
   PlanPatches(plan.stage.program, plan.stage.roots(), storage, 16, nullptr, plan.patches,
               {.unrolled = {kElementVariable}});
+  plan.GuardGrowingTensors(storage);
 }
 
 }  // namespace landrace

@@ -256,6 +256,9 @@ TaskGenerator::TaskGenerator(const Task& task, const proto::Device& device)
     cuts.emplace(task, RunTimeScale(), machine);
     return;
   }
+  // Neither the direct form nor an Attend stage can stop after the slices that there are.
+  machine.tiles = machine.shares_tiles;
+  machine.attends = false;
   absl::StatusOr<Batched> made = AsBatched(task);
   status = made.status();
   if (!made.ok()) return;

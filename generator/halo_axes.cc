@@ -14,7 +14,7 @@ using Slopes = std::vector<int64_t>;
 class HaloFinder {
  public:
   HaloFinder(const Stage& stage, ValueId factor, const ProductAxes& product, int side)
-      : product_(product), halo_{.side = side, .image = stage} {
+      : product_(product), halo_{.side = side, .image = stage, .grows = stage.frame.grows} {
     halo_.image.stores = {{.value = factor}};
     halo_.image = halo_.image.Substituted(product.ungathered);
     const Program& program = halo_.image.program;
@@ -40,7 +40,7 @@ class HaloFinder {
         halo_.channels.Add(variable, extent);
       }
     }
-    if (halo_.taps() == 1) return std::nullopt;
+    if (halo_.taps() == 1 || (halo_.grows && halo_.axes[0].window.size() > 1)) return std::nullopt;
     return std::move(halo_);
   }
 
@@ -157,6 +157,7 @@ int64_t HaloAxes::taps() const {
 std::optional<HaloAxes> FindHaloAxes(const Stage& stage, ValueId loop, const ProductAxes& product) {
   if (product.terms.variables.size() < 2) return std::nullopt;
   const int side = product.sides[0].size() < product.sides[1].size() ? 1 : 0;
+  if (stage.frame.grows && product.GrowingGroup() != side) return std::nullopt;
   const ValueId factor = stage.program[stage.program[loop].operands[0]].operands[side];
   return HaloFinder(stage, factor, product, side).Run();
 }

@@ -29,6 +29,8 @@ struct HaloAxes {
   AxisGroup channels;          // The terms that are not taps.
   Stage image;                 // Its one store gives the factor, over all these and the batch.
 
+  bool grows = false;  // Along the first axis, on which a box therefore has one pixel.
+
   int64_t taps() const;
 };
 

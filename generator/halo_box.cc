@@ -14,7 +14,8 @@ bool CanBeFlat(const HaloAxes& halo) {
   const auto plain = [](const HaloAxis& axis) {
     return axis.stride == 1 && axis.window.size() == 1;
   };
-  return halo.axes.size() > 1 && std::all_of(halo.axes.end() - 2, halo.axes.end(), plain);
+  return halo.axes.size() > (halo.grows ? 2U : 1U) &&
+         std::all_of(halo.axes.end() - 2, halo.axes.end(), plain);
 }
 
 // The pixels that fit `rows` wherever they start. A multiple of 8 keeps their stores aligned.
@@ -34,7 +35,8 @@ std::vector<HaloBox> HaloBox::Choices(const HaloAxes& halo, int64_t rows) {
   std::vector<HaloBox> boxes;
   Shape pixels(halo.axes.size());
   const auto most_on = [&](size_t axis) {
-    return std::max<int64_t>(8, NextPowerOfTwo(halo.axes[axis].pixels()));
+    return halo.grows && axis == 0 ? 1
+                                   : std::max<int64_t>(8, NextPowerOfTwo(halo.axes[axis].pixels()));
   };
   const auto add = [&](int64_t width) {
     pixels[last] = width;

@@ -62,6 +62,7 @@ class HaloPlanner {
     plan_.overlaps = !plan_.flushes && !plan_.holds_rows;
     NumberRows(box);
     MeasureSides(stage_, axes_, plan_);
+    if (halo_.grows) plan_.operands[0].per_slice = plan_.halo().extent / genes_.capacity;
     ChooseDepth(box);
     NumberTerms(box);
     LayOutEpilogue(stage_, axes_, genes_.storage, plan_);
@@ -108,8 +109,9 @@ class HaloPlanner {
     const int64_t strip = sums + (plan_.holds_rows ? 16 * PlanesOf(plan_.format) : 0);
     // Several blocks on an SM keep it busy while one of them loads or stores.
     int64_t preferred = std::min<int64_t>(256, 64 * kMostSums / sums);
-    while (preferred > 64 && axes_.products() / static_cast<double>(axes_.terms.size()) <
-                                 static_cast<double>(2 * machine_.sm_count * preferred * columns)) {
+    while (preferred > 64 &&
+           axes_.products() * genes_.tuned_share() / static_cast<double>(axes_.terms.size()) <
+               static_cast<double>(2 * machine_.sm_count * preferred * columns)) {
       preferred /= 2;
     }
     const int64_t rows = genes_.Number("tile_rows", HeightsFor(halo_, columns, RegistersOfASum()),

@@ -58,12 +58,14 @@ class HaloPrinter {
       engine_.Drain();
     });
     PrintEpilogue(out_, plan_, plan_.engine);
-    return out_.Finish(
-        name,
-        "// A block makes COLUMNS results for each of a box of ROWS pixels. It loads "
-        "the image under the box\n// in CHUNKS of channels, and each tap reads that "
-        "from another start. The copy engine brings the\n// weights.\n",
-        plan_);
+    PrintedKernel kernel =
+        out_.Finish(name,
+                    "// A block makes COLUMNS results for each of a box of ROWS pixels. It loads "
+                    "the image under the box\n// in CHUNKS of channels, and each tap reads that "
+                    "from another start. The copy engine brings the\n// weights.\n",
+                    plan_);
+    kernel.growing_blocks = plan_.GrowingBlocks();
+    return kernel;
   }
 
  private:

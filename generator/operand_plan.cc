@@ -115,7 +115,8 @@ void LayOutOperand(const Stage& stage, ValueId factor, const ProductAxes& axes, 
   const Index address = MainAddress(alone, storage);
   operand.parts_first = axes.terms.StrideOf(address) == 1 && axes.sides[side].StrideOf(address) > 2;
   // Two adjacent rows halve the loads of 16-bit terms, where they are aligned.
-  const bool pairs = !operand.parts_first && operand.vector == 8 && operand.extent % 2 == 0;
+  const bool pairs = !operand.parts_first && operand.vector == 8 && operand.extent % 2 == 0 &&
+                     operand.per_slice % 2 == 0;
   operand.lines = pairs ? 2 : 1;
   DealOutTerms(alone, axes, side, storage, operand);
   if (pairs && (operand.patches.patches.empty() || operand.patches.patches[0].width == 1)) {
@@ -129,6 +130,7 @@ void PlanOperandLoads(const Storage& storage, bool gathers, OperandPlan& operand
   operand.patches = {};
   PlanPatches(operand.stage.program, operand.stage.roots(), storage, 16, nullptr, operand.patches,
               {.gathers = gathers});
+  operand.GuardGrowingTensors(storage);
   // Single elements are better loaded under their own masks, which need no check of bounds.
   const auto narrow = [](const Patch& patch) { return patch.width == 1; };
   if (std::all_of(operand.patches.patches.begin(), operand.patches.patches.end(), narrow)) {

@@ -45,7 +45,7 @@ class Partitioner {
   }
 
   std::vector<Stage> Run(bool plain) {
-    if (!plain && machine_.tiles && boundaries_.growing.empty()) {
+    if (!plain && machine_.tiles) {
       products_ = CutAroundProducts(task_, uses_, machine_, genes_, boundaries_);
       chosen_cuts_ = products_.stored;
     }

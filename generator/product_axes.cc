@@ -278,6 +278,16 @@ double ProductAxes::products() const {
   return count;
 }
 
+std::optional<int> ProductAxes::GrowingGroup() const {
+  const Index& first = replacements.at(kFirstAxisVariable);
+  for (int number = 0; number <= kBatch; ++number) {
+    const AxisGroup& group = number == kBatch ? batch : sides[number];
+    if (group.size() > 1 && first == Index::Variable(group.variables[0], group.extents[0]))
+      return number;
+  }
+  return std::nullopt;
+}
+
 AxisGroup ProductAxes::Kept(int side) const {
   AxisGroup kept = sides[side];
   if (windows[side].rows > 1) {
@@ -364,7 +374,9 @@ std::optional<ValueId> FindTiledProduct(const Stage& stage) {
     if (stage.program[id].kind == Value::Kind::kLoop) return std::nullopt;
   }
   // A view of the product, such as its diagonal, may have other axes than the product.
-  if (!FindProductAxes(stage, loops[0]).SuitTiles()) return std::nullopt;
+  const ProductAxes axes = FindProductAxes(stage, loops[0]);
+  if (!axes.SuitTiles() || (stage.frame.grows && (stage.shape.empty() || !axes.GrowingGroup())))
+    return std::nullopt;
   return loops[0];
 }
 

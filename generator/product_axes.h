@@ -41,6 +41,8 @@ struct TileWindow {
 };
 
 struct ProductAxes {
+  static constexpr int kBatch = 2;
+
   AxisGroup batch;                 // Both operands vary with these.
   std::array<AxisGroup, 2> sides;  // Only the operand of this number does.
   AxisGroup terms;
@@ -62,6 +64,8 @@ struct ProductAxes {
 
   // The multiplications, with those of what does not exist.
   double products() const;
+  // Of a stage that grows with the run-time dim: the side whose slowest variable does, or kBatch.
+  std::optional<int> GrowingGroup() const;
   // A side without its window.
   AxisGroup Kept(int side) const;
   // Which of an operand's terms exist, once its variables are in these places.

@@ -30,7 +30,10 @@ class ProductPlanner {
         machine_(genes.machine),
         axes_(FindProductAxes(stage, loop)),
         factors_(stage.program[stage.program[loop].operands[0]].operands) {
-    if (axes_.sides[0].size() < axes_.sides[1].size()) {
+    const int growing = stage.frame.grows ? axes_.GrowingGroup().value() : -1;
+    if (growing == ProductAxes::kBatch) plan_.per_slice = axes_.batch.size() / genes.capacity;
+    rows_grow_ = growing == 0 || growing == 1;
+    if (rows_grow_ ? growing == 1 : axes_.sides[0].size() < axes_.sides[1].size()) {
       axes_.SwapSides();
       std::swap(factors_[0], factors_[1]);
     }
@@ -44,6 +47,7 @@ class ProductPlanner {
     OrderTerms(axes_.terms, plan_.format);
     plan_.turns = CeilDiv(axes_.terms.size(), TermsInTurn(plan_.format));
     MeasureSides(stage_, axes_, plan_);
+    if (rows_grow_) plan_.operands[0].per_slice = plan_.operands[0].extent / genes_.capacity;
     ChooseLoader();
     LR_RETURN_IF_ERROR(ChooseTile());
     LayOutEpilogue(stage_, axes_, genes_.storage, plan_);
@@ -68,8 +72,19 @@ class ProductPlanner {
     if (plan_.engine != Engine::kFma) ChooseTerms(stage_, loop_, genes_, plan_);
   }
 
+  // Scratch would have to serve the largest size.
+  bool Grows(int side) const { return plan_.per_slice > 0 || (side == 0 && rows_grow_); }
+  // At the size being tuned.
+  int64_t Tuned(int64_t count, bool grows) const {
+    return grows ? count / genes_.capacity * genes_.tuned : count;
+  }
+  int64_t Extent(int side) const {
+    return Tuned(plan_.operands[side].extent, side == 0 && rows_grow_);
+  }
+
   // With the padding of the largest tile.
   bool CanBePacked(int side) const {
+    if (Grows(side)) return false;
     const double rows = static_cast<double>(CeilDiv(axes_.sides[side].size(), 256) * 256);
     return rows * static_cast<double>(plan_.batches * plan_.turns * PlanesOf(plan_.format)) <=
            static_cast<double>(kMostPackedWords) / kTileRowWords;
@@ -78,12 +93,13 @@ class ProductPlanner {
   // The copy engine computes nothing, so what it cannot read from a tensor must be packed.
   void ChooseLoader() {
     if (plan_.engine != Engine::kWgmma) return;
-    bool pays = axes_.products() >= 1 << 27;
+    bool pays = axes_.products() * genes_.tuned_share() >= 1 << 27;
     for (int side = 0; side < 2; ++side) {
       maps_[side] =
           FindTensorMap(stage_, factors_[side], axes_, side, genes_.storage, plan_.format);
+      if (side == 0 && rows_grow_ && maps_[0] && maps_[0]->turned) maps_[0].reset();
       if (!maps_[side] && !CanBePacked(side)) return;
-      pays = pays && (maps_[side] || axes_.sides[1 - side].size() >= 256);
+      pays = pays && (maps_[side] || Extent(1 - side) >= 256);
     }
     plan_.ring = genes_.Word("tma", {"no", "yes"}, pays ? "yes" : "no", Trait::kMemory) == "yes";
     // Rows that many tiles would each convert are better converted once.
@@ -124,7 +140,8 @@ class ProductPlanner {
     std::erase_if(columns, [&](int64_t count) { return !TileFits(fewest_rows, count); });
     if (columns.empty()) return absl::FailedPreconditionError("tile_does_not_fit: not the least");
     const auto fills = [&](int64_t down, int64_t across) {
-      return plan_.batches * CeilDiv(height, down) * CeilDiv(width, across) >=
+      return Tuned(plan_.batches, plan_.per_slice > 0) * CeilDiv(Extent(0), down) *
+                 CeilDiv(width, across) >=
              machine_.sm_count * 3 / 4;
     };
     const bool roomy = TileFits(128, 128) && fills(64, 128);
@@ -172,10 +189,11 @@ class ProductPlanner {
       return;
     }
 
-    const int64_t uses = plan_.operands[1 - side].tiles();
+    const int64_t uses = CeilDiv(Extent(1 - side), plan_.operands[1 - side].tile);
     const int64_t words = operand.PackedWords();
     std::vector<TileSource> sources = {TileSource::kComputed};
-    if (uses > 1 && words <= kMostPackedWords) sources.push_back(TileSource::kPacked);
+    if (uses > 1 && words <= kMostPackedWords && !Grows(side))
+      sources.push_back(TileSource::kPacked);
     if (CanBeCopied(operand, genes_.storage)) sources.push_back(TileSource::kCopied);
     // A launch and a trip through memory must be repaid.
     const bool repaid = uses >= 8 && uses * words >= int64_t{1} << 22;
@@ -276,11 +294,19 @@ class ProductPlanner {
   const Machine& machine_;
   ProductAxes axes_;
   std::vector<ValueId> factors_;  // In the order of the sides.
+  bool rows_grow_ = false;
   std::array<std::optional<TensorMap>, 2> maps_;
   ProductPlan plan_;
 };
 
 }  // namespace
+
+std::optional<GrowingCount> ProductPlan::GrowingBlocks() const {
+  const auto& [rows, columns] = operands;
+  if (per_slice > 0) return GrowingCount{per_slice, 1, rows.tiles() * columns.tiles()};
+  if (rows.per_slice > 0) return GrowingCount{rows.per_slice, rows.tile, batches * columns.tiles()};
+  return std::nullopt;
+}
 
 int64_t ProductPlan::TileWords() const {
   return std::max(

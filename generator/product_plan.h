@@ -48,6 +48,8 @@ struct ProductPlan : Layout {
 
   // Whether helpers drive the copy engine. They then give their registers to the others.
   bool producer() const { return helpers > 0; }
+  // `per_slice` is that of the batch, and the rows have their own. At most one of them grows.
+  std::optional<GrowingCount> GrowingBlocks() const;
   bool reduces() const { return operands[0].window * operands[1].window > 1; }
   // Threads that read a window apart would meet in few banks, so every 33rd word is left out.
   bool skews() const { return operands[along].window > 1; }

@@ -28,12 +28,14 @@ class ProductPrinter {
     plan_.ring ? PrintWithRing() : PrintWithThreads();
     engine_.Drain();
     PrintEpilogue(out_, plan_, plan_.engine);
-    return out_.Finish(
+    PrintedKernel kernel = out_.Finish(
         name,
         "// A block makes ROWS x COLUMNS of a product. In each turn it multiplies a tile of each "
         "operand,\n// while later ones are on their way to shared memory. The sums then pass "
         "through it too, so that\n// the results are written in order.\n",
         plan_);
+    kernel.growing_blocks = plan_.GrowingBlocks();
+    return kernel;
   }
 
  private:

@@ -27,10 +27,13 @@ int PrintTensorMap(const OperandPlan& operand, const std::string& product, const
   KernelWriter out(dialect, storage, false);
   dialect.Use("tile_write_map");
   const std::string to = out.Parameter(scratch, true);
+  std::vector<std::string> extents;
+  for (int64_t extent : map.extents) extents.push_back(std::to_string(extent));
+  if (operand.per_slice > 0)
+    extents[1] = fmt::format("unsigned({} * {})", out.RunTimeSize(), operand.per_slice);
   out.Line(fmt::format("tile_write_map<{}>({}, {} + {}, {{{}}}, {{{}}}, {}, {});", CodeOfType(map),
-                       to, out.Parameter(map.tensor, false), map.start,
-                       fmt::join(map.extents, ", "), fmt::join(map.strides, ", "), map.BoxWidth(),
-                       operand.BoxHeight()));
+                       to, out.Parameter(map.tensor, false), map.start, fmt::join(extents, ", "),
+                       fmt::join(map.strides, ", "), map.BoxWidth(), operand.BoxHeight()));
   kernels.push_back(out.Finish(product + "_" + role,
                                "// Describes this operand of the product to the copy engine.\n",
                                {.threads = 32}));

@@ -30,7 +30,7 @@ std::optional<Stage> JoinedAlong(size_t axis, const Stage& product, const Stage&
   const Index counter = Index::Variable(kSweepVariable, length);
   Shape shape = product.shape;
   shape[axis] /= length;
-  Stage joined{.frame = {.columns = rows.frame.rows}, .shape = shape};
+  Stage joined{.frame = {.columns = rows.frame.rows, .grows = rows.frame.grows}, .shape = shape};
   std::erase(joined.shape, 1);
   const Index row = Flatten(AxisVariables(joined.shape, kFirstAxisVariable), joined.shape);
   std::vector<Index> at = Unflatten(row, shape);
@@ -77,7 +77,8 @@ bool KeepsItsTiles(const Stage& joined, const Stage& product, ValueId was, const
 
 std::optional<Stage> WithRowsInTiles(const Stage& product, const Stage& rows,
                                      const Machine& machine) {
-  if (!rows.frame.folds || rows.frame.columns > kLargestTileWindow || product.stores.size() != 1 ||
+  if (!rows.frame.folds || rows.frame.grows != product.frame.grows ||
+      rows.frame.columns > kLargestTileWindow || product.stores.size() != 1 ||
       product.frame.columns != rows.frame.rows * rows.frame.columns || !HasSeveralPasses(rows)) {
     return std::nullopt;
   }
@@ -91,7 +92,8 @@ std::optional<Stage> WithRowsInTiles(const Stage& product, const Stage& rows,
   // Threads that each wrote a contiguous row would write far apart.
   const bool writes_rows = std::any_of(rows.stores.begin(), rows.stores.end(),
                                        [](const StageStore& store) { return !store.per_row; });
-  for (size_t axis = 0; axis + (writes_rows ? 1 : 0) < product.shape.size(); ++axis) {
+  for (size_t axis = product.frame.grows ? 1 : 0;
+       axis + (writes_rows ? 1 : 0) < product.shape.size(); ++axis) {
     if (product.shape[axis] % rows.frame.columns != 0) continue;
     std::optional<Stage> joined = JoinedAlong(axis, product, rows);
     if (joined && KeepsItsTiles(*joined, product, *loop, machine)) return joined;

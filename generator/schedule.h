@@ -52,6 +52,8 @@ class StageGenes {
     return reader_.Word(prefix_ + gene, values, preferred, trait, direction);
   }
 
+  double tuned_share() const { return static_cast<double>(tuned) / static_cast<double>(capacity); }
+
   const Storage& storage;
   const Machine& machine;
   const bool plain;  // Prefer what a first version by hand would do.

@@ -74,14 +74,17 @@ void TilePrinter::ForEachBox(const std::string& turn, const BoxBody& body) {
                             out_.index_type(), turn, kTileRowParts / operand_.run,
                             fmt::arg("run", operand_.run)));
     }
-    const bool ragged_rows = operand_.extent % operand_.tile != 0;
+    const bool grows = operand_.per_slice > 0;
+    const bool ragged_rows = (grows ? operand_.per_slice : operand_.extent) % operand_.tile != 0;
+    const std::string rows =
+        grows ? fmt::format("{} * {}", out_.RunTimeSize(), operand_.per_slice / operand_.lines)
+              : std::to_string(operand_.extent / operand_.lines);
     const bool ragged_terms = operand_.vectors < operand_.turns * kTileRowParts;
-    out_.If(
-        operand_.boxes() < operand_.threads ? fmt::format("thread < {}", operand_.boxes()) : "",
-        [&] {
-          body(AllOf({ragged_rows ? fmt::format("row < {}", operand_.extent / operand_.lines) : "",
-                      ragged_terms ? fmt::format("column < {}", operand_.vectors) : ""}));
-        });
+    out_.If(operand_.boxes() < operand_.threads ? fmt::format("thread < {}", operand_.boxes()) : "",
+            [&] {
+              body(AllOf({ragged_rows ? "row < " + rows : "",
+                          ragged_terms ? fmt::format("column < {}", operand_.vectors) : ""}));
+            });
   });
 }
 

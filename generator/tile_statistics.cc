@@ -123,7 +123,8 @@ Stage OverPartials(const Stage& later, NodeId partials, const Index& first_field
 
 std::optional<Stage> TakeStatistics(const Stage& product, const Stage& later, StageGenes& genes,
                                     HaloPlan& plan, Storage& storage) {
-  if (plan.reduces() || plan.along != 0 || product.stores.size() != 1) return std::nullopt;
+  if (product.frame.grows || plan.reduces() || plan.along != 0 || product.stores.size() != 1)
+    return std::nullopt;
   const std::optional<Moments> moments = MomentsOf(product.stores[0].node, later);
   for (size_t axes = 0; moments && axes < product.shape.size(); ++axes) {
     const std::optional<Planes> planes = PlanesOver(axes, product, plan);

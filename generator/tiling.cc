@@ -10,7 +10,7 @@ Tiling ChooseTiling(const Stage& stage, ValueId loop, StageGenes& genes) {
   if (!genes.machine.shares_tiles) return {.direct = !reduces};
   std::optional<HaloAxes> halo = AxesForHalo(stage, loop, genes.machine);
   std::vector<std::string> forms = {"shared"};
-  if (!reduces) forms.insert(forms.begin(), "direct");
+  if (!reduces && !stage.frame.grows) forms.insert(forms.begin(), "direct");
   if (halo) forms.emplace_back("halo");
   const bool pays = halo && FillsHaloParts(*halo, genes.storage);
   const std::string form = genes.Word("tiling", forms, pays ? "halo" : "shared", Trait::kMemory);

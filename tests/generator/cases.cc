@@ -93,6 +93,10 @@ const std::vector<Case>& RunTimeCases() {
       {"images", "x: 'f32[n, 4, 9, 12]'", "y = avg_pool2d(x, 3, 1, 1).permute(0, 2, 3, 1)", y},
       {"columns", "x: 'f32[n, 600, 6]'", "y = cumsum(x - mean(x, 1), 1)", y},
       {"lookup", "ids: 'i64[n]', table: 'f32[50, 32]', w: 'f32[32, 32]'", "y = relu(table[ids] @ w) * sum(w, 0)", y},
+      {"linear", "x: 'bf16[1, n, 136]', w: 'bf16[72, 136]', r: 'bf16[1, n, 72]'", "y = r + silu(linear(x, w))", "dims: {n: {range: [1, 150], tune_at: [100]}}\noutputs: [y]"},
+      {"heads", "x: 'f32[n, 3, 2, 21]', w: 'f32[3, 21, 37]'", "y = x @ w", y},
+      {"batches", "a: 'f32[n, 40, 20]', b: 'f32[n, 20, 12]'", "y = a @ b", "dims: {n: {range: [1, 5], tune_at: [2]}}\noutputs: [y]"},
+      {"convolution", "x: 'f32[n, 7, 9, 11]', w: 'f32[10, 7, 3, 3]'", "y = softmax(conv2d(x, w, padding=1, allow_tf32=False), 1)", "dims: {n: {range: [1, 5], tune_at: [2]}}\noutputs: [y]"},
       {"long_scan", "x: 'f32[n, 20000]'", "y = cumsum(x, 1)", "dims: {n: {range: [1, 5], tune_at: [2]}}\noutputs: [y]"}};
   // clang-format on
   return cases;
