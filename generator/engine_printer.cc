@@ -104,7 +104,7 @@ void EnginePrinter::DeclareSums() {
   out_.dialect().Use(plan_.engine == Engine::kMma ? "tile_mma" : "tile_wgmma");
   const auto declare = [&](const char* name, TermFormat format) {
     PrintTensorInstruction(out_, name, plan_.engine, format, plan_.operands[1].tile,
-                           plan_.holds_rows,
+                           plan_.operands[0].held(),
                            {plan_.operands[0].turned(), plan_.operands[1].turned()});
   };
   declare("tile_instruction", plan_.format);
@@ -139,9 +139,8 @@ void EnginePrinter::PrintFma(const std::string& rows, const std::string& columns
   });
 }
 
-void EnginePrinter::Prepare() {
+void EnginePrinter::HoldRows() {
   const OperandPlan& rows = plan_.operands[0];
-  if (!rows.held()) return;
   out_.dialect().Use("tile_held_rows");
   out_.Line(fmt::format("const HeldRows<{}, ROWS, {}, {}> tile_rows({});",
                         out_.dialect().ScalarType(TypeOfTerms(plan_.format)),
@@ -157,6 +156,7 @@ void EnginePrinter::Start() {
         fmt::format("tile_mma<ROWS, COLUMNS, {}, {}>({}, {}, {}, tile_instruction, {});",
                     ProductsOf(plan_.format), plan_.flushes, Sums(), rows, columns, Correction()));
   }
+  if (plan_.operands[0].held()) HoldRows();
   StartSteps(plan_.operands[0].held()
                  ? "tile_rows"
                  : fmt::format("SharedTile<ROWS, {}>({})", plan_.operands[0].turned(), rows),

@@ -24,8 +24,6 @@ class EnginePrinter {
   EnginePrinter(KernelWriter& out, const ProductPlan& plan) : out_(out), plan_(plan) {}
 
   void DeclareSums();
-  // Reads the rows of `turn` into registers, if they pass through them.
-  void Prepare();
   // Starts on the tiles of `turn`. The work may go on in the background until Finish.
   void Start();
   // With wgmma, for rows that a function finds, and a pointer to the columns.
@@ -36,6 +34,7 @@ class EnginePrinter {
   void Drain();
 
  private:
+  void HoldRows();
   void PrintFma(const std::string& rows, const std::string& columns);
   const char* Sums() const { return plan_.flushes ? "tile_fresh" : "tile_sums"; }
   const char* Correction() const {

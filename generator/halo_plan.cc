@@ -59,7 +59,7 @@ class HaloPlanner {
     plan_.fast_math = ChooseFastMath(stage_, genes_);
     ChooseTerms(stage_, loop_, genes_, plan_);
     const HaloBox box = ChooseBox();
-    plan_.overlaps = !plan_.flushes && !plan_.holds_rows;
+    plan_.overlaps = !plan_.flushes;
     NumberRows(box);
     MeasureSides(stage_, axes_, plan_);
     if (halo_.grows) plan_.operands[0].per_slice = plan_.halo().extent / genes_.capacity;
@@ -72,10 +72,10 @@ class HaloPlanner {
     plan_.summary = fmt::format(
         "product by wgmma in {}, halos of {}{} pixels x {} channels, {} packed columns, {} strips "
         "a "
-        "warp, {} stages{}{}{}",
+        "warp, {} stages{}{}",
         NameOf(plan_.format), fmt::join(box.pixels(), " x "), box.flat() ? " flat" : "",
         ChunkChannels(), plan_.operands[1].tile, plan_.strips, plan_.stages,
-        plan_.holds_rows ? ", pixels through registers" : "", plan_.unrolled ? ", unrolled" : "",
+        plan_.unrolled ? ", unrolled" : "",
         DescribeEnd(axes_, plan_));
     plan_.axes = std::move(axes_);
     return std::move(plan_);
@@ -87,7 +87,7 @@ class HaloPlanner {
     return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads * RegistersOfASum();
   }
   int64_t Registers() const {
-    return Sums() + 40 + (plan_.holds_rows ? 16 * PlanesOf(plan_.format) * plan_.strips - 16 : 0);
+    return Sums() + 40;
   }
   int64_t ChunkChannels() const { return plan_.halo().lines * TermsInPart(plan_.format); }
 
@@ -103,10 +103,6 @@ class HaloPlanner {
         widths, [&](int64_t count) { return HeightsFor(halo_, count, RegistersOfASum()).empty(); });
     const int64_t columns = genes_.Number("tile_columns", widths, 128, Trait::kWorkPerThread);
     const int64_t sums = columns / 2 * RegistersOfASum();  // For each strip.
-    plan_.holds_rows =
-        genes_.Word("pixel_source", {"shared", "registers"}, columns <= 64 ? "registers" : "shared",
-                    Trait::kMemory) == "registers";
-    const int64_t strip = sums + (plan_.holds_rows ? 16 * PlanesOf(plan_.format) : 0);
     // Several blocks on an SM keep it busy while one of them loads or stores.
     int64_t preferred = std::min<int64_t>(256, 64 * kMostSums / sums);
     while (preferred > 64 &&
@@ -117,13 +113,12 @@ class HaloPlanner {
     const int64_t rows = genes_.Number("tile_rows", HeightsFor(halo_, columns, RegistersOfASum()),
                                        preferred, Trait::kWorkPerThread);
     std::vector<int64_t> strips = PowersOfTwo(rows / 128, rows / 64);
-    while (strips.size() > 1 && strips.back() * strip > kMostSums + (plan_.holds_rows ? 32 : 0))
-      strips.pop_back();
+    std::erase_if(strips, [&](int64_t count) { return count * sums > kMostSums; });
     // Phases and sweeps are written one result at a time, which takes more warps.
     const bool scattered = (axes_.phased || stage_.sweeps()) && ResultsInStore() == 1;
     plan_.strips =
         genes_.Number("strips", strips,
-                      scattered || strips.back() * strip > kMostSums ? strips[0] : strips.back(),
+                      scattered ? strips[0] : strips.back(),
                       Trait::kWorkPerThread);
     plan_.threads = 2 * rows / plan_.strips;
     plan_.operands[0].tile = rows;
@@ -138,7 +133,7 @@ class HaloPlanner {
     const int64_t terms = TermsInPart(plan_.format);
     const int64_t channels = CeilDiv(halo_.channels.size(), terms) * terms;
     const int64_t products = plan_.halo().tile / 64 * halo_.taps() * channels / (2 * terms) *
-                             std::max(columns / 2, (plan_.holds_rows ? 16 : 32) + columns / 4) *
+                             std::max(columns / 2, 32 + columns / 4) *
                              ProductsOf(plan_.format);
     const int64_t line = halo_.axes.back().pixels();
     const bool whole = box.flat() || box.width() >= line || (line % 8 == 0 && !axes_.phased);

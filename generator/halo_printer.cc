@@ -74,7 +74,7 @@ class HaloPrinter {
       out_.Line(fmt::format("const auto {} = [](unsigned {}) {{ return {}; }};", function, argument,
                             start.ToString([&](int) { return std::string(argument); })));
     };
-    out_.dialect().Use(plan_.holds_rows ? "tile_held_halo" : "tile_halo");
+    out_.dialect().Use("tile_halo");
     declare("tile_part_start", "part", plan_.part_start);
     declare("tile_strip_start", "i", plan_.strip_start);
   }
@@ -87,7 +87,7 @@ class HaloPrinter {
       loader.Fetch("k");
       loader.Stash("k", "tile_image");
     });
-    if (!plan_.holds_rows) out_.Line("tile_wgmma_fence();");
+    out_.Line("tile_wgmma_fence();");
     out_.Line(out_.dialect().Barrier());
   }
 
@@ -95,33 +95,14 @@ class HaloPrinter {
   void PrintTurn(int64_t steps) {
     out_.Line("const int turn = tile_run * (TURNS / CHUNKS) + k;");
     const int64_t depth = plan_.halo().lines;
-    out_.Scope(
-        "const auto tile_starts = [&](int tile_plane, int step, unsigned i)",
-        [&] {
-          out_.Line("const unsigned part = 8 * k + 2 * step, first = tile_part_start(part);");
-          // A last step may have no second part. It repeats the first, whose weights are then 0.
-          out_.Line(fmt::format(
-              "return uint2{{tile_plane * {} * PLACES + tile_strip_start(i) + first, {}}};", depth,
-              depth > 1 ? "PLACES" : "part + 1 < PARTS ? tile_part_start(part + 1) - first : 0"));
-        },
-        "};");
-    const auto declare_rows = [&] {
-      if (plan_.holds_rows) {
-        return out_.Line(fmt::format(
-            "const HeldHalo<{}, {}, {}, THREADS / 128> tile_rows(tile_image, {}, tile_starts);",
-            PlanesOf(plan_.format), steps, plan_.strips, plan_.eight_rows));
-      }
-      out_.Scope(
-          "const auto tile_rows = [&](int tile_plane, int step, int, unsigned i)",
-          [&] {
-            out_.Line("const uint2 start = tile_starts(tile_plane, step, i);");
-            out_.Line(fmt::format("return tile_halo(tile_image, start.x, start.y, {});",
-                                  plan_.eight_rows));
-          },
-          "};");
+    // A last step may have no second part. It repeats the first, whose weights are then 0.
+    const char* second = depth > 1 ? "PLACES" : "part + 1 < PARTS ? tile_part_start(part + 1) - first : 0";
+    const auto print_rows = [&] {
+      out_.Line("const unsigned part = 8 * k + 2 * step, first = tile_part_start(part);");
+      out_.Line(fmt::format("return tile_halo(tile_image, tile_plane * {} * PLACES + tile_strip_start(i) + first, {}, {});", depth, second, plan_.eight_rows));
     };
-    ring_.PrintTurn(engine_, declare_rows,
-                    [&] { engine_.StartSteps("tile_rows", SlotOf(plan_, 1, "turn"), steps); });
+    out_.Scope("const auto tile_rows = [&](int tile_plane, int step, unsigned i)", print_rows, "};");
+    ring_.PrintTurn(engine_, [&] { engine_.StartSteps("tile_rows", SlotOf(plan_, 1, "turn"), steps); });
   }
 
   void Multiply() {

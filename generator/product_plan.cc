@@ -182,7 +182,6 @@ class ProductPlanner {
       operand.map = maps_[side];
       operand.source = operand.map ? TileSource::kCopied : TileSource::kPacked;
       if (!operand.held()) return;
-      plan_.holds_rows = true;
       operand.slot_words = operand.tile * TermsInTurn(plan_.format);
       const Index row = Index::Variable(kRowVariable, operand.tile);
       plan_.row_order = row / 8 * 8 + row % 4 * 2 + row % 8 / 4;  // See HeldRows.

@@ -33,7 +33,6 @@ struct ProductPlan : Layout {
   int64_t strips = 1;       // Of 64 rows, for each four warps of wgmma.
   bool overlaps = false;    // A turn's wgmma starts before the last turn's has ended.
   bool ring = false;        // The copy engine fills the slots, and no barrier ends a turn.
-  bool holds_rows = false;  // A turn reads them into registers, where wgmma takes them from.
   bool unrolled = false;    // The turns are, which makes constants of the terms' places.
   // Adjacent results come from this many rows of the other side in turn: a stride's phases.
   int64_t interleaved = 1;

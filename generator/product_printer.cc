@@ -50,7 +50,7 @@ class ProductPrinter {
     out_.Line("#pragma unroll 1");
     out_.Scope("for (int turn = 0; turn < TURNS; ++turn)", [&] {
       ring.PrintTurn(
-          engine_, [&] { engine_.Prepare(); }, [&] { engine_.Start(); });
+          engine_, [&] { engine_.Start(); });
     });
   }
 

@@ -106,8 +106,7 @@ void RingPrinter::Open() {
 }
 
 // The last turn's slot is filled again while the tensor cores work on this turn's.
-void RingPrinter::PrintTurn(EnginePrinter& engine, const KernelWriter::Body& prepare,
-                            const KernelWriter::Body& start) {
+void RingPrinter::PrintTurn(EnginePrinter& engine, const KernelWriter::Body& start) {
   const auto refill = [&](bool release) {
     if (plan_.stages == plan_.turns || (plan_.producer() && !release)) return;
     out_.If("turn > 0 && turn + STAGES <= TURNS", [&] {
@@ -118,7 +117,6 @@ void RingPrinter::PrintTurn(EnginePrinter& engine, const KernelWriter::Body& pre
     });
   };
   out_.Line("tile_ring.Await(turn);");
-  prepare();
   start();
   if (!plan_.overlaps) refill(false);
   engine.Finish([&] {

@@ -24,9 +24,8 @@ class RingPrinter {
 
   // Declares the ring, and starts to fill it.
   void Open();
-  // One turn. `prepare` runs once its tiles have arrived, and `start` then starts the engine.
-  void PrintTurn(EnginePrinter& engine, const KernelWriter::Body& prepare,
-                 const KernelWriter::Body& start);
+  // One turn, in which `start` starts the engine once the tiles have arrived.
+  void PrintTurn(EnginePrinter& engine, const KernelWriter::Body& start);
 
  private:
   void CopyRun(int side);

@@ -178,7 +178,7 @@ struct HeldRows {
     for (int i = 0; i < 16 * PLANES; ++i) asm volatile("" : "+r"(words[i / 16][i % 16])::"memory");
   }
 
-  __device__ const unsigned* operator()(int plane, int step, int, int) const {
+  __device__ const unsigned* operator()(int plane, int step, int) const {
     return words[plane] + 4 * step;
   }
 };
@@ -191,27 +191,3 @@ __device__ inline long long tile_halo(const float* halo, unsigned first, unsigne
   const unsigned shared = __cvta_generic_to_shared(halo);
   return (((shared & 0x3ffff) >> 4) + first + (second << 16)) | (long long)eight << 32;
 }
-
-// --- tile_held_halo: tile_load_matrices
-// A turn's rows of a halo, in registers. wgmma would read them at half the rate, and so be held up
-// if it has few columns. `starts` gives what tile_halo takes, for a plane, a step and a strip.
-template <int PLANES, int STEPS, int STRIPS, int GROUPS>
-struct HeldHalo {
-  unsigned words[PLANES * STEPS * STRIPS][4];
-
-  template <class Starts>
-  __device__ HeldHalo(const float* halo, unsigned eight, Starts starts) {
-    const unsigned lane = threadIdx.x % 32, group = threadIdx.x / 128 % GROUPS;
-    const unsigned row = (threadIdx.x % 128 / 32 * 2 + lane / 8 % 2) * eight + lane % 8;
-#pragma unroll
-    for (int i = 0; i < PLANES * STEPS * STRIPS; ++i) {
-      const uint2 start =
-          starts(i / STRIPS / STEPS, i / STRIPS % STEPS, i % STRIPS * GROUPS + group);
-      tile_load_matrices(words[i], halo + 4 * (row + lane / 16 * start.y + start.x));
-    }
-  }
-
-  __device__ const unsigned* operator()(int plane, int step, int strip, int) const {
-    return words[(plane * STEPS + step) * STRIPS + strip];
-  }
-};

@@ -110,7 +110,7 @@ __device__ inline void tile_store_split_bf16(float* to, const float* terms, int 
   tile_store_bf16(to + plane, rests);
 }
 
-// --- tile_load_matrices:
+// --- tile_mma: tile_word
 // Four matrices of 8 rows of one part. Each eight lanes point to the rows of one.
 __device__ inline void tile_load_matrices(unsigned* to, const float* row) {
   const unsigned shared = __cvta_generic_to_shared(row);
@@ -120,7 +120,6 @@ __device__ inline void tile_load_matrices(unsigned* to, const float* row) {
                : "memory");
 }
 
-// --- tile_mma: tile_word tile_load_matrices
 // Adds the product of two tiles to `sums`, or with FRESH replaces them. A warp has 32 rows of half
 // the columns. PRODUCTS is 3 for split terms, which leaves out that of the two rests, and 2 for
 // mixed ones.
@@ -188,14 +187,13 @@ struct SharedTile {
   long long first;
   __device__ explicit SharedTile(const float* tile)
       : first(tile_descriptor(tile) + (TURNED ? 511 << 16 : 0)) {}
-  __device__ long long operator()(int plane, int step, int = 0, int strip = 0) const {
+  __device__ long long operator()(int plane, int step, int strip = 0) const {
     return first + strip * 512 + (plane * ROWS * 8 + step * (TURNED ? 128 : 2));
   }
 };
 
 // Starts to add the product of two tiles to `sums`, or with FRESH to replace them. A step takes two
-// parts. Four warps have each strip of 64 rows, which `rows` gets by its number among theirs and
-// among all. PRODUCTS is as for tile_mma, and the small ones come first.
+// parts. Four warps have each strip of 64 rows. PRODUCTS is as for tile_mma, and the small ones come first.
 template <int ROWS, int COLUMNS, int PRODUCTS, bool FRESH, int STEPS, int SUMS, class Rows,
           class Columns, class Instruction, class Correction>
 __device__ inline void tile_wgmma(float (&sums)[SUMS], const Rows& rows, const Columns& columns,
@@ -213,9 +211,9 @@ __device__ inline void tile_wgmma(float (&sums)[SUMS], const Rows& rows, const C
       const bool keep = !FRESH || term < PRODUCTS - 1 || step > 0;
       float* const sum = sums + strip * (COLUMNS / 2);
       if (PRODUCTS == 2 && term == 1) {
-        correction(sum, rows(1, step, strip, strip * GROUPS + group), columns(1, step), keep);
+        correction(sum, rows(1, step, strip * GROUPS + group), columns(1, step), keep);
       } else {
-        instruction(sum, rows(term / 2, step, strip, strip * GROUPS + group),
+        instruction(sum, rows(term / 2, step, strip * GROUPS + group),
                     columns(term % 2, step), keep);
       }
     }
