@@ -75,8 +75,7 @@ class HaloPlanner {
         "warp, {} stages{}{}",
         NameOf(plan_.format), fmt::join(box.pixels(), " x "), box.flat() ? " flat" : "",
         ChunkChannels(), plan_.operands[1].tile, plan_.strips, plan_.stages,
-        plan_.unrolled ? ", unrolled" : "",
-        DescribeEnd(axes_, plan_));
+        plan_.unrolled ? ", unrolled" : "", DescribeEnd(axes_, plan_));
     plan_.axes = std::move(axes_);
     return std::move(plan_);
   }
@@ -86,9 +85,7 @@ class HaloPlanner {
   int64_t Sums() const {
     return plan_.operands[0].tile * plan_.operands[1].tile / plan_.threads * RegistersOfASum();
   }
-  int64_t Registers() const {
-    return Sums() + 40;
-  }
+  int64_t Registers() const { return Sums() + 40; }
   int64_t ChunkChannels() const { return plan_.halo().lines * TermsInPart(plan_.format); }
 
   int64_t ResultsInStore() const {
@@ -116,10 +113,8 @@ class HaloPlanner {
     std::erase_if(strips, [&](int64_t count) { return count * sums > kMostSums; });
     // Phases and sweeps are written one result at a time, which takes more warps.
     const bool scattered = (axes_.phased || stage_.sweeps()) && ResultsInStore() == 1;
-    plan_.strips =
-        genes_.Number("strips", strips,
-                      scattered ? strips[0] : strips.back(),
-                      Trait::kWorkPerThread);
+    plan_.strips = genes_.Number("strips", strips, scattered ? strips[0] : strips.back(),
+                                 Trait::kWorkPerThread);
     plan_.threads = 2 * rows / plan_.strips;
     plan_.operands[0].tile = rows;
     plan_.operands[1].tile = columns;
@@ -133,8 +128,7 @@ class HaloPlanner {
     const int64_t terms = TermsInPart(plan_.format);
     const int64_t channels = CeilDiv(halo_.channels.size(), terms) * terms;
     const int64_t products = plan_.halo().tile / 64 * halo_.taps() * channels / (2 * terms) *
-                             std::max(columns / 2, 32 + columns / 4) *
-                             ProductsOf(plan_.format);
+                             std::max(columns / 2, 32 + columns / 4) * ProductsOf(plan_.format);
     const int64_t line = halo_.axes.back().pixels();
     const bool whole = box.flat() || box.width() >= line || (line % 8 == 0 && !axes_.phased);
     const int64_t results = plan_.halo().tile * columns / ResultsInStore();

@@ -96,13 +96,19 @@ class HaloPrinter {
     out_.Line("const int turn = tile_run * (TURNS / CHUNKS) + k;");
     const int64_t depth = plan_.halo().lines;
     // A last step may have no second part. It repeats the first, whose weights are then 0.
-    const char* second = depth > 1 ? "PLACES" : "part + 1 < PARTS ? tile_part_start(part + 1) - first : 0";
+    const char* second =
+        depth > 1 ? "PLACES" : "part + 1 < PARTS ? tile_part_start(part + 1) - first : 0";
     const auto print_rows = [&] {
       out_.Line("const unsigned part = 8 * k + 2 * step, first = tile_part_start(part);");
-      out_.Line(fmt::format("return tile_halo(tile_image, tile_plane * {} * PLACES + tile_strip_start(i) + first, {}, {});", depth, second, plan_.eight_rows));
+      out_.Line(
+          fmt::format("return tile_halo(tile_image, tile_plane * {} * PLACES + tile_strip_start(i) "
+                      "+ first, {}, {});",
+                      depth, second, plan_.eight_rows));
     };
-    out_.Scope("const auto tile_rows = [&](int tile_plane, int step, unsigned i)", print_rows, "};");
-    ring_.PrintTurn(engine_, [&] { engine_.StartSteps("tile_rows", SlotOf(plan_, 1, "turn"), steps); });
+    out_.Scope("const auto tile_rows = [&](int tile_plane, int step, unsigned i)", print_rows,
+               "};");
+    ring_.PrintTurn(engine_,
+                    [&] { engine_.StartSteps("tile_rows", SlotOf(plan_, 1, "turn"), steps); });
   }
 
   void Multiply() {

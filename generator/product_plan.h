@@ -28,12 +28,12 @@ struct ProductPlan : Layout {
   bool flushes = false;  // The tensor cores' sums move to f32 registers after each turn.
   std::array<OperandPlan, 2> operands;  // The longer side first: the product's rows.
   int64_t batches = 1;
-  int64_t turns = 1;        // Tiles along the terms.
-  int64_t stages = 2;       // The slots of an operand that is copied or packed.
-  int64_t strips = 1;       // Of 64 rows, for each four warps of wgmma.
-  bool overlaps = false;    // A turn's wgmma starts before the last turn's has ended.
-  bool ring = false;        // The copy engine fills the slots, and no barrier ends a turn.
-  bool unrolled = false;    // The turns are, which makes constants of the terms' places.
+  int64_t turns = 1;      // Tiles along the terms.
+  int64_t stages = 2;     // The slots of an operand that is copied or packed.
+  int64_t strips = 1;     // Of 64 rows, for each four warps of wgmma.
+  bool overlaps = false;  // A turn's wgmma starts before the last turn's has ended.
+  bool ring = false;      // The copy engine fills the slots, and no barrier ends a turn.
+  bool unrolled = false;  // The turns are, which makes constants of the terms' places.
   // Adjacent results come from this many rows of the other side in turn: a stride's phases.
   int64_t interleaved = 1;
   int64_t lines = 1;  // That a thread writes in a row, so that their addresses share their work.

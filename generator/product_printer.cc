@@ -48,10 +48,8 @@ class ProductPrinter {
     RingPrinter ring(out_, plan_, scratch_);
     ring.Open();
     out_.Line("#pragma unroll 1");
-    out_.Scope("for (int turn = 0; turn < TURNS; ++turn)", [&] {
-      ring.PrintTurn(
-          engine_, [&] { engine_.Start(); });
-    });
+    out_.Scope("for (int turn = 0; turn < TURNS; ++turn)",
+               [&] { ring.PrintTurn(engine_, [&] { engine_.Start(); }); });
   }
 
   void PrintWithThreads() {

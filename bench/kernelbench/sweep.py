@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,8 @@ CLASSES = {
     "convolution": re.compile(r"= conv\w+\("),
     "matmul": re.compile(r"= (matmul|b?mm|addmm|linear)\("),
 }
+# Checking one kernel of the largest products takes seconds, so these are limited by a count too.
+PRODUCT_BUDGET = "9.5s"
 WARMING_PROCESSES = 6
 STEP_TIMEOUT = 120
 
@@ -68,126 +72,209 @@ class Children:
         self._pool.shutdown(cancel_futures=True)
 
 
+class Track:
+    """A setting of PyTorch's. Each has its own process, as cuDNN keeps the first choice it made."""
+
+    def __init__(self, name: str, device: str, with_compiler: bool) -> None:
+        self.name, self.device, self.with_compiler = name, device, with_compiler
+        self.entries: dict[str, dict[str, Any]] = {}
+        self._start()
+
+    def _start(self) -> None:
+        self.measurer = Children(1)
+        self.card = self.measurer.start("device_name", self.device)
+        settings = self.device, self.with_compiler, self.name == "tf32"
+        self.prepared = self.measurer.start("prepare", *settings)
+
+    def traced(self, problem: str) -> Path:
+        return Path(self.entries[problem]["traced_file"])
+
+    def measure(self, problem: str, folder: Path, own_check: Path | None) -> Row:
+        """`folder` has the export, and `own_check` is the problem's file."""
+        arguments = self.traced(problem), folder, self.device
+        try:
+            timing = self.measurer.start("measure", *arguments, self.with_compiler)
+            row: Row = timing.result(STEP_TIMEOUT)
+            if own_check:
+                passes = self.measurer.start("passes_own_check", own_check, *arguments)
+                row["kernelbench_pass"] = "yes" if passes.result(STEP_TIMEOUT) else "no"
+        except Exception as error:
+            self.measurer.stop()
+            self._start()
+            return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
+        return row
+
+
 class Sweep:
     """The device does one thing at a time: a shard's searches, and then its measurements."""
 
-    def __init__(self, options: argparse.Namespace, work: Path) -> None:
-        self.options, self.work, self.start = options, work, time.monotonic()
+    def __init__(self, options: argparse.Namespace, work: Path, files: dict[str, Path]) -> None:
+        self.options, self.work, self.files, self.start = options, work, files, time.monotonic()
         self.program = options.landrace.absolute()
         self.device = "cuda" if options.target == "cuda" else "cpu"
-        self.files: dict[str, Path] = {}
+        names = list(TRACKS) if options.track == "both" else [options.track]
+        self.tracks = [Track(name, self.device, not options.skip_compile) for name in names]
         self.classes: dict[str, str] = {}
-        self.start_measurer()
         self.environment = environment(self.program)
-
-    def start_measurer(self) -> None:
-        self.measurer = Children(1)
-        self.card = self.measurer.start("device_name", self.device)
-        settings = not self.options.skip_compile, self.options.track == "tf32"
-        self.prepared = self.measurer.start("prepare", self.device, *settings)
 
     def log(self, text: str) -> None:
         print(f"{time.monotonic() - self.start:4.0f} s  {text}", file=sys.stderr, flush=True)
 
-    def trace(self, problems: dict[str, Path]) -> dict[str, Path]:
-        entries = trace_all(
-            self.program, problems, self.work / "traced", TRACKS[self.options.track]
-        )
-        if errors := [entry["error"] for entry in entries.values() if "error" in entry]:
-            raise SystemExit("\n".join(errors))
-        self.log(f"traced {len(entries)} problems")
-        self.files = problems
-        self.classes = {name: class_of(entry["task"]) for name, entry in entries.items()}
-        return {
-            name: Path(entry["traced_file"])
-            for name, entry in entries.items()
-            if self.options.problems == "all" or self.classes[name] == "memory"
-        }
+    def trace(self) -> list[str]:
+        """Gives the problems of the suite."""
 
-    def search(self, shard: dict[str, Path], run: Path) -> dict[str, dict[str, Any]]:
-        """Each problem's entry in the run's JSON. One problem's failure leaves the others'."""
+        def trace_one(track: Track) -> None:
+            folder = self.work / "traced" / track.name
+            track.entries = trace_all(self.program, self.files, folder, TRACKS[track.name])
+            if errors := [entry["error"] for entry in track.entries.values() if "error" in entry]:
+                raise SystemExit("\n".join(errors))
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(trace_one, self.tracks))
+        self.log(f"traced {len(self.files)} problems")
+        self.classes = {name: class_of(x["task"]) for name, x in self.tracks[0].entries.items()}
+        return [
+            name for name, each in self.classes.items() if self.options.problems in ("all", each)
+        ]
+
+    def shards(self, problems: list[str]) -> Iterator[list[str]]:
+        """Those of development first, and the others mixed, so that any part is a fair sample."""
+        waiting = sorted(
+            problems, key=lambda x: (x.split("_")[0] not in DEVELOPMENT, zlib.crc32(x.encode()))
+        )
+        while waiting:
+            memory = self.classes[waiting[0]] == "memory"
+            shard = [x for x in waiting if (self.classes[x] == "memory") == memory][
+                : self.options.shard
+            ]
+            waiting = [name for name in waiting if name not in shard]
+            yield shard
+
+    def search(self, track: Track, shard: list[str], run: Path) -> dict[str, Row]:
+        """What each problem's search gave, with its export. One's failure leaves the others'."""
+        start = time.monotonic()
+        limits = ["--budget", self.options.budget]
+        if self.classes[shard[0]] != "memory":
+            limits = ["--budget", PRODUCT_BUDGET, "--evals", str(self.options.product_evals)]
         cold = ["--knowledge", "none", "--no-counters", "--no-sanitizer", "--no-peers"]
-        settings = ["--target", self.options.target, "--budget", self.options.budget, *cold]
-        command = [self.program, "run", *shard.values(), "--out", run, "--json", *settings]
+        settings = ["--out", run, "--json", "--target", self.options.target, *limits, *cold]
+        command = [self.program, "run", *map(track.traced, shard), *settings]
         with run.with_suffix(".log").open("w") as log:
             report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, stderr=log).stdout)
         if "tasks" not in report:
             raise SystemExit(report["error"])
         self.environment["device"] = report["tasks"][0]["device"]
-        return dict(zip(shard, report["tasks"], strict=True))
-
-    def measure(self, name: str, traced: Path, run: Path, task: dict[str, Any]) -> Row:
-        if not task["best"]:
-            return {"verdict": f"no kernel: {task['error']}"}
-        folder = self.work / "exported" / traced.stem
-        folder.mkdir(parents=True)
-        arguments = traced, folder, self.device, not self.options.skip_compile
-        try:
-            which = ["--task", task["folder"], "--format", "torch", "--out", folder / "exported.py"]
-            Landrace(self.program, folder / "log").call("export", run, *which)
-            row: Row = self.measurer.start("measure", *arguments).result(STEP_TIMEOUT)
-            if self.options.problems == "all":
-                own = self.files[name], traced, folder, self.device
-                passes = self.measurer.start("passes_own_check", *own).result(STEP_TIMEOUT)
-                row["kernelbench_pass"] = "yes" if passes else "no"
-        except Exception as error:
-            self.measurer.stop()
-            self.start_measurer()
-            return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
-        return row | describe_kernel(task["best"])
-
-    def run_shard(self, shard: dict[str, Path], run: Path) -> list[Row]:
-        start = time.monotonic()
-        tasks = self.search(shard, run)
-        searching = sum(task["search_seconds"] for task in tasks.values())
+        rows = {
+            name: self.export(run, task) for name, task in zip(shard, report["tasks"], strict=True)
+        }
+        searching = sum(row["search_s"] for row in rows.values())
         set_up = time.monotonic() - start - searching
         self.log(f"searched {len(shard)}: {searching:.1f} s, and {set_up:.1f} s around that")
-        self.environment |= self.prepared.result(STEP_TIMEOUT)
-        rows = []
-        for name, task in tasks.items():
-            start = time.monotonic()
-            row = {"problem": name, "track": self.options.track, "class": self.classes[name]}
-            row |= {"collapsed": "no"} | self.measure(name, shard[name], run, task)
-            row |= {key: task[key] for key in ("evaluations", "stop_reason")}
-            row["search_s"] = task["search_seconds"]
-            row["total_s"] = row["search_s"] + set_up / len(shard) + time.monotonic() - start
-            rows.append({k: float(f"{x:.5g}") if type(x) is float else x for k, x in row.items()})
-            self.log(" ".join(f"{key}={value}" for key, value in rows[-1].items()))
+        return {
+            name: row | {"total_s": row["search_s"] + set_up / len(shard)}
+            for name, row in rows.items()
+        }
+
+    def export(self, run: Path, task: dict[str, Any]) -> Row:
+        row = {key: task[key] for key in ("evaluations", "stop_reason")}
+        row |= {"search_s": task["search_seconds"], "collapsed": "no"}
+        if not task["best"]:
+            return row | {"verdict": f"no kernel: {task['error']}"}
+        folder = self.work / "exported" / run.name / Path(task["folder"]).name
+        folder.mkdir(parents=True)
+        which = ["--task", task["folder"], "--format", "torch", "--out", folder / "exported.py"]
+        try:
+            Landrace(self.program, folder / "log").call("export", run, *which)
+        except Exception as error:
+            return row | {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
+        return row | describe_kernel(task["best"]) | {"folder": folder}
+
+    def measure(self, track: Track, name: str, found: Row) -> Row:
+        self.environment |= track.prepared.result(STEP_TIMEOUT)
+        start = time.monotonic()
+        row = {"problem": name, "track": track.name, "class": self.classes[name], **found}
+        if folder := row.pop("folder", None):
+            row |= track.measure(
+                name, folder, self.files[name] if self.options.problems == "all" else None
+            )
+        row["total_s"] += time.monotonic() - start
+        row = {key: float(f"{x:.5g}") if type(x) is float else x for key, x in row.items()}
+        self.log(" ".join(f"{key}={value}" for key, value in row.items()))
+        return row
+
+    def run_shard(self, shard: list[str], number: int) -> list[Row]:
+        """A task that is the same on both tracks is searched once."""
+        first, *others = self.tracks
+        found = self.search(first, shard, self.work / f"run{number}")
+        rows = [self.measure(first, name, found[name]) for name in shard]
+        for track in others:
+            if self.classes[shard[0]] == "memory":  # Neither setting applies to these.
+                rows += [row | {"track": track.name} for row in rows]
+                continue
+            changed = [x for x in shard if track.entries[x]["task"] != first.entries[x]["task"]]
+            if changed:
+                found |= self.search(track, changed, self.work / f"run{number}-{track.name}")
+            rows += [self.measure(track, name, found[name]) for name in shard]
         return rows
 
 
-def sweep(options: argparse.Namespace, work: Path) -> dict[str, Any]:
-    only = ",".join(sorted(DEVELOPMENT)) if options.only == "development" else options.only
-    problems = chosen(find_problems(options.kernelbench), only)
-    if options.problems == "memory":
-        problems = {name: file for name, file in problems.items() if name.startswith("level1/")}
-    state, warmers = Sweep(options, work), Children(min(WARMING_PROCESSES, os.cpu_count() or 1))
+def measure_missing(state: Sweep, table: Table, problems: list[str]) -> bool:
+    """Whether there were any."""
+    options = state.options
+    done = [
+        {row["problem"] for row in table.of(problems, track.name) if speedup_of(row)}
+        for track in state.tracks
+    ]
+    shards = list(
+        state.shards([x for x in problems if options.again or not all(x in each for each in done)])
+    )
+    warmers = Children(min(WARMING_PROCESSES, os.cpu_count() or 1))
     try:
-        traced = state.trace(problems)
-        table = Table(options.out, options.problems, device_tag(state.card.result(STEP_TIMEOUT)))
-        done = [row["problem"] for row in table.of(traced, options.track) if speedup_of(row)]
-        waiting = [name for name in traced if options.again or name not in done]
-        warming = [] if options.skip_compile else waiting
-        warmed = [warmers.start("warm", traced[name], state.device) for name in warming]
-        for first in range(0, len(waiting), options.shard):
+        warmed = [
+            (name, warmers.start("warm", track.traced(name), state.device))
+            for shard in ([] if options.skip_compile else shards)
+            for track in state.tracks[: 1 if state.classes[shard[0]] == "memory" else None]
+            for name in shard
+        ]
+        for number, shard in enumerate(shards):
             if time.monotonic() - state.start > options.seconds:
                 break
-            shard = {name: traced[name] for name in waiting[first : first + options.shard]}
-            table.add(state.run_shard(shard, work / f"run{first}"))
-        for name, future in zip(warming, warmed, strict=True):
+            table.add(state.run_shard(shard, number))
+        for name, future in warmed:
             if future.done() and future.exception():
                 state.log(f"{name} was not warmed: {str(future.exception())[:300]}")
     finally:
         warmers.stop()
-        state.measurer.stop()
-    summary = summarise(table.of(traced, options.track), len(traced))
-    for level in ("level1", "level2") if options.problems == "all" else ():
-        names = [name for name in traced if name.startswith(level)]
-        summary[level] = summarise_level(table.of(names, options.track))
-    if waiting:
+    return bool(shards)
+
+
+def sweep(options: argparse.Namespace, work: Path) -> dict[str, dict[str, Any]]:
+    """Each track's summary."""
+    only = ",".join(sorted(DEVELOPMENT)) if options.only == "development" else options.only
+    files = chosen(find_problems(options.kernelbench), only)
+    if options.problems == "memory":
+        files = {name: file for name, file in files.items() if name.startswith("level1/")}
+    state = Sweep(options, work, files)
+    try:
+        problems = state.trace()
+        card = state.tracks[0].card.result(STEP_TIMEOUT)
+        table = Table(options.out, options.problems, device_tag(card))
+        measured = measure_missing(state, table, problems)
+    finally:
+        for track in state.tracks:
+            track.measurer.stop()
+    summaries = {}
+    for track in state.tracks:
+        summary = summaries[track.name] = summarise(table.of(problems, track.name), len(problems))
         record = {"environment": state.environment, "budget": options.budget, "summary": summary}
-        write_json(record, table.file.with_name(f"{table.file.stem}-{options.track}.json"))
-    return summary
+        if options.problems == "all":
+            record |= {"product_budget": PRODUCT_BUDGET, "product_evals": options.product_evals}
+            for level in ("level1", "level2"):
+                names = [name for name in problems if name.startswith(level)]
+                summary[level] = summarise_level(table.of(names, track.name))
+        if measured:
+            write_json(record, table.file.with_name(f"{table.file.stem}-{track.name}.json"))
+    return summaries
 
 
 def main() -> int:
@@ -200,7 +287,13 @@ def main() -> int:
         help="level 1's with no matmul, convolution or attention (default), or levels 1 and 2",
     )
     parser.add_argument("--only", metavar="level1/19,level1/23", help="or `development`")
-    parser.add_argument("--track", choices=list(TRACKS), default="default")
+    parser.add_argument("--track", choices=[*TRACKS, "both"], default="default")
+    parser.add_argument(
+        "--product-evals",
+        type=int,
+        default=16,
+        help="the limit for a matmul, convolution or attention, in place of --budget (default 16)",
+    )
     parser.add_argument("--target", choices=["cuda", "opencl"], default="cuda")
     parser.add_argument("--shard", type=int, default=8, help="problems for each run (default 8)")
     parser.add_argument("--seconds", type=float, default=480, help="start no shard after these")
@@ -211,9 +304,9 @@ def main() -> int:
     )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="landrace-bench-") as work:
-        summary = sweep(options, (options.keep or Path(work)).absolute())
-    print(json.dumps(summary, indent=2))
-    return 1 if summary["failed"] else 0
+        summaries = sweep(options, (options.keep or Path(work)).absolute())
+    print(json.dumps(summaries.get(options.track, summaries), indent=2))
+    return 1 if any(summary["failed"] for summary in summaries.values()) else 0
 
 
 if __name__ == "__main__":

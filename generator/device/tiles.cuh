@@ -193,7 +193,8 @@ struct SharedTile {
 };
 
 // Starts to add the product of two tiles to `sums`, or with FRESH to replace them. A step takes two
-// parts. Four warps have each strip of 64 rows. PRODUCTS is as for tile_mma, and the small ones come first.
+// parts. Four warps have each strip of 64 rows. PRODUCTS is as for tile_mma, and the small ones
+// come first.
 template <int ROWS, int COLUMNS, int PRODUCTS, bool FRESH, int STEPS, int SUMS, class Rows,
           class Columns, class Instruction, class Correction>
 __device__ inline void tile_wgmma(float (&sums)[SUMS], const Rows& rows, const Columns& columns,
@@ -213,8 +214,8 @@ __device__ inline void tile_wgmma(float (&sums)[SUMS], const Rows& rows, const C
       if (PRODUCTS == 2 && term == 1) {
         correction(sum, rows(1, step, strip * GROUPS + group), columns(1, step), keep);
       } else {
-        instruction(sum, rows(term / 2, step, strip * GROUPS + group),
-                    columns(term % 2, step), keep);
+        instruction(sum, rows(term / 2, step, strip * GROUPS + group), columns(term % 2, step),
+                    keep);
       }
     }
   }
