@@ -78,8 +78,8 @@ class EpiloguePrinter {
     const int64_t across = std::min(span, plan_.threads);
     if (plan_.cuda) out_.Line("#pragma unroll 1");
     out_.Scope(fmt::format("for (int at = thread % {0}; at < {1}; at += {0})", across, span), [&] {
-      out_.Line(fmt::format("const int tile_column = at / {0}, tile_part = at % {0};",
-                            plan_.interleaved));
+      out_.Line(fmt::format("const int tile_column = at / {};", plan_.interleaved));
+      out_.DeclareIndex("tile_part", fmt::format("at % {}", plan_.interleaved));
       out_.DeclareIndex("column",
                         fmt::format("{} * {} + tile_column", kTileNumbers[plan_.along], width));
       out_.If(AllOf({plan_.vectors % width != 0 ? fmt::format("column < {}", plan_.vectors) : "",

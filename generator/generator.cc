@@ -80,18 +80,22 @@ struct Plans {
 void ShareStatistics(const std::vector<Stage>& stages, size_t number, StageGenes genes,
                      HaloPlan& plan, Storage& storage, std::map<size_t, Stage>& replaced) {
   const StageStore& store = stages[number].stores[0];
-  int readers = 0;
+  bool needed = storage.tensors[store.tensor].role != Tensor::Role::kScratch;
   for (size_t i = number + 1; i < stages.size(); ++i) {
-    if (!stages[i].LoadedNodes().contains(store.node)) continue;
-    std::optional<Stage> smaller =
-        plan.statistics ? std::nullopt
-                        : TakeStatistics(stages[number], stages[i], genes, plan, storage);
-    readers += smaller ? 0 : 1;
-    if (smaller) replaced[i] = *std::move(smaller);
+    const std::set<NodeId> loaded = stages[i].LoadedNodes();
+    std::optional<Stage> smaller;
+    if (loaded.contains(store.node) && !plan.statistics)
+      smaller = TakeStatistics(stages[number], stages[i], genes, plan, storage);
+    if (smaller) {
+      replaced[i] = *std::move(smaller);
+      continue;
+    }
+    // The copy that completes an update reads it under another number.
+    needed = needed || std::any_of(loaded.begin(), loaded.end(), [&](NodeId node) {
+               return storage.homes.at(node) == store.tensor;
+             });
   }
-  if (plan.statistics)
-    plan.statistics->alone =
-        readers == 0 && storage.tensors[store.tensor].role == Tensor::Role::kScratch;
+  if (plan.statistics) plan.statistics->alone = !needed;
 }
 
 absl::StatusOr<Plans> PlanStages(const CutTask& cut, const Machine& machine, GeneReader& reader) {

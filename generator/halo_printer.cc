@@ -51,12 +51,14 @@ class HaloPrinter {
     DeclareStarts();
     out_.Line("");
     out_.Line("#pragma unroll 1");
-    out_.Scope("for (int tile_run = 0; tile_run < CHUNKS; ++tile_run)", [&] {
-      if (plan_.chunks > 1) out_.Line("if (tile_run > 0) __syncthreads();");
-      LoadHalo();
-      Multiply();
-      engine_.Drain();
-    });
+    out_.Scope(
+        fmt::format("for ({} tile_run = 0; tile_run < CHUNKS; ++tile_run)", out_.index_type()),
+        [&] {
+          if (plan_.chunks > 1) out_.Line("if (tile_run > 0) __syncthreads();");
+          LoadHalo();
+          Multiply();
+          engine_.Drain();
+        });
     PrintEpilogue(out_, plan_, plan_.engine);
     PrintedKernel kernel =
         out_.Finish(name,

@@ -68,9 +68,11 @@ void DealOutTerms(const Stage& factor, const ProductAxes& axes, int side, const 
   operand.stage = factor.Substituted(placed);
 
   std::vector<Index> exists = axes.FactorExists(placed);
+  // A patch's index is read even for rows and terms that phases or windows have added.
+  const bool gathers = SimplifyMask(exists).empty() && !axes.phased;
   exists.push_back(axes.terms.size() - 1 - term);
   operand.valid = SimplifyMask(std::move(exists));
-  PlanOperandLoads(storage, !axes.phased, operand);
+  PlanOperandLoads(storage, gathers, operand);
 }
 
 }  // namespace

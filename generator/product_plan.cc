@@ -49,6 +49,7 @@ class ProductPlanner {
     MeasureSides(stage_, axes_, plan_);
     if (rows_grow_) plan_.operands[0].per_slice = plan_.operands[0].extent / genes_.capacity;
     ChooseLoader();
+    if (plan_.ring && (maps_[0] || maps_[1])) JoinTerms();
     LR_RETURN_IF_ERROR(ChooseTile());
     LayOutEpilogue(stage_, axes_, genes_.storage, plan_);
     for (int side = 0; side < 2; ++side) PlanOperand(side);
@@ -112,6 +113,14 @@ class ProductPlanner {
                     Trait::kMemory) == TileSource::kPacked) {
       maps_[0].reset();
     }
+  }
+
+  // A tensor map gives the terms in their plain order, so a packed operand must not regroup them.
+  void JoinTerms() {
+    const AxisGroup terms = std::exchange(axes_.terms, {});
+    std::map<int, Index> change;
+    terms.Place(axes_.AddVariable(axes_.terms, terms.size()), change);
+    axes_.Change(change);
   }
 
   bool HoldsRows() const { return plan_.ring && maps_[0] && maps_[0]->held; }

@@ -156,6 +156,37 @@ TEST(PartialStatistics, LeaveResultsThatNothingElseNeedsUnwritten) {
   EXPECT_THAT(Guess(inputs, compute, "outputs: [y, s]").source, HasSubstr("s_out + "));
 }
 
+TEST(PartialStatistics, KeepTheNewValueOfAnUpdatedImage) {
+  const Generated generated =
+      Guess("x: 'f32[64, 32, 64, 64]', w: 'f32[32, 32, 3, 3]'",
+            "x = relu(conv2d(x, w, padding=1)); y = mean(x, [2, 3])", "outputs: [y]\nupdates: [x]");
+  ASSERT_THAT(generated.summary, HasSubstr("partial statistics"));
+  EXPECT_THAT(generated.source,
+              testing::ContainsRegex("\n    float\\* __restrict__ x[a-z_0-9]*_scratch"));
+}
+
+TEST(Halo, CountsChunksInTheWidthOfItsAddresses) {
+  EXPECT_THAT(
+      Guess("x: 'f32[1, 64, 6400, 6400]', w: 'f32[16, 64, 3, 3]'", "y = conv2d(x, w)").source,
+      HasSubstr("for (long long tile_run = 0;"));
+}
+
+TEST(CopyEngine, HasThePackedOperandsTermsInItsOwnOrder) {
+  const Generated generated = Guess("x: 'f32[4, 3, 216, 216]', w: 'f32[256, 3, 12, 12]'",
+                                    "y = conv2d(x, w, stride=12, allow_tf32=True)");
+  ASSERT_THAT(generated.summary,
+              testing::ContainsRegex("packed rows x [0-9]+ copied columns.*by TMA"));
+  // Each three parts of 4 terms are a line of the window.
+  EXPECT_THAT(generated.source, HasSubstr("column / 3 % 12 * 216"));
+}
+
+TEST(RowsInTiles, ReadNoIndexForARowThatOnlyFillsTheWindow) {
+  const Generated generated = Guess("x: 'f32[3, 50, 64]', rows: 'i64[40]', w: 'f32[64, 200]'",
+                                    "y = softmax(x[:, rows] @ w, 1)");
+  ASSERT_THAT(generated.summary, HasSubstr("reduced in the tile"));
+  EXPECT_THAT(generated.source, Not(HasSubstr("> x_held")));
+}
+
 TEST(FastMath, ComputesMishAndGeluAsOneFunction) {
   EXPECT_THAT(Guess("x: 'f32[4096]'", "y = mish(x)").source,
               AllOf(HasSubstr("fast_tanh_softplus("), Not(HasSubstr("log1pf"))));

@@ -37,6 +37,8 @@ const std::vector<Case>& ProductCases() {
       {"volume", "x: 'f32[2, 3, 7, 11, 22]', w: 'f32[9, 3, 3, 3, 3]'", "y = avg_pool3d(relu(conv3d(x, w, allow_tf32=False)), 2)"},
       {"strided", "x: 'f16[2, 150, 40]', w: 'f16[24, 40, 7]'", "y = conv1d(x.transpose(1, 2), w, stride=2, dilation=3, padding=4)"},
       {"channel_softmax", "x: 'f32[2, 8, 9, 13]', w: 'f32[8, 12, 4, 3]', c: 'f32[12, 1, 1]'", "s = conv_transpose2d(x, w, stride=2, padding=1, allow_tf32=False) * 0.3; y = softmax(s, 1) + c; z = logsumexp(s, 1)", "outputs: [y, z]"},
+      {"patches", "x: 'f32[160, 3, 12]', w: 'f32[200, 3, 12]'", "y = conv1d(x, w, allow_tf32=False)"},
+      {"updated_image", "x: 'f32[2, 8, 20, 22]', w: 'f32[8, 8, 3, 3]'", "x = relu(conv2d(x, w, padding=1, allow_tf32=False)); y = mean(x, [2, 3])", "outputs: [y]\nupdates: [x]"},
       {"kept_scores", "x: 'f32[2, 5, 30]', w: 'f32[7, 5, 3]'", "s = conv1d(x, w, allow_tf32=False); y = log_softmax(s, 1)", "outputs: [y, s]"},
       {"batch_norm", "x: 'f32[3, 8, 30, 38]', w: 'f32[20, 8, 3, 3]'", "s = mish(conv2d(x, w, allow_tf32=False) * 0.2) + 30; m = mean(s, [0, 2, 3]); v = var(s, [0, 2, 3])", "outputs: [m, v]"},
       {"global_pool", "x: 'f32[2, 8, 5, 14, 21]', w: 'f32[8, 6, 3, 3, 3]'", "y = gelu(conv_transpose3d(x, w, stride=2, padding=1, allow_tf32=False) * 0.3); m = mean(y, [2, 3, 4])", "outputs: [y, m]"},
