@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "generator/product_plan.h"
+#include "task/status.h"
 
 namespace landrace {
 

@@ -6,9 +6,10 @@
 #include <array>
 
 #include "generator/operand_plan.h"
-#include "task/status.h"
 
 namespace landrace {
+
+constexpr int64_t kRegistersOfAnSm = 65536;
 
 // Where a block writes what sums up each of its columns. See tile_statistics.h.
 struct TileStatistics {
@@ -26,7 +27,7 @@ struct ProductPlan : Layout {
   Engine engine = Engine::kFma;
   TermFormat format = TermFormat::kF32;
   bool flushes = false;  // The tensor cores' sums move to f32 registers after each turn.
-  std::array<OperandPlan, 2> operands;  // The longer side first: the product's rows.
+  std::array<OperandPlan, 2> operands;  // The rows first: the side that grows, or the longer.
   int64_t batches = 1;
   int64_t turns = 1;      // Tiles along the terms.
   int64_t stages = 2;     // The slots of an operand that is copied or packed.
@@ -73,8 +74,5 @@ int64_t BlocksOnAnSm(int64_t registers, int64_t threads, int64_t shared_bytes,
 // Left alone, the compiler takes more registers than let another block in. `registers` are those
 // that a thread needs.
 void ChooseTileOccupancy(int64_t registers, StageGenes& genes, Layout& layout);
-
-// `loop` is from FindTiledProduct.
-absl::StatusOr<ProductPlan> PlanProduct(const Stage& stage, ValueId loop, StageGenes& genes);
 
 }  // namespace landrace
