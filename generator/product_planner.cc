@@ -172,7 +172,7 @@ class ProductPlanner {
       return (plan_.strips > 1 && count < 128) || !TileFits(count, across);
     });
     // Held rows leave no registers for a second block of 128, which few turns need.
-    const bool brief = HoldsRows() && plan_.turns < 16;
+    const bool brief = HoldsRows() && plan_.turns < 4;
     SetTile(plan_,
             genes_.Number("tile_rows", rows, fills(128, across) && !brief ? 128 : 64,
                           Trait::kWorkPerThread),
