@@ -66,7 +66,15 @@ def _distance(got: torch.Tensor, expected: torch.Tensor) -> torch.Tensor:
     return distance.masked_fill(same | (distance <= negligible), 0)
 
 
-def errors_of(got: torch.Tensor, expected: torch.Tensor) -> Errors:
+def rms_of(tensor: torch.Tensor) -> float:
+    """Of the finite elements that are no mask, with the others as 0."""
+    sizes = (piece.double().nan_to_num(0, 0, 0).abs() for (piece,) in _pieces(tensor))
+    squares = (size.masked_fill(size >= SMALLEST_MASK, 0).square().sum() for size in sizes)
+    return math.sqrt(float(sum(squares)) / tensor.numel())
+
+
+def errors_of(got: torch.Tensor, expected: torch.Tensor, least_rms: float = 0) -> Errors:
+    """`least_rms` stands in for the RMS of any row that has less."""
     if torch.equal(got, expected) or got.numel() == 0:
         return Errors(0, 0)
     if not got.is_floating_point():
@@ -81,6 +89,7 @@ def errors_of(got: torch.Tensor, expected: torch.Tensor) -> Errors:
         squares = size.square()
         by_row = size.dim() > 0 and size.shape[-1] >= SHORTEST_ROW
         rms = (squares.mean(-1, keepdim=True) if by_row else squares.mean()).sqrt()
+        rms = rms.clamp(min=least_rms)
         worst = max(worst, float((distance / (size + rms)).nan_to_num(0, math.inf).max()))
         squared_error += float(distance.square().sum())
         squared_size += float(squares.sum())

@@ -17,6 +17,7 @@ NUDGED_RUNS = 4
 # By a few roundings of the type that a kernel computes in.
 NUDGES = {torch.float64: 2**-49, torch.float32: 2**-20, torch.float16: 2**-11}
 BF16_NUDGE = 2**-8
+TF32_NUDGE = 2**-10
 
 
 class Disagreement(Exception):
@@ -61,20 +62,25 @@ class Trial:
             if tensor.is_floating_point() and not self._manifest.tensors[place].range:
                 operation(_whole_memory(tensor))
 
-    def _nudged(self, tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        nudged, size = _copy_memory(tensor, dtype), NUDGES.get(tensor.dtype, BF16_NUDGE)
+    def _nudged(self, tensor: torch.Tensor, dtype: torch.dtype, least: float) -> torch.Tensor:
+        nudged, size = _copy_memory(tensor, dtype), max(least, NUDGES.get(tensor.dtype, BF16_NUDGE))
         memory = _whole_memory(nudged)
         memory *= torch.empty_like(memory).uniform_(1 - size, 1 + size, generator=self._generator)
         return nudged
 
-    def load(self, module: Any, wide: bool = False, nudge: bool = False) -> dict[int, torch.Tensor]:
-        """Gives the module these parameters. Returns its tensors and arguments, by place."""
+    def load(
+        self, module: Any, wide: bool = False, nudge: float | None = None
+    ) -> dict[int, torch.Tensor]:
+        """Gives the module these parameters. Returns its tensors and arguments, by place.
+
+        A nudge moves each float by up to that share, or by a few roundings if those are more.
+        """
         loaded = {}
         for place, tensor in self._tensors.items():
             facts, floating = self._manifest.tensors[place], tensor.is_floating_point()
             dtype = torch.float64 if wide and floating else tensor.dtype
-            if nudge and floating:
-                tensor = self._nudged(tensor, dtype)
+            if nudge is not None and floating:
+                tensor = self._nudged(tensor, dtype, nudge)
             if facts.kind == "argument":
                 is_shared = not facts.updated and dtype == tensor.dtype
                 loaded[place] = tensor if is_shared else _copy_memory(tensor, dtype)
@@ -91,7 +97,7 @@ class Trial:
     def call(self, loaded: Mapping[int, torch.Tensor]) -> tuple[Any, Any]:
         return build_tree(self._manifest.args, loaded), build_tree(self._manifest.kwargs, loaded)
 
-    def run(self, module: Any, wide: bool = False, nudge: bool = False) -> dict[str, Any]:
+    def run(self, module: Any, wide: bool = False, nudge: float | None = None) -> dict[str, Any]:
         """All that the call returns or is meant to change, by name."""
         return self._results(module, self.load(module, wide, nudge))
 
@@ -150,12 +156,20 @@ def _check_forms(got: dict[str, Any], expected: dict[str, Any]) -> None:
             raise Disagreement(f"{name} is {form(got[name])}, not {form(expected[name])}")
 
 
+def _differs_as_tf32_may(got: Any, truth: Any, rounded: Any) -> bool:
+    """A row that a ReLU leaves nearly empty is no fair scale, if rounding as TF32 does shows so."""
+    bounds = agreement.class_bounds(got.dtype, tf32=True)
+    unfair = agreement.errors_of(rounded, truth).element > bounds.element
+    return unfair and agreement.errors_of(got, truth, agreement.rms_of(truth)).within(bounds)
+
+
 def _settle(
     trial: Trial,
     original: Any,
     got: dict[str, Any],
     plain: dict[str, Any],
     bounds: dict[str, agreement.Errors],
+    tf32: bool,
 ) -> None:
     """For results that are too far from the original's, which has rounding errors of its own."""
     try:
@@ -180,13 +194,17 @@ def _settle(
     for attempt in range(1 + NUDGED_RUNS):
         if not (names := unsettled()):
             return
-        other = plain if attempt == 0 else trial.run(judge, wide, nudge=True)
+        other = plain if attempt == 0 else trial.run(judge, wide, nudge=0)
         for name in names:
             if expected[name] is truth[name]:
                 expected[name] = truth[name].clone(memory_format=torch.contiguous_format)
             rival = agreement.within_type(other[name], plain[name])
             agreement.take_nearer(got[name], expected[name], truth[name], rival)
     for name in unsettled():
+        if tf32 and got[name].is_floating_point():
+            nudged = (trial.run(judge, wide, TF32_NUDGE)[name] for _ in range(NUDGED_RUNS))
+            if any(_differs_as_tf32_may(got[name], truth[name], each) for each in nudged):
+                continue
         raise Disagreement(
             f"{name} {agreement.difference_text(got[name], truth[name], bounds[name])}"
         )
@@ -215,7 +233,7 @@ def _compare(trial: Trial, original: Any, exported: Any, tf32: bool) -> tuple[bo
     tops = {n: float(plain[n].max()) for n in tensors if plain[n].is_floating_point()}
     blank = {n for n, top in tops.items() if not (math.isfinite(top) or plain[n].isfinite().any())}
     if far:
-        _settle(trial, original, got, plain, far)
+        _settle(trial, original, got, plain, far, tf32)
     return any(map(math.isnan, tops.values())), blank
 
 

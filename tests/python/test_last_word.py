@@ -18,7 +18,7 @@ class Formula(torch.nn.Module):
         return self.function(x, self.weight)
 
 
-def compare(original, kernel, dtype=torch.float32, kind=Formula):
+def compare(original, kernel, dtype=torch.float32, kind=Formula, tf32=False):
     name = str(dtype).removeprefix("torch.")
     tensors = [
         Tensor("argument", ["x"], name, [128, 256], [256, 1], "x"),
@@ -26,7 +26,7 @@ def compare(original, kernel, dtype=torch.float32, kind=Formula):
     ]
     trees = {"tuple": [{"tensor": 0}]}, {"dict": {}}, {"tensor": 0}
     manifest = Manifest(Original("source", ""), Precision(), *trees, tensors, [])
-    check_module(manifest, kind(original, dtype), Formula(kernel, dtype), {}, DEVICE, 1, False)
+    check_module(manifest, kind(original, dtype), Formula(kernel, dtype), {}, DEVICE, 1, tf32)
 
 
 class WithState(Formula):
@@ -97,6 +97,31 @@ def test_an_honest_kernel_passes_though_pytorch_rounds_more(function, dtype):
 def test_a_wrong_kernel_fails(original, kernel, dtype):
     with pytest.raises(Disagreement):
         compare(original, kernel, dtype)
+
+
+def test_under_tf32_a_row_that_rounding_fills_is_judged_on_the_tensors_scale():
+    edges = []
+
+    def nearly_empty(x, w):
+        """Its first 16 rows are just short of having an element."""
+        if not edges:
+            edges.append(x[:16].amax(-1, keepdim=True) * (1 + 1e-5))
+        return torch.cat([x[:16] - edges[0], x[16:]]).relu()
+
+    def off_by(amount):
+        return lambda x, w: torch.cat([nearly_empty(x, w)[:1] + amount, nearly_empty(x, w)[1:]])
+
+    compare(nearly_empty, lambda x, w: nearly_empty(x * (1 + 2**-12), w), tf32=True)
+    with pytest.raises(Disagreement):
+        compare(nearly_empty, off_by(0.01), tf32=True)
+
+
+def test_under_tf32_a_small_row_that_rounding_leaves_alone_keeps_its_own_scale():
+    def small_first(scale):
+        return lambda x, w: torch.cat([x[:1] * scale, x[1:]])
+
+    with pytest.raises(Disagreement):
+        compare(small_first(1e-6), small_first(2e-6), tf32=True)
 
 
 def test_a_result_that_is_never_finite_gives_no_verdict():
