@@ -7,18 +7,16 @@
 #include <tuple>
 #include <utility>
 
-#include "generator/product_axes.h"
-
 namespace landrace {
 namespace {
 
 class DirectPlanner {
  public:
-  DirectPlanner(const Stage& stage, ValueId loop, StageGenes& genes)
+  DirectPlanner(const Stage& stage, ValueId loop, ProductAxes axes, StageGenes& genes)
       : stage_(stage),
         genes_(genes),
         machine_(genes.machine),
-        axes_(FindProductAxes(stage, loop)),
+        axes_(std::move(axes)),
         factors_(stage.program[stage.program[loop].operands[0]].operands) {}
 
   DirectPlan Run() {
@@ -188,8 +186,8 @@ class DirectPlanner {
 
 }  // namespace
 
-DirectPlan PlanDirect(const Stage& stage, ValueId loop, StageGenes& genes) {
-  return DirectPlanner(stage, loop, genes).Run();
+DirectPlan PlanDirect(const Stage& stage, ValueId loop, ProductAxes axes, StageGenes& genes) {
+  return DirectPlanner(stage, loop, std::move(axes), genes).Run();
 }
 
 }  // namespace landrace

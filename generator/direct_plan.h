@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "generator/layout.h"
+#include "generator/product_axes.h"
 
 namespace landrace {
 
@@ -30,6 +31,6 @@ struct DirectPlan : Layout {
   int64_t PackedWords() const { return planes * vectors * runs * parts * vector; }
 };
 
-DirectPlan PlanDirect(const Stage& stage, ValueId loop, StageGenes& genes);
+DirectPlan PlanDirect(const Stage& stage, ValueId loop, ProductAxes axes, StageGenes& genes);
 
 }  // namespace landrace

@@ -42,13 +42,13 @@ int64_t LeastDepth(const HaloAxes& halo, int64_t terms_in_part) {
 
 class HaloPlanner {
  public:
-  HaloPlanner(const Stage& stage, ValueId loop, HaloAxes halo, StageGenes& genes)
+  HaloPlanner(const Stage& stage, ValueId loop, ProductAxes axes, HaloAxes halo, StageGenes& genes)
       : stage_(stage),
         loop_(loop),
         halo_(std::move(halo)),
         genes_(genes),
         machine_(genes.machine),
-        axes_(FindProductAxes(stage, loop)) {
+        axes_(std::move(axes)) {
     if (halo_.side == 1) axes_.SwapSides();
   }
 
@@ -71,8 +71,7 @@ class HaloPlanner {
     FinishProductPlan(stage_, Registers(), genes_, plan_);
     plan_.summary = fmt::format(
         "product by wgmma in {}, halos of {}{} pixels x {} channels, {} packed columns, {} strips "
-        "a "
-        "warp, {} stages{}{}",
+        "a warp, {} stages{}{}",
         NameOf(plan_.format), fmt::join(box.pixels(), " x "), box.flat() ? " flat" : "",
         ChunkChannels(), plan_.operands[1].tile, plan_.strips, plan_.stages,
         plan_.unrolled ? ", unrolled" : "", DescribeEnd(axes_, plan_));
@@ -88,9 +87,7 @@ class HaloPlanner {
   int64_t Registers() const { return Sums() + 40; }
   int64_t ChunkChannels() const { return plan_.halo().lines * TermsInPart(plan_.format); }
 
-  int64_t ResultsInStore() const {
-    return stage_.sweeps() ? 1 : axes_.windows[0].rows * axes_.windows[1].rows;
-  }
+  int64_t ResultsInStore() const { return stage_.sweeps() ? 1 : axes_.WindowSize(); }
 
   HaloBox ChooseBox() {
     std::vector<int64_t> widths =
@@ -322,11 +319,11 @@ class HaloPlanner {
 
 }  // namespace
 
-std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const Machine& machine) {
+std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const ProductAxes& axes,
+                                    const Machine& machine) {
   constexpr int64_t kMostWeights = int64_t{1} << 26;  // With their padding, in 32-bit indices.
   if (EnginesOf(machine).back() != Engine::kWgmma || machine.tile_shared < 208 << 10)
     return std::nullopt;
-  const ProductAxes axes = FindProductAxes(stage, loop);
   std::optional<HaloAxes> halo = FindHaloAxes(stage, loop, axes);
   if (!halo) return std::nullopt;
   const int other = 1 - halo->side;
@@ -343,8 +340,9 @@ bool FillsHaloParts(const HaloAxes& halo, const Storage& storage) {
   return 2 * halo.channels.size() >= LeastDepth(halo, terms) * terms;
 }
 
-HaloPlan PlanHalo(const Stage& stage, ValueId loop, HaloAxes axes, StageGenes& genes) {
-  return HaloPlanner(stage, loop, std::move(axes), genes).Run();
+HaloPlan PlanHalo(const Stage& stage, ValueId loop, ProductAxes axes, HaloAxes halo,
+                  StageGenes& genes) {
+  return HaloPlanner(stage, loop, std::move(axes), std::move(halo), genes).Run();
 }
 
 }  // namespace landrace

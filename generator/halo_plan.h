@@ -27,11 +27,13 @@ struct HaloPlan : ProductPlan {
 };
 
 // Those of a product that this form suits, on this machine.
-std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const Machine& machine);
+std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const ProductAxes& axes,
+                                    const Machine& machine);
 
 // Whether at least half of the channels that it would multiply exist.
 bool FillsHaloParts(const HaloAxes& halo, const Storage& storage);
 
-HaloPlan PlanHalo(const Stage& stage, ValueId loop, HaloAxes axes, StageGenes& genes);
+HaloPlan PlanHalo(const Stage& stage, ValueId loop, ProductAxes axes, HaloAxes halo,
+                  StageGenes& genes);
 
 }  // namespace landrace

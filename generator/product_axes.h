@@ -66,6 +66,8 @@ struct ProductAxes {
   double products() const;
   // Of a stage that grows with the run-time dim: the side whose slowest variable does, or kBatch.
   std::optional<int> GrowingGroup() const;
+  // The results that a later reduction combines into one.
+  int64_t WindowSize() const { return windows[0].rows * windows[1].rows; }
   // A side without its window.
   AxisGroup Kept(int side) const;
   // Which of an operand's terms exist, once its variables are in these places.

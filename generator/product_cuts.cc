@@ -159,7 +159,7 @@ class ProductCutter {
     const auto has_halo = [&](NodeId end) {
       const Stage stage = BuildStage(task_, trial, {end}).stage;
       const std::optional<ValueId> loop = FindTiledProduct(stage);
-      return loop && AxesForHalo(stage, *loop, machine_);
+      return loop && AxesForHalo(stage, *loop, FindProductAxes(stage, *loop), machine_);
     };
     return !has_halo(reduction) && has_halo(product);
   }

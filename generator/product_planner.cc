@@ -20,20 +20,21 @@ void SetTile(ProductPlan& plan, int64_t rows, int64_t columns) {
 
 class ProductPlanner {
  public:
-  ProductPlanner(const Stage& stage, ValueId loop, StageGenes& genes)
+  ProductPlanner(const Stage& stage, ValueId loop, ProductAxes axes, StageGenes& genes)
       : stage_(stage),
         loop_(loop),
         genes_(genes),
         machine_(genes.machine),
-        axes_(FindProductAxes(stage, loop)),
+        axes_(std::move(axes)),
         factors_(stage.program[stage.program[loop].operands[0]].operands) {
     const int growing = stage.frame.grows ? axes_.GrowingGroup().value() : -1;
     if (growing == ProductAxes::kBatch) plan_.per_slice = axes_.batch.size() / genes.capacity;
-    rows_grow_ = growing == 0 || growing == 1;
-    if (rows_grow_ ? growing == 1 : axes_.sides[0].size() < axes_.sides[1].size()) {
+    const bool rows_grow = growing == 0 || growing == 1;
+    if (rows_grow ? growing == 1 : axes_.sides[0].size() < axes_.sides[1].size()) {
       axes_.SwapSides();
       std::swap(factors_[0], factors_[1]);
     }
+    if (rows_grow) plan_.operands[0].per_slice = axes_.sides[0].size() / genes.capacity;
   }
 
   absl::StatusOr<ProductPlan> Run() {
@@ -44,7 +45,6 @@ class ProductPlanner {
     OrderTerms(axes_.terms, plan_.format);
     plan_.turns = CeilDiv(axes_.terms.size(), TermsInTurn(plan_.format));
     MeasureSides(stage_, axes_, plan_);
-    if (rows_grow_) plan_.operands[0].per_slice = plan_.operands[0].extent / genes_.capacity;
     ChooseLoader();
     if (plan_.ring && (maps_[0] || maps_[1])) JoinTerms();
     LR_RETURN_IF_ERROR(ChooseTile());
@@ -70,15 +70,14 @@ class ProductPlanner {
     if (plan_.engine != Engine::kFma) ChooseTerms(stage_, loop_, genes_, plan_);
   }
 
+  bool SideGrows(int side) const { return plan_.operands[side].per_slice > 0; }
   // Scratch would have to serve the largest size.
-  bool Grows(int side) const { return plan_.per_slice > 0 || (side == 0 && rows_grow_); }
+  bool Grows(int side) const { return plan_.per_slice > 0 || SideGrows(side); }
   // At the size being tuned.
   int64_t Tuned(int64_t count, bool grows) const {
     return grows ? count / genes_.capacity * genes_.tuned : count;
   }
-  int64_t Extent(int side) const {
-    return Tuned(plan_.operands[side].extent, side == 0 && rows_grow_);
-  }
+  int64_t Extent(int side) const { return Tuned(plan_.operands[side].extent, SideGrows(side)); }
 
   // With the padding of the largest tile.
   bool CanBePacked(int side) const {
@@ -95,7 +94,7 @@ class ProductPlanner {
     for (int side = 0; side < 2; ++side) {
       maps_[side] =
           FindTensorMap(stage_, factors_[side], axes_, side, genes_.storage, plan_.format);
-      if (side == 0 && rows_grow_ && maps_[0] && maps_[0]->turned) maps_[0].reset();
+      if (SideGrows(side) && maps_[side] && maps_[side]->turned) maps_[side].reset();
       if (!maps_[side] && !CanBePacked(side)) return;
       pays = pays && (maps_[side] || Extent(1 - side) >= 256);
     }
@@ -299,15 +298,15 @@ class ProductPlanner {
   const Machine& machine_;
   ProductAxes axes_;
   std::vector<ValueId> factors_;  // In the order of the sides.
-  bool rows_grow_ = false;
   std::array<std::optional<TensorMap>, 2> maps_;
   ProductPlan plan_;
 };
 
 }  // namespace
 
-absl::StatusOr<ProductPlan> PlanProduct(const Stage& stage, ValueId loop, StageGenes& genes) {
-  return ProductPlanner(stage, loop, genes).Run();
+absl::StatusOr<ProductPlan> PlanProduct(const Stage& stage, ValueId loop, ProductAxes axes,
+                                        StageGenes& genes) {
+  return ProductPlanner(stage, loop, std::move(axes), genes).Run();
 }
 
 }  // namespace landrace

@@ -7,6 +7,7 @@
 namespace landrace {
 
 // `loop` is from FindTiledProduct.
-absl::StatusOr<ProductPlan> PlanProduct(const Stage& stage, ValueId loop, StageGenes& genes);
+absl::StatusOr<ProductPlan> PlanProduct(const Stage& stage, ValueId loop, ProductAxes axes,
+                                        StageGenes& genes);
 
 }  // namespace landrace

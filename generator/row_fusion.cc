@@ -12,10 +12,7 @@ using Kind = Value::Kind;
 
 // With one fold and nothing else, it is the reduction of a window, which has a gene of its own.
 bool HasSeveralPasses(const Stage& rows) {
-  int passes = std::any_of(rows.stores.begin(), rows.stores.end(),
-                           [](const StageStore& store) { return !store.per_row; })
-                   ? 1
-                   : 0;
+  int passes = rows.writes_elements() ? 1 : 0;
   for (ValueId id : rows.program.Reachable(rows.roots())) {
     const Kind kind = rows.program[id].kind;
     if (kind == Kind::kLoop || kind == Kind::kScan) return false;
@@ -67,10 +64,11 @@ bool KeepsItsTiles(const Stage& joined, const Stage& product, ValueId was, const
   const std::optional<ValueId> loop = FindTiledProduct(joined);
   if (!loop) return false;
   const ProductAxes axes = FindProductAxes(joined, *loop);
+  const ProductAxes before = FindProductAxes(product, was);
   const int longer = axes.sides[0].size() < axes.sides[1].size() ? 1 : 0;
   return axes.windows[longer].rows == 1 && axes.windows[1 - longer].rows > 1 &&
-         axes.WindowsFit(FindProductAxes(product, was), machine.tile_shared) &&
-         (AxesForHalo(joined, *loop, machine) || !AxesForHalo(product, was, machine));
+         axes.WindowsFit(before, machine.tile_shared) &&
+         (AxesForHalo(joined, *loop, axes, machine) || !AxesForHalo(product, was, before, machine));
 }
 
 }  // namespace
@@ -90,10 +88,8 @@ std::optional<Stage> WithRowsInTiles(const Stage& product, const Stage& rows,
     return std::nullopt;
   }
   // Threads that each wrote a contiguous row would write far apart.
-  const bool writes_rows = std::any_of(rows.stores.begin(), rows.stores.end(),
-                                       [](const StageStore& store) { return !store.per_row; });
   for (size_t axis = product.frame.grows ? 1 : 0;
-       axis + (writes_rows ? 1 : 0) < product.shape.size(); ++axis) {
+       axis + (rows.writes_elements() ? 1 : 0) < product.shape.size(); ++axis) {
     if (product.shape[axis] % rows.frame.columns != 0) continue;
     std::optional<Stage> joined = JoinedAlong(axis, product, rows);
     if (joined && KeepsItsTiles(*joined, product, *loop, machine)) return joined;

@@ -149,6 +149,11 @@ std::vector<ValueId> Stage::roots() const {
   return values;
 }
 
+bool Stage::writes_elements() const {
+  return std::any_of(stores.begin(), stores.end(),
+                     [](const auto& store) { return !store.per_row; });
+}
+
 bool Stage::sweeps() const {
   return std::any_of(stores.begin(), stores.end(),
                      [](const auto& store) { return store.sweep > 0; });

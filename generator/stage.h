@@ -31,6 +31,7 @@ struct Stage {
   std::vector<StageStore> stores;
 
   std::vector<ValueId> roots() const;
+  bool writes_elements() const;  // And not only one value for each row.
   bool sweeps() const;
   std::set<NodeId> LoadedNodes() const;
   // The same stage with variables replaced; see Substitution and Program.

@@ -15,10 +15,11 @@ absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
     return PlanAttention(stage, *loop, genes);
   }
   if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
-    Tiling tiling = ChooseTiling(stage, *loop, genes);
-    if (tiling.direct) return PlanDirect(stage, *loop, genes);
-    if (tiling.halo) return PlanHalo(stage, *loop, *std::move(tiling.halo), genes);
-    if (genes.machine.shares_tiles) return PlanProduct(stage, *loop, genes);
+    ProductAxes axes = FindProductAxes(stage, *loop);
+    Tiling tiling = ChooseTiling(stage, *loop, axes, genes);
+    if (tiling.direct) return PlanDirect(stage, *loop, std::move(axes), genes);
+    if (tiling.halo) return PlanHalo(stage, *loop, std::move(axes), *std::move(tiling.halo), genes);
+    if (genes.machine.shares_tiles) return PlanProduct(stage, *loop, std::move(axes), genes);
   }
   if (stage.frame.folds) return PlanFold(stage, genes);
   const MapForm form = ChooseMapForm(stage, genes);

@@ -72,10 +72,9 @@ TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, bool m
   if (either(DType::kF16) && (exact || in_range)) formats.push_back(TermFormat::kF16);
   if (either(DType::kBF16) && (exact || loop.rounding == DType::kBF16))
     formats.push_back(TermFormat::kBf16);
-  const TermFormat fine = exact   ? formats[0]
-                          : mixes ? TermFormat::kSplitMixed
-                                  : TermFormat::kSplitTf32;
-  return ChooseAmong(genes, "terms", formats, may_round ? formats.back() : fine, Trait::kAlgorithm);
+  // Where mixed terms are not on offer, the first are taken.
+  return ChooseAmong(genes, "terms", formats, may_round ? formats.back() : TermFormat::kSplitMixed,
+                     Trait::kAlgorithm);
 }
 
 }  // namespace landrace

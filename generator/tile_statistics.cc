@@ -28,9 +28,7 @@ const Value* DeviationIn(const Program& program, const Value& fold) {
 }
 
 std::optional<Moments> MomentsOf(NodeId node, const Stage& stage) {
-  const auto whole = [](const StageStore& store) { return !store.per_row; };
-  if (!stage.frame.folds || std::any_of(stage.stores.begin(), stage.stores.end(), whole))
-    return std::nullopt;
+  if (!stage.frame.folds || stage.writes_elements()) return std::nullopt;
   std::optional<Moments> moments;
   for (ValueId id : stage.program.Reachable(stage.roots())) {
     const Value& value = stage.program[id];

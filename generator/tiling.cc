@@ -4,11 +4,10 @@
 
 namespace landrace {
 
-Tiling ChooseTiling(const Stage& stage, ValueId loop, StageGenes& genes) {
-  const ProductAxes axes = FindProductAxes(stage, loop);
-  const bool reduces = axes.windows[0].rows * axes.windows[1].rows > 1;
+Tiling ChooseTiling(const Stage& stage, ValueId loop, const ProductAxes& axes, StageGenes& genes) {
+  const bool reduces = axes.WindowSize() > 1;
   if (!genes.machine.shares_tiles) return {.direct = !reduces};
-  std::optional<HaloAxes> halo = AxesForHalo(stage, loop, genes.machine);
+  std::optional<HaloAxes> halo = AxesForHalo(stage, loop, axes, genes.machine);
   std::vector<std::string> forms = {"shared"};
   if (!reduces && !stage.frame.grows) forms.insert(forms.begin(), "direct");
   if (halo) forms.emplace_back("halo");
