@@ -85,6 +85,18 @@ Task ProductsTask() {
       "outputs: [split, gathered, grouped, transposed, depthwise, attended, repeated]");
 }
 
+// Whole numbers keep every sum exact in f32, so that the interpreter's are the only right ones.
+Task BlocksTask() {
+  return TaskOf(
+      "a: 'i32[61, 171]', b: 'i32[171, 120]', x: 'i32[2, 5, 21, 23]', w: 'i32[27, 5, 3, 3]', "
+      "t: 'i32[5, 40, 3, 3]', q: 'i32[3, 250, 47]', k: 'i32[3, 30, 47]', long: 'i32[50, 1301]'",
+      "product = f32(a) @ f32(b); padded = conv2d(f32(x), f32(w), padding=1);"
+      " transposed = conv_transpose2d(f32(x), f32(t), stride=2, padding=1);"
+      " wide = f32(k) @ transpose(f32(q), 1, 2); split = f32(long % 16) @ f32(long).T",
+      "outputs: [product, padded, transposed, wide, split]\ntolerance: {l2: 1e-12, element: "
+      "1e-12}");
+}
+
 class OracleTest : public OnEachTarget {
  protected:
   absl::Status Load(const Task& task, bool as_gpu = false) {
@@ -177,6 +189,50 @@ TEST_P(OracleTest, APlainEvaluationLosesTheSameInTilesAsWithout) {
     EXPECT_GT(errors[0].error_norm, 0);
     EXPECT_EQ(errors[0].error_norm, errors[1].error_norm) << k;
   }
+}
+
+TEST_P(OracleTest, AgreesWithTheInterpreterOnProductsInBlocksOfEachShape) {
+  const Task task = BlocksTask();
+  std::multiset<int> shapes;
+  for (const OracleStage& stage : OracleLayout(task, /*on_gpu=*/true).stages) {
+    if (stage.block) shapes.insert(stage.block->warps_down);
+  }
+  EXPECT_EQ(shapes.size(), task.outputs.size());
+  EXPECT_THAT(shapes, testing::IsSupersetOf({1, 2, 4, 8}));
+  ASSERT_OK(Load(task, /*as_gpu=*/true));
+  std::vector<HostTensor> outputs = Interpret(task, Inputs("signed"));
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    EXPECT_EQ(Judge(k, outputs[k]).errors.error_norm, 0) << k;
+    outputs[k].reals.back() += 1;
+    EXPECT_THAT(Judge(k, outputs[k]).remark, testing::HasSubstr("1 element of"));
+  }
+}
+
+TEST_P(OracleTest, APlainEvaluationInBlocksLosesTheSameButForItsJitter) {
+  const Task task = TaskOf("a: 'f32[50, 701]', b: 'f32[701, 60]'",
+                           "y = a @ b; z = sum(a[:, :, None] * b, 1)", "outputs: [y, z]");
+  ASSERT_TRUE(OracleLayout(task, /*on_gpu=*/true).stages[0].block);
+  ASSERT_OK(Load(task, /*as_gpu=*/true));
+  // What was kept of other inputs, or of other variants, must not be used.
+  for (const char* family : {"signed", "offset"}) {
+    Inputs(family);
+    Truth& truth = *Must(checker_->EvaluatedTruth());
+    for (const int accumulators : {1, 1, 3, 1}) {
+      const auto errors =
+          Must(truth.Measure({.arithmetic = {.narrow = 1}, .accumulators = accumulators}));
+      EXPECT_GT(errors[0].error_norm, 0);
+      EXPECT_EQ(errors[0].error_norm, errors[1].error_norm) << accumulators;
+    }
+  }
+  Truth& truth = *Must(checker_->EvaluatedTruth());
+  std::set<double> norms;
+  for (size_t k = 1; k < truth.variants(); ++k) {
+    const std::vector<Errors> errors = Must(truth.MeasureVariant(k));
+    EXPECT_NEAR(errors[0].error_norm / errors[1].error_norm, 1, 0.1) << k;
+    norms.insert(errors[0].error_norm);
+  }
+  EXPECT_EQ(norms.size(), truth.variants() - 1);
+  EXPECT_LT(Must(truth.Measure({.arithmetic = {.push = 1}}))[0].l2(), 1e-7);
 }
 
 TEST_P(OracleTest, AgreesOnFoldsAndFindsTheFirstWrongElementInAGpusLayout) {
@@ -298,7 +354,7 @@ TEST(OracleSourceTest, CompilesWithNvrtc) {
   ASSERT_OK(CompileForCuda(
       OraclePlan(TaskOf("x: 'f16[64]'", "y = x * 0.3 / 3"), FakeHopper(), true), 90));
   for (const Task& task :
-       {FunctionsTask(), IntegersTask(), FoldsTask(), ViewsTask(), ProductsTask()}) {
+       {FunctionsTask(), IntegersTask(), FoldsTask(), ViewsTask(), ProductsTask(), BlocksTask()}) {
     ASSERT_OK(CompileForCuda(OraclePlan(task, FakeHopper(), false), 90));
   }
 }

@@ -216,7 +216,8 @@ std::string Checker::WideningRemark(size_t output, const Allowance& allowance,
       allowance.coarse() ? ", on the tensor's scale" : "");
 }
 
-// Bounds only widen, so the variants after the first that admits the output need not run.
+// Bounds only widen, so no variant need run after one that admits the output, or ends all hope of a
+// verdict.
 absl::StatusOr<OutputJudgement> Checker::JudgeAgainstVariants(size_t output) {
   using Outcome = OutputJudgement::Outcome;
   const TaskOutput& declared = task_.outputs[output];
@@ -229,6 +230,7 @@ absl::StatusOr<OutputJudgement> Checker::JudgeAgainstVariants(size_t output) {
     allowance.Widen(variant_errors_[k][output]);
     if (k + 1 >= marking && allowance.Accepts(errors))
       return OutputJudgement{Outcome::kPass, errors, WideningRemark(output, allowance, errors)};
+    if (k >= marking && allowance.IsHopeless(errors)) break;
   }
   if (allowance.Rejects(errors)) return RejectUnlessExcused(output, allowance, true, errors);
   // A nudge moves counts and ranks that every honest kernel agrees on.

@@ -1,5 +1,5 @@
-// The evaluator's own kernels are written once, in what CUDA and OpenCL C have in common. None
-// uses a barrier or local memory, and any grid covers any amount of work.
+// The evaluator's own kernels are written once, in what CUDA and OpenCL C have in common. Any grid
+// covers any amount of work, and only product_block.cl uses barriers or local memory.
 
 #ifdef __CUDACC__
 typedef long long i64;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <cctype>
 
@@ -72,6 +73,27 @@ std::string_view ComparisonForm(Op op) {
   return op == Op::kEqual ? "{0} == {1}" : "{0} != {1}";
 }
 
+// No partial sum of the index is further from 0.
+int64_t ReachOf(const Index& index) {
+  int64_t reach = std::abs(index.constant());
+  int64_t within = 0;
+  for (const Index::Term& term : index.terms()) {
+    reach += std::abs(term.coefficient) * std::max(-term.min, term.max);
+    if (term.numerator) within = std::max({within, ReachOf(*term.numerator), term.divisor});
+  }
+  return std::max(reach, within);
+}
+
+// A GPU is several times faster with an int, above all at dividing.
+bool AddressesFitAnInt(const Graph& graph, const Node& node) {
+  const View* view = node.as<View>();
+  if (view == nullptr || !view->gather_extents.empty()) return false;
+  const auto fits = [](const Index& index) { return ReachOf(index) < INT32_MAX; };
+  return std::ranges::all_of(node.type.shape, fits) && std::ranges::all_of(view->index, fits) &&
+         std::ranges::all_of(view->mask, fits) &&
+         fits(Flatten(view->index, graph[node.operands[0]].type.shape));
+}
+
 }  // namespace
 
 std::string IndexText(const Index& index) {
@@ -96,19 +118,23 @@ std::string NodePrinter::Halved(NodeId id, const std::string& value) const {
   return fmt::format("halved(t->how, {}, {})", id, value);
 }
 
-std::string NodePrinter::Read(NodeId id, const std::vector<Index>& index) {
-  const Node& node = task_.graph[id];
-  const DType dtype = node.type.dtype;
-  const std::string position = IndexText(Flatten(index, node.type.shape));
+std::string NodePrinter::Load(NodeId id, const std::string& position) const {
+  const DType dtype = task_.graph[id].type.dtype;
   if (stored_.contains(id)) {
     return Halved(id, fmt::format("{}({}[{}L + ({})])", IsFloat(dtype) ? "as_double" : "(i64)",
                                   store(), stored_.at(id), position));
   }
-  if (const auto* input = node.as<Input>()) {
-    if (task_.inputs[input->position].value) return fmt::format("t->input{}", input->position);
-    return fmt::format("load_{}({}, t->input{}, {})", IsFloat(dtype) ? "real" : "integer",
-                       DialectType(dtype), input->position, position);
-  }
+  const int input = task_.graph[id].as<Input>()->position;
+  if (task_.inputs[input].value) return fmt::format("t->input{}", input);
+  return fmt::format("load_{}({}, t->input{}, {})", IsFloat(dtype) ? "real" : "integer",
+                     DialectType(dtype), input, position);
+}
+
+std::string NodePrinter::Read(NodeId id, const std::vector<Index>& index) {
+  const Node& node = task_.graph[id];
+  const DType dtype = node.type.dtype;
+  const std::string position = IndexText(Flatten(index, node.type.shape));
+  if (InMemory(id)) return Load(id, position);
   if (const auto* constant = node.as<Constant>()) {
     return Halved(id, Narrowed(dtype, ScalarText(dtype, constant->value)));
   }
@@ -164,7 +190,9 @@ std::string NodePrinter::Functions() {
 std::string NodePrinter::Function(NodeId id) {
   const Node& node = task_.graph[id];
   std::string parameters;
-  for (size_t k = 0; k < node.type.shape.size(); ++k) parameters += fmt::format(", i64 i{}", k);
+  const char* type = AddressesFitAnInt(task_.graph, node) ? "int" : "i64";
+  for (size_t k = 0; k < node.type.shape.size(); ++k)
+    parameters += fmt::format(", {} i{}", type, k);
   return fmt::format("FUNCTION {} {}{}(const Context* t{}) {{\n{}}}\n", ValueType(node.type.dtype),
                      plain_ ? "plain" : "node", id, parameters,
                      node.as<View>() != nullptr ? ViewBody(id) : MapBody(id));
@@ -183,10 +211,20 @@ std::string NodePrinter::ViewBody(NodeId id) {
                         Read(node.operands[k + 1], AxisVariables(node.type.shape)),
                         view.gather_extents[k], fill());
   }
-  for (const Index& condition : view.mask) {
-    body += fmt::format("  if ({} < 0) return {};\n", IndexText(condition), fill());
-  }
-  return body + fmt::format("  return {};\n", Read(node.operands[0], view.index));
+  const NodeId source = node.operands[0];
+  if (view.mask.empty()) return body + fmt::format("  return {};\n", Read(source, view.index));
+  std::vector<std::string> conditions;
+  for (const Index& mask : view.mask)
+    conditions.push_back(fmt::format("({} < 0)", IndexText(mask)));
+  body += fmt::format("  const bool outside = {};\n", fmt::join(conditions, " | "));
+  const Shape& shape = task_.graph[source].type.shape;
+  if (!InMemory(source))
+    return body + fmt::format("  return outside ? {} : {};\n", fill(), Read(source, view.index));
+  // Without a branch, several such loads can be under way at once.
+  return body + fmt::format("  const {} value = {};\n  return outside ? {} : value;\n",
+                            ValueType(node.type.dtype),
+                            Load(source, "outside ? 0 : " + IndexText(Flatten(view.index, shape))),
+                            fill());
 }
 
 // The maps that feed a map share its index, so one function holds each of them once.

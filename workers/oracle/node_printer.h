@@ -32,10 +32,15 @@ class NodePrinter {
   // Every function that the expressions so far call.
   std::string Functions();
 
+  bool plain() const { return plain_; }
   std::string store() const { return plain_ ? "t->plain_store" : "t->store"; }
   std::string arithmetic() const { return plain_ ? "t->how" : "exactly"; }
 
  private:
+  bool InMemory(NodeId id) const {
+    return stored_.contains(id) || task_.graph[id].as<Input>() != nullptr;
+  }
+  std::string Load(NodeId id, const std::string& position) const;
   std::string Function(NodeId id);
   std::string ViewBody(NodeId id);
   std::string MapBody(NodeId root);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "task/interpreter.h"
 
@@ -77,7 +78,7 @@ PlainVariant::Arithmetic ArithmeticOf(const PlainVariant* variant) {
 }  // namespace
 
 proto::LaunchPlan OraclePlan(const Task& task, const proto::Device& device, bool plain) {
-  const OracleLayout layout(task);
+  const OracleLayout layout(task, !device.is_cpu());
   return DialectPlan(device, PrintOracle(task, layout, plain), layout.Kernels());
 }
 
@@ -162,7 +163,27 @@ absl::Status Oracle::RunStage(size_t number, const PlainVariant* variant) {
   return stage.kind == OracleStage::Kind::kScan ? RunScan(stage, variant) : absl::OkStatus();
 }
 
+// A product is most of the work, and many variants make it alike.
+absl::Status Oracle::RunPlainStage(size_t number, PlainVariant variant) {
+  const OracleStage& stage = layout_.stages[number];
+  const Node& node = task_.graph[stage.node];
+  if (!IsLargeProduct(task_.graph, stage.node)) return RunStage(number, &variant);
+  // Rounding the factors to TF32 loses thousands of times more than a jitter adds.
+  if (node.as<Contract>()->allow_tf32 && stage.dtype == DType::kF32) variant.arithmetic.jitter = 0;
+  if (!sensitivity_.exact(node.operands[0]) || !sensitivity_.exact(node.operands[1]))
+    return RunStage(number, &variant);
+  variant.arithmetic.push = 0;
+  variant.arithmetic.rough = 0;
+  OracleStep split = SplitReduction(stage, shared_.device().info().is_cpu(), variant);
+  split.run = std::min(split.run, stage.length);
+  const std::string made = BytesOf(variant.arithmetic) + BytesOf(split) + BytesOf(variant.block) +
+                           BytesOf(variant.backwards);
+  if (std::exchange(plain_products_[number], made) == made) return absl::OkStatus();
+  return RunStage(number, &variant);
+}
+
 absl::Status Oracle::Evaluate(std::vector<LaunchArgument> inputs) {
+  plain_products_.clear();
   inputs_ = std::move(inputs);
   tensor_rms_.assign(task_.outputs.size(), std::nullopt);
   for (size_t k = 0; k < layout_.stages.size(); ++k) LR_RETURN_IF_ERROR(RunStage(k, nullptr));
@@ -171,6 +192,7 @@ absl::Status Oracle::Evaluate(std::vector<LaunchArgument> inputs) {
 
 absl::Status Oracle::Erase() {
   marks_in_use_ = false;
+  plain_products_.clear();
   const int64_t joined = std::min(partials_used_, kMostPartials / 2);
   for (const Span span :
        {Span{store_.get(), 0, layout_.cells * kCellBytes},
@@ -267,7 +289,7 @@ absl::StatusOr<std::vector<Errors>> Oracle::MeasurePlain(const PlainVariant& var
   const bool marking = variant.arithmetic.push != 0;
   if (marking) LR_RETURN_IF_ERROR(UseMarks());
   for (size_t k = 0; k < layout_.stages.size(); ++k) {
-    if (layout_.stages[k].output < 0) LR_RETURN_IF_ERROR(RunStage(k, &variant));
+    if (layout_.stages[k].output < 0) LR_RETURN_IF_ERROR(RunPlainStage(k, variant));
   }
   std::vector<Errors> errors(task_.outputs.size());
   for (size_t k = 0; k < errors.size(); ++k) {
@@ -276,6 +298,11 @@ absl::StatusOr<std::vector<Errors>> Oracle::MeasurePlain(const PlainVariant& var
     LR_ASSIGN_OR_RETURN(errors[k], RunComparison(k, view, &variant));
   }
   return errors;
+}
+
+void Oracle::ReleasePlain() {
+  plain_store_.reset();
+  plain_products_.clear();
 }
 
 }  // namespace landrace

@@ -1,12 +1,14 @@
 // A task's graph in fp64 on the device, and the comparison of outputs with it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "workers/oracle/oracle_source.h"
 #include "workers/oracle/own_kernels.h"
+#include "workers/oracle/sensitivity.h"
 #include "workers/oracle/tolerance.h"
 
 namespace landrace {
@@ -81,12 +83,13 @@ class Oracle {
   absl::StatusOr<std::vector<Errors>> MeasurePlain(const PlainVariant& variant,
                                                    const OwnCompiler& compile);
   // Gives back the memory that MeasurePlain took, but for the marks.
-  void ReleasePlain() { plain_store_.reset(); }
+  void ReleasePlain();
 
  private:
   Oracle(const Task& task, const OwnKernels& shared, std::vector<Span> outputs, OwnKernels kernel)
       : task_(task),
-        layout_(task),
+        layout_(task, !shared.device().info().is_cpu()),
+        sensitivity_(task),
         shared_(shared),
         outputs_(std::move(outputs)),
         exact_(std::move(kernel)),
@@ -96,6 +99,7 @@ class Oracle {
                       const Span* values = nullptr);
   absl::Status RunStage(size_t number, const PlainVariant* variant);
   absl::Status RunReduction(size_t number, const PlainVariant* variant);
+  absl::Status RunPlainStage(size_t number, PlainVariant variant);
   absl::Status RunScan(const OracleStage& stage, const PlainVariant* variant);
   absl::StatusOr<Errors> RunComparison(size_t output, const OutputView& view,
                                        const PlainVariant* variant);
@@ -104,6 +108,7 @@ class Oracle {
 
   const Task& task_;
   OracleLayout layout_;
+  Sensitivity sensitivity_;
   const OwnKernels& shared_;
   std::vector<Span> outputs_;
   OwnKernels exact_;
@@ -112,6 +117,8 @@ class Oracle {
   std::optional<OwnKernels> plain_;
   std::unique_ptr<Buffer> store_;
   std::unique_ptr<Buffer> plain_store_;
+  // By stage, how the products of exact operands that are in the plain store were made.
+  std::map<size_t, std::string> plain_products_;
   std::unique_ptr<Buffer> partials_;
   int64_t partials_used_ = 1;
   std::unique_ptr<Buffer> errors_;

@@ -18,7 +18,8 @@ constexpr std::string_view kOracleText =
     ;
 
 constexpr const char* kOracleKernel = "oracle";
-constexpr const char* kProductsKernel = "products";
+constexpr const char* kTilesKernel = "tiles";
+constexpr const char* kBlocksKernel = "blocks";
 constexpr int kRmsCombiner = static_cast<int>(Combiner::kArgMax) + 1;
 constexpr int64_t kShortestRow = 8;
 
@@ -123,19 +124,21 @@ class OraclePrinter {
       parameters += fmt::format(", {} input{}", type, k);
       values += fmt::format(", input{}", k);
     }
-    std::string source = fmt::format(R"({}
+    std::string source =
+        fmt::format(R"({}{}
 typedef struct {{
   Arithmetic how;
   GLOBAL u64* store;
   GLOBAL u64* plain_store;
 {}}} Context;
 {}{})",
-                                     kOracleText, fields, exact_.Functions(), rounded_.Functions());
+                    kOracleText, steps.contains(kBlocksKernel) ? ProductBlockFunctions() : "",
+                    fields, exact_.Functions(), rounded_.Functions());
     for (const auto& [name, body] : steps) {
       source += fmt::format(R"(
 {} {}(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_store,
               GLOBAL Partial* partials, GLOBAL const u8* output, GLOBAL u8* marks,
-              GLOBAL Errors* errors{}) {{
+              GLOBAL Errors* errors{}) {{{}
   const Arithmetic exactly = {{0, 0, 0, 0, 0, 0}};
   const Context context = {{{{how.narrow, how.jitter, how.push, how.halved, how.half_type,
                             how.rough}},
@@ -143,8 +146,8 @@ typedef struct {{
   const Context* t = &context;
 {}}}
 )",
-                            name == kProductsKernel ? "ROOMY_KERNEL" : "KERNEL", name, parameters,
-                            values, body);
+                            name == kOracleKernel ? "KERNEL" : "ROOMY_KERNEL", name, parameters,
+                            name == kBlocksKernel ? "\n  BLOCK_MEMORY" : "", values, body);
     }
     return source;
   }
@@ -162,6 +165,8 @@ typedef struct {{
   std::string Stage(const OracleStage& stage) {
     NodePrinter& nodes = plain_ ? rounded_ : exact_;
     const Node& node = task_.graph[stage.node];
+    if (stage.block)
+      return PrintProduct(task_.graph, stage.node, *stage.block, stage.offset, nodes);
     if (stage.tile) return PrintProduct(task_.graph, stage.node, *stage.tile, stage.offset, nodes);
     if (stage.kind != OracleStage::Kind::kReduction) {
       const std::string value = stage.kind == OracleStage::Kind::kScan
@@ -243,7 +248,7 @@ typedef struct {{
 
 }  // namespace
 
-OracleLayout::OracleLayout(const Task& task) {
+OracleLayout::OracleLayout(const Task& task, bool on_gpu) {
   const auto add = [&](OracleStage stage) {
     stage.offset = cells;
     cells += stage.cells;
@@ -256,7 +261,8 @@ OracleLayout::OracleLayout(const Task& task) {
         node.as<Contract>() != nullptr || maps.contains(id)) {
       stored[id] = cells;
       add(StageFor(task.graph, id));
-      stages.back().tile = ProductTileFor(task.graph, id, stored);
+      if (on_gpu) stages.back().block = ProductBlockFor(task.graph, id);
+      if (!stages.back().block) stages.back().tile = ProductTileFor(task.graph, id, stored);
     }
   }
   for (int k = 0; k < std::ssize(task.outputs); ++k) {
@@ -275,7 +281,9 @@ OracleLayout::OracleLayout(const Task& task) {
 }
 
 const char* OracleLayout::KernelOf(int64_t step) const {
-  return step < std::ssize(stages) && stages[step].tile ? kProductsKernel : kOracleKernel;
+  if (step >= std::ssize(stages)) return kOracleKernel;
+  if (stages[step].block) return kBlocksKernel;
+  return stages[step].tile ? kTilesKernel : kOracleKernel;
 }
 
 std::vector<std::string> OracleLayout::Kernels() const {

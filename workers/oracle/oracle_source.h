@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "task/task.h"
+#include "workers/oracle/product_block.h"
 #include "workers/oracle/product_tile.h"
 
 namespace landrace {
@@ -44,11 +45,13 @@ struct OracleStage {
   DType dtype = DType::kF32;  // Of the terms.
   int64_t length = 1;         // Terms a result, or the scanned axis.
   int64_t inner = 1;          // The distance between neighbouring terms.
-  std::optional<ProductTile> tile;
+  std::optional<ProductBlock> block;
+  std::optional<ProductTile> tile;  // Only if there is no block.
 };
 
 struct OracleLayout {
-  explicit OracleLayout(const Task& task);
+  // The cells are the same either way.
+  explicit OracleLayout(const Task& task, bool on_gpu = false);
 
   // A stage's step is its position. These follow them.
   int64_t CompareStep(size_t output) const {
@@ -70,7 +73,7 @@ double MaskSize(const Task& task);
 // The kernel `oracle` takes a step, an Arithmetic, the two stores, the partials, the output, its
 // marks, the errors, and then each input. With `plain`, the stages fill the second store by a plain
 // evaluation, which the comparisons then take in place of the output. Stages with a tile are in
-// the kernel `products`, which takes the same.
+// the kernel `tiles`, and those with a block in `blocks`, which take the same.
 std::string PrintOracle(const Task& task, const OracleLayout& layout, bool plain);
 
 }  // namespace landrace

@@ -8,18 +8,8 @@
 namespace landrace {
 namespace {
 
-// Below this, compiling a tile takes longer than it saves.
-constexpr int64_t kFewestTiledTerms = int64_t{1} << 20;
-
 // Index variables 0 and 1 are the tile and the term. These two follow, one for each side.
 constexpr int kLastOfSide = 2;
-
-bool MayVaryAlong(const Node& operand, int axis) {
-  const View* view = operand.as<View>();
-  if (view == nullptr || !view->gather_extents.empty()) return true;
-  const auto uses = [&](const Index& index) { return index.Variables().contains(axis); };
-  return std::ranges::any_of(view->index, uses) || std::ranges::any_of(view->mask, uses);
-}
 
 // Whether reading an element takes more than a load and a cast.
 bool IsComputed(const Graph& graph, NodeId id, const std::map<NodeId, int64_t>& stored) {
@@ -124,13 +114,27 @@ class ProductPrinter {
 
 }  // namespace
 
+bool MayVaryAlong(const Node& operand, int axis) {
+  const View* view = operand.as<View>();
+  if (view == nullptr || !view->gather_extents.empty()) return true;
+  const auto uses = [&](const Index& index) { return index.Variables().contains(axis); };
+  return std::ranges::any_of(view->index, uses) || std::ranges::any_of(view->mask, uses);
+}
+
+bool IsLargeProduct(const Graph& graph, NodeId id) {
+  // Below this, compiling a tile takes longer than it saves.
+  constexpr int64_t kFewestTerms = int64_t{1} << 20;
+  const Node& node = graph[id];
+  return node.as<Contract>() != nullptr && IsFloat(node.type.dtype) &&
+         graph[node.operands[0]].type.elements() >= kFewestTerms;
+}
+
 std::optional<ProductTile> ProductTileFor(const Graph& graph, NodeId id,
                                           const std::map<NodeId, int64_t>& stored) {
+  if (!IsLargeProduct(graph, id)) return std::nullopt;
   const Node& node = graph[id];
-  if (node.as<Contract>() == nullptr || !IsFloat(node.type.dtype)) return std::nullopt;
   const Node& a = graph[node.operands[0]];
   const Node& b = graph[node.operands[1]];
-  if (a.type.elements() < kFewestTiledTerms) return std::nullopt;
 
   // 32 sums fit a thread's registers. An operand that is computed, as attention's weights are, is
   // read the least.

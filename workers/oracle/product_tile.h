@@ -22,7 +22,10 @@ struct TileSide {
 
 using ProductTile = std::array<TileSide, 2>;  // By operand.
 
-// None for a node that is not a contraction of floats, is small, or has no factor to share.
+bool IsLargeProduct(const Graph& graph, NodeId id);
+bool MayVaryAlong(const Node& operand, int axis);
+
+// None for any other node, or for one with no factor to share.
 std::optional<ProductTile> ProductTileFor(const Graph& graph, NodeId id,
                                           const std::map<NodeId, int64_t>& stored);
 

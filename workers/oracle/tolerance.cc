@@ -59,6 +59,12 @@ bool Allowance::Accepts(const Errors& errors) const {
   return l2_holds_ && coarse_holds_ && !Rejects(errors);
 }
 
+bool Allowance::IsHopeless(const Errors& errors) const {
+  const bool sizeable = errors.expected_norm > 1e-6 * std::sqrt(static_cast<double>(elements_));
+  return !(l2_holds_ && coarse_holds_) && !Rejects(errors) && sizeable &&
+         plain_norm_ < 2 * errors.expected_norm;
+}
+
 bool Allowance::Rejects(const Errors& errors) const {
   // Written so that NaN rejects.
   const double worst = coarse() ? errors.coarse : errors.worst;

@@ -49,6 +49,8 @@ class Allowance {
   // Neither holds where the inputs are too ill-conditioned to give a verdict.
   bool Accepts(const Errors& errors) const;
   bool Rejects(const Errors& errors) const;
+  // No further widening can lead to a verdict on these errors, or show the output to be noise.
+  bool IsHopeless(const Errors& errors) const;
   // The expected values are zero but for the oracle's rounding, as a mean is after a normalisation.
   bool expects_noise() const { return expects_noise_; }
   // The errors are not far above the plain evaluations' own.
