@@ -188,10 +188,10 @@ void TaskState::AddRemeasurement(uint64_t number, const proto::Outcome& outcome)
   const proto::Measurement measurement = MeasurementOf(result, number);
   if (result.verdict() != proto::VERDICT_CORRECT) {
     Fail(candidate, result.verdict(), number);
-  } else if (!result.all_families() || Fitness(measurement) == 0) {
+  } else if ((result.confirmed() && !result.all_families()) || Fitness(measurement) == 0) {
     Strike(candidate);
   } else if (candidate.has_search()) {
-    candidate.set_all_families(true);
+    if (result.all_families()) candidate.set_all_families(true);
     *candidate.mutable_confirmation() = measurement;
     Index(candidate);
   }
@@ -285,6 +285,12 @@ std::vector<const proto::Candidate*> TaskState::Fittest(int count) const {
 }
 
 const proto::Candidate* TaskState::Leader() const { return Find(candidates_.Leader()); }
+
+const proto::Candidate* TaskState::TimeToBeat() const {
+  if (const proto::Candidate* leader = Leader()) return leader;
+  const proto::Candidate* anchor = Find(kAnchorId);
+  return anchor != nullptr && anchor->has_search() ? anchor : nullptr;
+}
 
 const proto::Candidate* TaskState::Confirmed() const {
   for (const int64_t id : candidates_.revisited()) {

@@ -66,6 +66,8 @@ class TaskState {
   std::vector<const proto::Candidate*> Fittest(int count) const;
   // The fittest candidate that has passed every input family, or null.
   const proto::Candidate* Leader() const;
+  // The leader, or else a slow plain program, which is timed without meeting every family.
+  const proto::Candidate* TimeToBeat() const;
   // The first whose confirmation was in a new process, or null.
   const proto::Candidate* Confirmed() const;
   // The winner, or else the leader. May be null.

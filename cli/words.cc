@@ -26,6 +26,11 @@ std::string Digits(double value) {
   return fmt::format("{:.{}f}", value, std::clamp(3 - magnitude, 0, 9));
 }
 
+// Fewer than six samples give no such interval.
+std::string_view IntervalName(int samples) {
+  return samples > 0 && samples < 6 ? "range" : "95% interval";
+}
+
 }  // namespace
 
 std::string VerdictWord(proto::Verdict verdict) {
@@ -48,8 +53,8 @@ std::string SelectionWord(proto::Selection selection) {
 std::string TimeText(double ms) { return Digits(ms) + " ms"; }
 
 std::string TimingText(const proto::Timing& timing) {
-  return fmt::format("{} (95% interval {} to {})", TimeText(timing.ms()), Digits(timing.low_ms()),
-                     Digits(timing.high_ms()));
+  return fmt::format("{} ({} {} to {})", TimeText(timing.ms()), IntervalName(timing.samples()),
+                     Digits(timing.low_ms()), Digits(timing.high_ms()));
 }
 
 std::string CellText(const Descriptors& descriptors, Cell cell) {
@@ -68,8 +73,9 @@ std::string SpeedupText(const proto::Measurement& measurement, bool faster,
   const int digits = std::abs(speedup - 1) < 0.1 ? 3 : 2;
   std::string figures = TimeText(measurement.anchor().ms());
   if (measurement.has_comparison()) {
-    figures += fmt::format("; 95% interval {:.{}f}x to {:.{}f}x", measurement.comparison().low(),
-                           digits, measurement.comparison().high(), digits);
+    figures += fmt::format(
+        "; {} {:.{}f}x to {:.{}f}x", IntervalName(measurement.comparison().pairs()),
+        measurement.comparison().low(), digits, measurement.comparison().high(), digits);
   }
   const bool is_name = baseline.starts_with("PyTorch") || baseline.starts_with("torch.");
   const std::string rival = is_name ? baseline : "the " + baseline;

@@ -29,7 +29,7 @@ proto::Lease TestLease(const ShelvedWorkload& workload, const proto::Kernel& ker
 
 }  // namespace
 
-bool HasProvenAnchor(const Site& site) { return site.search.state().Leader() != nullptr; }
+bool HasProvenAnchor(const Site& site) { return site.search.state().TimeToBeat() != nullptr; }
 
 proto::Lease KnownGoodKernels::Anchor(const Site& site, uint64_t nonce) {
   return TestLease(*site.workload, site.search.state().binding().anchor(), nonce);

@@ -202,7 +202,10 @@ proto::StopReason TaskSearch::ReasonToStop() const {
   }
   if (EvalsAreSpent(settings(), state_)) return proto::STOP_REASON_EVALS;
   // However short the budget, the given kernels have their chance to be the first that is right.
-  const int64_t last_awaited = state_.Leader() == nullptr ? std::ssize(given_) : kAnchorId;
+  // So has the first guess, if all that it must beat is a slow plain program.
+  const int64_t last_awaited = state_.Leader() != nullptr
+                                   ? kAnchorId
+                                   : std::ssize(given_) + (state_.TimeToBeat() != nullptr ? 1 : 0);
   // A reply that has been paid for is still measured.
   if (BudgetIsSpent(settings(), seconds_) && !(portfolio_ && portfolio_->Owes()) &&
       (unanswered.empty() || *unanswered.begin() > last_awaited)) {
@@ -340,7 +343,8 @@ absl::StatusOr<proto::Request> TaskSearch::RequestFor(const Job& job) {
     request.set_leader_fitness(Fitness(leader->search()));
   }
   request.set_no_sanitizer(settings().no_sanitizer());
-  // One seed for the search lets a worker keep its expected values. Each later stage has new ones.
+  request.set_resident_only(job.purpose == proto::PURPOSE_COMPARE);
+  // One seed serves the whole search. Each later stage has new ones.
   request.set_seed(
       job.purpose == proto::PURPOSE_SEARCH
           ? DerivedSeed(settings(), "families", index_)

@@ -9,12 +9,13 @@ landrace_library(device
 # Checking and timing, in the calling process.
 landrace_library(evaluator SOURCES evaluator.cc features.cc trial.cc DEPENDS landrace_device)
 
-landrace_program(landrace-runner SOURCES runner.cc runner_main.cc DEPENDS landrace_evaluator)
+landrace_program(landrace-runner
+  SOURCES own_binaries.cc runner.cc runner_main.cc DEPENDS landrace_evaluator)
 
 # The parent's side. It loads no driver, and finds the runner beside its own executable.
 landrace_library(workers
-  SOURCES agent.cc compile_pool.cc diagnosis.cc lease_queue.cc local.cc probe.cc runner_process.cc
-          station.cc station_finals.cc
+  SOURCES agent.cc card_turn.cc compile_pool.cc diagnosis.cc lease_queue.cc local.cc probe.cc
+          runner_process.cc station.cc station_finals.cc
   DEPENDS landrace_task landrace_sandbox landrace_proto_service Threads::Threads)
 add_dependencies(landrace_workers landrace-runner)
 

@@ -75,6 +75,7 @@ absl::StatusOr<proto::Result> Evaluator::SetAnchor(const proto::RunnerRequest::A
   if (status.ok()) {
     anchor_ = candidate_;
     anchor_hash_ = result_.features().binary_hash();
+    anchor_generated_ = request.generated();
     anchor_timing_ = result_.timing();
   }
   return Conclude(status, proto::VERDICT_CORRECT);
@@ -100,7 +101,7 @@ absl::StatusOr<proto::Result> Evaluator::Measure(const proto::RunnerRequest::Mea
   if (candidate_ == nullptr) return absl::InternalError("no candidate has been screened");
   const bool final =
       request.purpose() == proto::PURPOSE_CONFIRM || request.purpose() == proto::PURPOSE_COMPARE;
-  return Conclude(final ? Confirm(request.seed()) : Search(request), proto::VERDICT_CORRECT);
+  return Conclude(final ? Confirm(request) : Search(request), proto::VERDICT_CORRECT);
 }
 
 absl::Status Evaluator::CheckAllFamilies(uint64_t seed) {
@@ -116,10 +117,15 @@ absl::Status Evaluator::Search(const proto::RunnerRequest::Measure& request) {
   if (anchor_ != nullptr && request.leader_fitness() > 0) {
     lead_ms = std::min(lead_ms, anchor_timing_.ms() / request.leader_fitness());
   }
-  // Every speed-up is over the anchor, so a fault in it must come out even if it never leads.
-  if (!resident_passed_ || result_.features().binary_hash() == anchor_hash_) {
-    LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
+  const bool is_anchor = result_.features().binary_hash() == anchor_hash_;
+  // Such a plain program is all but sure to lose. If it does win, its confirmation checks it.
+  if (is_anchor && anchor_generated_ && resident_passed_ &&
+      stopwatch_.IsSlow(anchor_timing_.ms())) {
+    *result_.mutable_timing() = anchor_timing_;
+    return absl::OkStatus();
   }
+  // Every speed-up is over the anchor, so a fault in it must come out even if it never leads.
+  if (!resident_passed_ || is_anchor) LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
   LR_ASSIGN_OR_RETURN(*result_.mutable_timing(), stopwatch_.UntilDecided(*candidate_, lead_ms));
 
   Holder& elite = elites_[Descriptors().CellOf(result_.features()).value_or(0)];
@@ -148,12 +154,14 @@ absl::Status Evaluator::Challenge(const Holder& holder, double record_ms) {
   return absl::OkStatus();
 }
 
-absl::Status Evaluator::Confirm(uint64_t seed) {
-  LR_RETURN_IF_ERROR(CheckAllFamilies(seed));
+absl::Status Evaluator::Confirm(const proto::RunnerRequest::Measure& request) {
+  const bool ranking = request.resident_only() && request.purpose() == proto::PURPOSE_COMPARE;
+  if (!ranking) LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
   LR_ASSIGN_OR_RETURN(const std::vector<Round> rounds,
-                      stopwatch_.Final(*candidate_, anchor_.get(), seed));
+                      stopwatch_.Final(*candidate_, anchor_.get(), anchor_timing_.ms(),
+                                       ranking ? std::nullopt : std::optional(request.seed())));
   *result_.mutable_timing() = OwnTiming(rounds);
-  if (anchor_ == nullptr) return absl::OkStatus();
+  if (rounds[0].rival_ms == 0) return absl::OkStatus();
   *result_.mutable_anchor() = RivalTiming(rounds);
   *result_.mutable_comparison() = Compare(rounds, device_.info().is_cpu());
   return absl::OkStatus();

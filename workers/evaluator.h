@@ -40,7 +40,7 @@ class Evaluator {
   absl::Status TimeAnchor();
   absl::Status Search(const proto::RunnerRequest::Measure& request);
   absl::Status Challenge(const Holder& holder, double record_ms);
-  absl::Status Confirm(uint64_t seed);
+  absl::Status Confirm(const proto::RunnerRequest::Measure& request);
   absl::Status CheckAllFamilies(uint64_t seed);
   void Unseat(uint64_t binary_hash);
   absl::StatusOr<proto::Result> Conclude(const absl::Status& status, proto::Verdict on_success);
@@ -52,6 +52,7 @@ class Evaluator {
 
   std::shared_ptr<const Contender> anchor_;
   uint64_t anchor_hash_ = 0;
+  bool anchor_generated_ = false;
   proto::Timing anchor_timing_;
   Holder leader_;                  // The fastest that has passed every family here.
   std::map<Cell, Holder> elites_;  // The fastest here in each cell of the default axes.

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "task/task_proto.h"
 #include "workers/timing/ceilings.h"
 #include "workers/tools/single_run.h"
 
@@ -32,8 +33,7 @@ void Rehearse(Device& device, Trial& trial) {
 }  // namespace
 
 proto::RunnerReply Runner::Answer(const proto::RunnerRequest& request) {
-  if (!request.own_binaries().empty()) given_.clear();
-  for (const proto::OwnBinary& own : request.own_binaries()) given_[own.key()] = own.binary();
+  binaries_.Adopt(request.own_binaries());
   proto::RunnerReply reply;
   reply.set_ticket(request.ticket());
   const absl::Status status = Serve(request, reply);
@@ -41,7 +41,7 @@ proto::RunnerReply Runner::Answer(const proto::RunnerRequest& request) {
 }
 
 proto::RunnerReply Runner::Answer(const proto::SingleRun& run) {
-  for (const proto::OwnBinary& own : run.own_binaries()) given_[own.key()] = own.binary();
+  binaries_.Adopt(run.own_binaries());
   return Conclude(RunOnce(run), {});
 }
 
@@ -50,13 +50,12 @@ proto::RunnerReply Runner::Conclude(const absl::Status& status, proto::RunnerRep
   reply.set_message(Presentable(std::string(status.message())));
   if (reply.has_result()) reply.mutable_result()->set_reason(Presentable(reply.result().reason()));
   reply.set_spent(absl::IsAborted(status) || (evaluator_ && evaluator_->spent()));
-  const std::lock_guard lock(mutex_);
-  for (proto::OwnBinary& own : compiled_) *reply.add_own_binaries() = std::move(own);
-  compiled_.clear();
+  binaries_.HandOver(*reply.mutable_own_binaries());
   return reply;
 }
 
 absl::Status Runner::Serve(const proto::RunnerRequest& request, proto::RunnerReply& reply) {
+  if (request.prepare_only()) return Prepare(request);
   if (request.has_probe()) {
     Probe(request.probe(), *reply.mutable_facts());
   } else if (request.has_compile()) {
@@ -67,7 +66,9 @@ absl::Status Runner::Serve(const proto::RunnerRequest& request, proto::RunnerRep
   } else if (request.has_ceilings()) {
     LR_RETURN_IF_ERROR(Open(request.ceilings(), nullptr));
     LR_RETURN_IF_ERROR(LoadOwnKernels());
-    LR_ASSIGN_OR_RETURN(*reply.mutable_ceilings(), MeasureCeilings(*kernels_));
+    const proto::Device& info = device_->info();
+    LR_ASSIGN_OR_RETURN(const proto::Binary binary, binaries_.Get(CeilingsPlan(info), info));
+    LR_ASSIGN_OR_RETURN(*reply.mutable_ceilings(), MeasureCeilings(*kernels_, binary));
   } else if (request.has_load()) {
     return Load(request.load());
   } else {
@@ -102,18 +103,35 @@ absl::Status Runner::Open(proto::Target target, proto::TargetFacts* facts) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<proto::Binary> Runner::OwnBinary(const proto::LaunchPlan& plan) {
-  proto::OwnBinary own;
-  own.set_key(plan.SerializeAsString());
-  if (const auto found = given_.find(own.key()); found != given_.end()) return found->second;
-  LR_ASSIGN_OR_RETURN(*own.mutable_binary(), CompileOwn(plan, device_->info()));
-  const std::lock_guard lock(mutex_);
-  return compiled_.emplace_back(std::move(own)).binary();
+// Widening is so often needed on a GPU that its code is compiled ahead, beside the oracle's.
+absl::StatusOr<std::vector<proto::LaunchPlan>> Runner::OrderOracles(const proto::Task& given) {
+  LR_ASSIGN_OR_RETURN(const Task task, FromProto(given));
+  const proto::Device& info = device_->info();
+  std::vector<proto::LaunchPlan> plans = {OraclePlan(OracleTask(task), info, false)};
+  if (task.has_graph() && info.target() == proto::TARGET_CUDA)
+    plans.push_back(OraclePlan(task, info, true));
+  for (const proto::LaunchPlan& plan : plans) binaries_.Order(plan, info);
+  return plans;
+}
+
+absl::Status Runner::Prepare(const proto::RunnerRequest& request) {
+  const bool load = request.has_load();
+  LR_RETURN_IF_ERROR(Open(load ? request.load().target() : request.ceilings(), nullptr));
+  std::vector<proto::LaunchPlan> plans = {CeilingsPlan(device_->info())};
+  if (load) {
+    LR_ASSIGN_OR_RETURN(plans, OrderOracles(request.load().task()));
+  }
+  LR_RETURN_IF_ERROR(LoadOwnKernels());
+  for (const proto::LaunchPlan& plan : plans)
+    LR_RETURN_IF_ERROR(binaries_.Get(plan, device_->info()).status());
+  // The first sample sets up the timer.
+  return device_->Time([] { return absl::OkStatus(); }).status();
 }
 
 absl::Status Runner::LoadOwnKernels() {
   if (kernels_) return absl::OkStatus();
-  LR_ASSIGN_OR_RETURN(const proto::Binary binary, OwnBinary(OwnKernelsPlan(device_->info())));
+  const proto::Device& info = device_->info();
+  LR_ASSIGN_OR_RETURN(const proto::Binary binary, binaries_.Get(OwnKernelsPlan(info), info));
   LR_ASSIGN_OR_RETURN(kernels_, OwnKernels::Load(*device_, binary));
   return absl::OkStatus();
 }
@@ -122,9 +140,11 @@ absl::Status Runner::Load(const proto::RunnerRequest::Load& request) {
   LR_RETURN_IF_ERROR(Open(request.target(), nullptr));
   const bool untouched = !evaluator_ && !request.has_reference();
   evaluator_.reset();
+  LR_RETURN_IF_ERROR(OrderOracles(request.task()).status());
   LR_ASSIGN_OR_RETURN(
-      auto trial, Trial::Load(request, *device_, kernels_,
-                              [this](const proto::LaunchPlan& plan) { return OwnBinary(plan); }));
+      auto trial, Trial::Load(request, *device_, kernels_, [this](const proto::LaunchPlan& plan) {
+        return binaries_.Get(plan, device_->info());
+      }));
   if (device_->info().is_cpu() && untouched && !request.candidate_first()) {
     Rehearse(*device_, *trial);
   }

@@ -1,13 +1,12 @@
 // Answers the requests of proto/runner.proto, on this process's device.
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <string>
+#include <vector>
 
 #include "workers/evaluator.h"
+#include "workers/own_binaries.h"
 
 namespace landrace {
 
@@ -25,13 +24,11 @@ class Runner {
   absl::Status Open(proto::Target target, proto::TargetFacts* facts);
   absl::Status LoadOwnKernels();
   absl::Status Load(const proto::RunnerRequest::Load& request);
-  absl::StatusOr<proto::Binary> OwnBinary(const proto::LaunchPlan& plan);
-
-  std::mutex mutex_;  // The evaluator compiles on several threads.
-  std::map<std::string, proto::Binary> given_;
-  std::vector<proto::OwnBinary> compiled_;
+  absl::Status Prepare(const proto::RunnerRequest& request);
+  absl::StatusOr<std::vector<proto::LaunchPlan>> OrderOracles(const proto::Task& task);
 
   std::unique_ptr<Device> device_;
+  OwnBinaries binaries_;
   std::optional<OwnKernels> kernels_;
   std::optional<Evaluator> evaluator_;
 };

@@ -25,6 +25,13 @@ double LeastRunSeconds(const proto::Device& device) {
 
 }  // namespace
 
+bool IsUsersOwn(const Task& task, const proto::Kernel& kernel) {
+  const auto same = [&](const proto::KernelFile& given) {
+    return given.file().text() == kernel.source();
+  };
+  return std::ranges::any_of(task.references, same) || std::ranges::any_of(task.starts, same);
+}
+
 absl::StatusOr<std::unique_ptr<Station>> Station::Open(proto::Target target, Deadlines deadlines,
                                                        ShouldStop stop) {
   std::unique_ptr<Station> station(new Station(deadlines, std::move(stop)));
@@ -68,10 +75,22 @@ absl::StatusOr<proto::RunnerReply> Station::Call(proto::RunnerRequest request, d
   return reply;
 }
 
+// What needs only the host is done while others have the card.
+absl::StatusOr<proto::RunnerReply> Station::CallInTurn(proto::RunnerRequest request) {
+  if (!turn_.held()) {
+    request.set_prepare_only(true);
+    LR_RETURN_IF_ERROR(Call(request, kEvaluatorSeconds).status());
+    request.clear_prepare_only();
+    LR_RETURN_IF_ERROR(turn_.Take(stop_));
+  }
+  return Call(std::move(request), kEvaluatorSeconds);
+}
+
 absl::StatusOr<proto::Ceilings> Station::MeasureCeilings() {
   proto::RunnerRequest request;
   request.set_ceilings(device_.target());
-  LR_ASSIGN_OR_RETURN(const auto reply, Call(request, kEvaluatorSeconds));
+  LR_ASSIGN_OR_RETURN(const auto reply, CallInTurn(request));
+  if (!resident_) turn_.Yield();
   return reply.ceilings();
 }
 
@@ -119,13 +138,13 @@ absl::Status Station::LoadTask(const Task& task, uint64_t seed, bool candidate_f
   load.set_seed(seed);
   load.set_candidate_first(candidate_first);
   *load.mutable_task() = ToProto(task);
-  if (task.has_graph()) return Call(std::move(request), kEvaluatorSeconds).status();
+  if (task.has_graph()) return CallInTurn(std::move(request)).status();
 
   const double seconds = deadlines_.run_seconds > 0 ? deadlines_.run_seconds
                                                     : LeastRunSeconds(device_) + kBaselineSeconds;
   load.set_reference_deadline_seconds(seconds);
   LR_ASSIGN_OR_RETURN(*load.mutable_reference(), CompileReference(task));
-  absl::Status status = Call(std::move(request), kEvaluatorSeconds).status();
+  absl::Status status = CallInTurn(std::move(request)).status();
   const std::string message(status.message());
   if (absl::IsDeadlineExceeded(status)) {
     return absl::FailedPreconditionError(fmt::format(
@@ -142,6 +161,7 @@ absl::Status Station::LoadAnchor(const Workload& workload, const Compiled& compi
   proto::RunnerRequest::Anchor& anchor = *request.mutable_anchor();
   *anchor.mutable_executable() = compiled.executable;
   anchor.set_deadline_seconds(RunSeconds(workload));
+  anchor.set_generated(!IsUsersOwn(workload.task, *workload.anchor));
   if (anchors_.contains(workload.key)) *anchor.mutable_timing() = anchors_.at(workload.key);
   LR_ASSIGN_OR_RETURN(const proto::Result result, compiled.failure
                                                       ? *compiled.failure
@@ -198,11 +218,20 @@ absl::StatusOr<proto::Result> Station::ScreenAndMeasure(const Workload& workload
   step.mutable_measure()->set_purpose(request.purpose());
   step.mutable_measure()->set_leader_fitness(request.leader_fitness());
   step.mutable_measure()->set_seed(request.seed());
+  step.mutable_measure()->set_resident_only(request.resident_only());
   return Run(step, run_seconds);
 }
 
 absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const Compiled& compiled,
                                                 const proto::Request& request) {
+  absl::StatusOr<proto::Result> result = Serve(workload, compiled, request);
+  // After a crash the search goes on, and its budget must not be spent on waiting.
+  if (request.purpose() != proto::PURPOSE_SEARCH && !process_.Alive()) turn_.Yield();
+  return result;
+}
+
+absl::StatusOr<proto::Result> Station::Serve(const Workload& workload, const Compiled& compiled,
+                                             const proto::Request& request) {
   const bool confirm = request.purpose() == proto::PURPOSE_CONFIRM;
   const bool profile = request.purpose() == proto::PURPOSE_PROFILE;
   if (compiled.failure) {
@@ -210,6 +239,7 @@ absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const 
     result.set_confirmed(confirm);
     return result;
   }
+  if (profile || request.purpose() == proto::PURPOSE_PEERS) LR_RETURN_IF_ERROR(turn_.Take(stop_));
   if (request.purpose() == proto::PURPOSE_PEERS) {
     process_.End();  // PyTorch needs the device's memory.
     return MeetPeers(workload.task, compiled.executable.plan(), device_, request.seed(), stop_);

@@ -10,6 +10,7 @@
 
 #include "proto/evaluation.pb.h"
 #include "task/task.h"
+#include "workers/card_turn.h"
 #include "workers/compile_pool.h"
 #include "workers/deadlines.h"
 #include "workers/probe.h"
@@ -26,6 +27,9 @@ struct Workload {
   std::optional<proto::Kernel> anchor;
   uint64_t seed = 0;
 };
+
+// Whether it is the task's reference or one of its starts, with whatever params.
+bool IsUsersOwn(const Task& task, const proto::Kernel& kernel);
 
 // Compile is safe from any thread, and the rest from one at a time. Unavailable, NotFound and
 // Cancelled end the station's use; any other error is the workload's.
@@ -54,6 +58,7 @@ class Station {
 
   // In station.cc: the measuring runner.
   absl::StatusOr<proto::RunnerReply> Call(proto::RunnerRequest request, double seconds);
+  absl::StatusOr<proto::RunnerReply> CallInTurn(proto::RunnerRequest request);
   absl::StatusOr<proto::Result> Run(const proto::RunnerRequest& request, double run_seconds);
   double RunSeconds(const Workload& workload) const;
   absl::StatusOr<proto::Executable> CompileReference(const Task& task);
@@ -63,6 +68,8 @@ class Station {
   absl::Status MakeResident(const Workload& workload);
   absl::StatusOr<proto::Result> ScreenAndMeasure(const Workload& workload, const Compiled& compiled,
                                                  const proto::Request& request);
+  absl::StatusOr<proto::Result> Serve(const Workload& workload, const Compiled& compiled,
+                                      const proto::Request& request);
 
   // In station_finals.cc: what takes a process of its own.
   absl::StatusOr<proto::Result> Confirm(const Workload& workload, const Compiled& compiled,
@@ -79,6 +86,7 @@ class Station {
   Deadlines deadlines_;
   ShouldStop stop_;
   proto::Device device_;
+  CardTurn turn_;  // Held while the process has anything on the device, and so outlives it.
   RunnerProcess process_;
   std::optional<CompilePool> compilers_;
   std::optional<std::string> last_loaded_;

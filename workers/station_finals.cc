@@ -1,25 +1,12 @@
 // The station's work on winners and elites, each piece in a process of its own.
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <future>
 
 #include "task/task_proto.h"
 #include "workers/station.h"
 
 namespace landrace {
-namespace {
-
-// Whether it is the task's reference or one of its starts, with whatever params.
-bool IsUsersOwn(const Task& task, const proto::Kernel& kernel) {
-  const auto same = [&](const proto::KernelFile& given) {
-    return given.file().text() == kernel.source();
-  };
-  return std::any_of(task.references.begin(), task.references.end(), same) ||
-         std::any_of(task.starts.begin(), task.starts.end(), same);
-}
-
-}  // namespace
 
 proto::SingleRun Station::SingleRunOf(const Task& task, proto::Executable executable,
                                       uint64_t seed) const {
@@ -92,6 +79,7 @@ absl::StatusOr<proto::Result> Station::Confirm(const Workload& workload, const C
   }
   // The old process goes first: it holds device memory, and whatever other candidates left running.
   process_.End();
+  turn_.Yield();
   LR_RETURN_IF_ERROR(LoadRunner(workload, request.seed(), /*candidate_first=*/true));
   LR_ASSIGN_OR_RETURN(proto::Result result, ScreenAndMeasure(workload, compiled, request));
   // A fault has no line number until memcheck has seen it.

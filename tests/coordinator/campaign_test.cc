@@ -132,6 +132,21 @@ TEST_F(CampaignTest, StartsTheBudgetAtTheFirstResultAndCancelsWhatIsLeftAtItsEnd
   EXPECT_GE(task().search_seconds(), 1e-6);
 }
 
+TEST_F(CampaignTest, OutlastsItsBudgetForTheFirstGuessIfThePlainProgramIsSlow) {
+  settings_.set_budget_seconds(1e-6);
+  Create();
+  bool first = true;
+  RunToEnd([&](const proto::Request& request) {
+    proto::Result result = FakeResult(request);
+    const bool plain = std::exchange(first, false);
+    *result.mutable_timing() = MadeUpTiming(plain ? 1000 : 1);
+    result.set_all_families(!plain);
+    return result;
+  });
+  EXPECT_EQ(task().stop_reason(), proto::STOP_REASON_BUDGET);
+  EXPECT_GT(task().finish().winner(), kAnchorId);
+}
+
 TEST_F(CampaignTest, StopsAtTheRooflineOnlyAfterTheSeedsAndReopensWhenToldNotTo) {
   settings_.set_evaluations(80);
   Create();

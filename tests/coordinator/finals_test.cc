@@ -37,6 +37,8 @@ TEST_F(CampaignTest, ReportsTheConfirmationsTimeWhichNoChoiceHasBiased) {
   const auto confirmed = WithPurpose(requests, proto::PURPOSE_CONFIRM);
   ASSERT_EQ(finalists.size(), 3);
   ASSERT_EQ(confirmed.size(), 1);
+  EXPECT_TRUE(finalists[0].resident_only());
+  EXPECT_FALSE(confirmed[0].resident_only());
   EXPECT_EQ(SourceOf(task().finish().winner()), finalists[1].kernel().source());
   EXPECT_EQ(task().Best()->confirmation().timing().ms(), 7);
   EXPECT_EQ((std::set{requests[0].seed(), finalists[0].seed(), confirmed[0].seed()}.size()), 3);

@@ -1,6 +1,6 @@
 landrace_library(device_testing SOURCES device_testing.cc DEPENDS landrace_device)
 
 landrace_test(workers
-  SOURCES agent_test.cc reference_test.cc trial_test.cc comparison_test.cc device_test.cc features_test.cc oracle_test.cc policy_test.cc
-          verdicts_test.cc
+  SOURCES agent_test.cc comparison_test.cc device_test.cc evaluator_test.cc features_test.cc
+          oracle_test.cc policy_test.cc reference_test.cc trial_test.cc verdicts_test.cc
   DEPENDS landrace_device_testing landrace_evaluator landrace_workers)

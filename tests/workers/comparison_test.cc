@@ -54,6 +54,12 @@ TEST(Comparison, CallsNoGainRealThatPlacementOrTheTimerCouldExplain) {
   EXPECT_FALSE(Compare(SteadyRounds(1, 2, 5), false).faster());
 }
 
+TEST(Comparison, TakesThreeRoundsAsProofOfAManifoldGainAlone) {
+  EXPECT_TRUE(Compare(SteadyRounds(1, 5, 3), false).faster());
+  EXPECT_FALSE(Compare(SteadyRounds(1, 3, 3), false).faster());
+  EXPECT_FALSE(Compare(SteadyRounds(1, 50, 2), false).faster());
+}
+
 TEST(Comparison, PairsASlowRivalWithTheMedianOfTheSamplesBesideIt) {
   const std::vector<Round> rounds(7, {50, {1, 9, 2}});
   EXPECT_EQ(OwnTiming(rounds).samples(), 21);

@@ -34,7 +34,7 @@ TEST(SamplingTest, TheCloserToTheLeaderTheMoreSamples) {
 TEST(SamplingTest, ASlowKernelsSamplesAreBoundedInTime) {
   EXPECT_EQ(SampleMadeUp(kEndless, {5}).first, 5);
   EXPECT_EQ(SampleMadeUp(kEndless, {50}).first, 3);
-  EXPECT_EQ(SampleMadeUp(kEndless, {5000}).first, 1);
+  EXPECT_EQ(SampleMadeUp(kEndless, {150}).first, 1);
   EXPECT_EQ(FixedSampleCount(0.01, 150, 101), 101);
   EXPECT_EQ(FixedSampleCount(50, 150, 101), 7);
   EXPECT_EQ(FixedSampleCount(5000, 150, 101), 3);
@@ -86,6 +86,25 @@ TEST(ToleranceTest, ABoundWidensToFourTimesThePlainErrorUntilItSaysNothing) {
   EXPECT_TRUE(allowance.Rejects(ErrorsOf(1e-2, 5)));
   allowance.Widen(ErrorsOf(0, kEndless));
   EXPECT_FALSE(allowance.Rejects(ErrorsOf(1e-2, 5)));
+}
+
+TEST(ToleranceTest, WideningEndsEarlyOnlyWhereNoVerdictAndNoNoiseCanComeOfIt) {
+  const auto hopeless = [](const Errors& plain, const Errors& kernel) {
+    Allowance allowance(DType::kF32, false, {}, 100);
+    allowance.Widen(plain);
+    return allowance.IsHopeless(kernel);
+  };
+  const Errors far_off{.error_norm = 1, .expected_norm = 1, .worst = 1, .coarse = 1};
+  const Errors one_element{.error_norm = 1e-3, .expected_norm = 1, .worst = 1, .coarse = 1};
+  const Errors near{.error_norm = 1e-4, .expected_norm = 1, .worst = 1e-4, .coarse = 1e-4};
+  const Errors noise{.error_norm = 50, .expected_norm = 1, .worst = 50, .coarse = 50};
+  const Errors minute{.error_norm = 1e-7, .expected_norm = 1e-7, .worst = 1, .coarse = 1};
+  EXPECT_TRUE(hopeless(far_off, far_off));
+  EXPECT_TRUE(hopeless(one_element, one_element));
+  EXPECT_FALSE(hopeless(one_element, far_off));
+  EXPECT_FALSE(hopeless(near, far_off));
+  EXPECT_FALSE(hopeless(noise, noise));
+  EXPECT_FALSE(hopeless(minute, minute));
 }
 
 TEST(ToleranceTest, RowsThatGiveNoScaleAreJudgedAgainstTheWholeTensor) {

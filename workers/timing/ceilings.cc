@@ -92,12 +92,14 @@ absl::Status MeasureArithmetic(const OwnKernels& kernels, Span results, proto::C
 
 }  // namespace
 
-absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own) {
+proto::LaunchPlan CeilingsPlan(const proto::Device& device) {
+  return DialectPlan(device, std::string(kCeilingKernelsText),
+                     {"copy", "copy_four", "read_four", "multiply_add", "multiply_add_f64"});
+}
+
+absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own,
+                                                const proto::Binary& binary) {
   Device& device = own.device();
-  const proto::LaunchPlan plan =
-      DialectPlan(device.info(), std::string(kCeilingKernelsText),
-                  {"copy", "copy_four", "read_four", "multiply_add", "multiply_add_f64"});
-  LR_ASSIGN_OR_RETURN(const proto::Binary binary, CompileOwn(plan, device.info()));
   LR_ASSIGN_OR_RETURN(const OwnKernels kernels, OwnKernels::Load(device, binary));
   const int64_t bytes = CeilingBufferBytes(device);
   LR_ASSIGN_OR_RETURN(const auto source, device.Allocate(bytes));

@@ -6,6 +6,8 @@
 
 namespace landrace {
 
-absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own);
+proto::LaunchPlan CeilingsPlan(const proto::Device& device);
+// `binary` is that plan's.
+absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own, const proto::Binary& binary);
 
 }  // namespace landrace

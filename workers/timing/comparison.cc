@@ -48,8 +48,10 @@ proto::Comparison Compare(const std::vector<Round>& rounds, bool on_cpu) {
   comparison.set_low(std::min(ratio.low_ms(), comparison.speedup()));
   comparison.set_high(std::max(ratio.high_ms(), comparison.speedup()));
   comparison.set_pairs(ratio.samples());
-  comparison.set_faster(ratio.samples() >= kFewestForInterval &&
-                        comparison.low() > 1 + LeastRealGain(own_ms, on_cpu));
+  comparison.set_faster(ratio.samples() >= kFewestForInterval
+                            ? comparison.low() > 1 + LeastRealGain(own_ms, on_cpu)
+                            : ratio.samples() >= kFewestRounds &&
+                                  comparison.low() > kOutclassing / 2);
   return comparison;
 }
 

@@ -7,6 +7,10 @@
 
 namespace landrace {
 
+// A slow rival that takes this many times as long as the kernel needs only so many rounds.
+constexpr double kOutclassing = 8;
+constexpr int kFewestRounds = 3;
+
 // One sample of the rival, and beside it one or more of the kernel.
 struct Round {
   double rival_ms = 0;

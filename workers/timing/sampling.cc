@@ -45,7 +45,7 @@ bool Sampler::Done() const {
   if (timing.low_ms() > 1.1 * rival_ms_) return n >= 7 || (n >= 3 && over_budget);
   const bool precise = timing.high_ms() - timing.low_ms() < 0.005 * timing.ms();
   return n >= 31 || (n >= 11 && precise) || (n >= 5 && over_budget) ||
-         (n >= 3 && spent_ms_ > 10 * budget_ms_) || spent_ms_ > 100 * budget_ms_;
+         (n >= 3 && spent_ms_ > 10 * budget_ms_) || timing.ms() > 10 * budget_ms_;
 }
 
 int FixedSampleCount(double ms, double budget_ms, int most) {

@@ -73,16 +73,20 @@ absl::StatusOr<std::vector<Round>> Stopwatch::Duel(const Contender& kernel, cons
 }
 
 absl::StatusOr<std::vector<Round>> Stopwatch::Final(const Contender& kernel, const Contender* rival,
-                                                    uint64_t seed) {
+                                                    double rival_ms, std::optional<uint64_t> seed) {
   const bool cpu = device_.info().is_cpu();
-  const double budget_ms = cpu ? 300 : 150;
+  const double budget_ms = cpu ? 300 : (seed ? 150 : 50);
   const int most = cpu ? 31 : 101;
   LR_ASSIGN_OR_RETURN(const double own_ms, Settle(kernel));
-  LR_ASSIGN_OR_RETURN(const double rival_ms, rival != nullptr ? Settle(*rival) : 0.0);
+  const int samples = FixedSampleCount(own_ms, budget_ms, most);
+  if (rival != nullptr && IsSlow(rival_ms) && rival_ms > kOutclassing * own_ms) {
+    return Play(kernel, seed ? rival : nullptr,
+                {kFewestRounds, std::max(samples / kFewestRounds, 2), seed});
+  }
+  LR_ASSIGN_OR_RETURN(rival_ms, rival != nullptr ? Settle(*rival) : 0.0);
   // A slow rival makes the rounds fewer, and the kernel then has several samples in each.
   const int rounds = std::max(FixedSampleCount(std::max(own_ms, rival_ms), budget_ms, most), 7);
-  const int own_samples = std::max(FixedSampleCount(own_ms, budget_ms, most) / rounds, 1);
-  return Play(kernel, rival, {rounds, own_samples, seed});
+  return Play(kernel, rival, {rounds, std::max(samples / rounds, 1), seed});
 }
 
 }  // namespace landrace

@@ -25,8 +25,13 @@ class Stopwatch {
                                           double ms);
 
   // After a warm-up, a number of rounds that is fixed beforehand, each on new inputs from `seed`.
+  // Without one they are fewer, on the resident inputs, and leave out a rival that is outclassed.
+  // `rival_ms` is its time as measured before.
   absl::StatusOr<std::vector<Round>> Final(const Contender& kernel, const Contender* rival,
-                                           uint64_t seed);
+                                           double rival_ms, std::optional<uint64_t> seed);
+
+  // Running such a kernel dozens of times would take much of a search.
+  bool IsSlow(double ms) const { return ms > (device_.info().is_cpu() ? 600 : 20); }
 
   // Samples that were taken again since the last call of this.
   int TakeThrottledCount();

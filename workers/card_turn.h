@@ -1,0 +1,27 @@
+// Lets several workers share a card, by having one at a time on it.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "workers/runner_process.h"
+#include "workers/sandbox/descriptor.h"
+
+namespace landrace {
+
+// A turn is a `flock` on the file that LANDRACE_TURNS names. Without that, it is always held.
+class CardTurn {
+ public:
+  CardTurn();
+
+  bool held() const { return path_.empty() || static_cast<bool>(locked_); }
+  // Waits for it, unless it is held. Unavailable if the file cannot be locked.
+  absl::Status Take(const ShouldStop& stop);
+  void Yield() { locked_ = Descriptor(); }
+
+ private:
+  std::string path_;
+  Descriptor locked_;
+};
+
+}  // namespace landrace
