@@ -30,6 +30,12 @@ def _configure_compiler() -> None:
     warnings.simplefilter("ignore")
 
 
+def _release() -> None:
+    torch._dynamo.reset()
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
 def _read_traced(traced: Path) -> tuple[Manifest, bytes]:
     fields = json.loads(traced.read_text())
     manifest = Manifest.from_json(fields["readings"][0]["manifest"])
@@ -54,12 +60,22 @@ def warm(traced: Path, device: str) -> None:
     os.setpriority(os.PRIO_PROCESS, 0, 19)
     _configure_compiler()
     manifest, program = _read_traced(traced)
-    module, anchor = load_original(manifest, program, device), torch.empty(1, device=device)
+    module = load_original(manifest, program, "meta").to_empty(device=device)
+    anchor = torch.empty(1, device=device)
     tensors = [_hollow(tensor, anchor) for tensor in manifest.tensors]
     with settings(manifest.precision), torch.no_grad(), contextlib.suppress(StopIteration):
         compiled = torch.compile(module, backend=compile_only, dynamic=False, fullgraph=True)
         compiled(*build_tree(manifest.args, tensors))
-    torch._dynamo.reset()
+    del module, compiled
+    _release()
+
+
+def warm_export(folder: Path) -> None:
+    """Fills NVRTC's cache on disk, where it has one."""
+    export = import_export(folder / "exported.py")
+    for kernel in export.TRACES[0].operator.kernels:
+        launches = kernel.plan(kernel.high).launches
+        export.compile_cubin(kernel, sorted({launch.kernel for launch in launches}))
 
 
 def device_name(device: str) -> str:
@@ -72,6 +88,7 @@ def prepare(device: str, with_compiler: bool, tunes_cudnn: bool) -> dict[str, st
     torch.backends.cudnn.benchmark = tunes_cudnn
     if with_compiler:
         torch.compile(lambda x: x.sin().sum())(torch.ones(8, device=device))
+    gc.freeze()  # Or each collection would walk all of PyTorch.
     return {"torch": str(torch.__version__), "torch_cuda": str(torch.version.cuda)}
 
 
@@ -105,9 +122,7 @@ def measure(traced: Path, folder: Path, device: str, with_compiler: bool) -> dic
     try:
         return _duel(traced, folder, device, with_compiler)
     finally:
-        torch._dynamo.reset()
-        gc.collect()
-        torch.cuda.empty_cache()
+        _release()
 
 
 def passes_own_check(problem: Path, traced: Path, folder: Path, device: str) -> bool:

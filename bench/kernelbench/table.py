@@ -81,7 +81,7 @@ def summarise(rows: list[Row], expected: int) -> dict[str, Any]:
         "geometric_mean": _mean_of(counted),
         "least": min(speedups.values(), default=None),
         "below_0.97": {name: speedup for name, speedup in speedups.items() if speedup < 0.97},
-        "longest_search_s": max((float(row["search_s"]) for row in rows), default=None),
+        "longest_search_s": max((float(row.get("search_s") or 0) for row in rows), default=None),
     }
 
 
