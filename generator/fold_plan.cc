@@ -334,10 +334,7 @@ class FoldPlanner {
     const int64_t least = folds_ > 0 || scans() ? CeilDiv(depth, kLongestRun) : 1;
     int64_t preferred = Starved() ? std::min(depth / 8, to_fill) : 1;
     // Blocks that run this long leave most of the device idle while the last of them finish.
-    const bool few_waves =
-        Starved() || (to_fill > 0 && !scans() &&
-                      std::all_of(stage_.stores.begin(), stage_.stores.end(),
-                                  [](const auto& store) { return store.per_row; }));
+    const bool few_waves = Starved() || (to_fill > 0 && !scans() && !stage_.writes_elements());
     if (machine_.cuda && !genes_.plain && few_waves && depth > 256 * to_fill)
       preferred = depth / 64;
     plan_.split = genes_.Number("split", PowersOfTwo(least, most), preferred, Trait::kCoordination);

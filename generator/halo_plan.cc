@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "generator/epilogue_plan.h"
@@ -15,21 +16,27 @@ constexpr int64_t kMostRows = 512;
 constexpr int64_t kMostSums = 128;     // Of a thread.
 constexpr int64_t kMostPlaces = 2048;  // Two parts of each, in two planes, then take 128 KiB.
 
-// Those that fit, and in which a place serves several pixels.
-std::vector<HaloBox> UsefulBoxes(const HaloAxes& halo, int64_t rows) {
-  std::vector<HaloBox> boxes = HaloBox::Choices(halo, rows);
-  std::erase_if(boxes, [&](const HaloBox& box) {
-    return box.places() > kMostPlaces || 4 * box.places() > 3 * rows * halo.taps();
-  });
-  return boxes;
+using BoxesByHeight = std::map<int64_t, std::vector<HaloBox>>;
+
+// Those that fit, and in which a place serves several pixels. A height with none is left out.
+BoxesByHeight UsefulBoxes(const HaloAxes& halo) {
+  BoxesByHeight useful;
+  for (const int64_t rows : PowersOfTwo(64, kMostRows)) {
+    std::vector<HaloBox> boxes = HaloBox::Choices(halo, rows);
+    std::erase_if(boxes, [&](const HaloBox& box) {
+      return box.places() > kMostPlaces || 4 * box.places() > 3 * rows * halo.taps();
+    });
+    if (!boxes.empty()) useful[rows] = std::move(boxes);
+  }
+  return useful;
 }
 
 // The heights at which 256 threads can hold the sums, if each takes this many registers.
-std::vector<int64_t> HeightsFor(const HaloAxes& halo, int64_t columns, int64_t registers) {
-  std::vector<int64_t> heights = PowersOfTwo(64, kMostRows);
-  std::erase_if(heights, [&](int64_t rows) {
-    return rows * columns * registers > 256 * kMostSums || UsefulBoxes(halo, rows).empty();
-  });
+std::vector<int64_t> HeightsFor(const BoxesByHeight& useful, int64_t columns, int64_t registers) {
+  std::vector<int64_t> heights;
+  for (const auto& [rows, boxes] : useful) {
+    if (rows * columns * registers <= 256 * kMostSums) heights.push_back(rows);
+  }
   return heights;
 }
 
@@ -90,11 +97,12 @@ class HaloPlanner {
   int64_t ResultsInStore() const { return stage_.sweeps() ? 1 : axes_.WindowSize(); }
 
   HaloBox ChooseBox() {
+    BoxesByHeight boxes = UsefulBoxes(halo_);
     std::vector<int64_t> widths =
         PowersOfTwo(std::max<int64_t>(16, axes_.windows[1].rows),
                     std::min<int64_t>(NextPowerOfTwo(axes_.sides[1].size()), 128));
     std::erase_if(
-        widths, [&](int64_t count) { return HeightsFor(halo_, count, RegistersOfASum()).empty(); });
+        widths, [&](int64_t count) { return HeightsFor(boxes, count, RegistersOfASum()).empty(); });
     const int64_t columns = genes_.Number("tile_columns", widths, 128, Trait::kWorkPerThread);
     const int64_t sums = columns / 2 * RegistersOfASum();  // For each strip.
     // Several blocks on an SM keep it busy while one of them loads or stores.
@@ -104,7 +112,7 @@ class HaloPlanner {
                static_cast<double>(2 * machine_.sm_count * preferred * columns)) {
       preferred /= 2;
     }
-    const int64_t rows = genes_.Number("tile_rows", HeightsFor(halo_, columns, RegistersOfASum()),
+    const int64_t rows = genes_.Number("tile_rows", HeightsFor(boxes, columns, RegistersOfASum()),
                                        preferred, Trait::kWorkPerThread);
     std::vector<int64_t> strips = PowersOfTwo(rows / 128, rows / 64);
     std::erase_if(strips, [&](int64_t count) { return count * sums > kMostSums; });
@@ -116,7 +124,7 @@ class HaloPlanner {
     plan_.operands[0].tile = rows;
     plan_.operands[1].tile = columns;
 
-    return ChooseShape(UsefulBoxes(halo_, rows));
+    return ChooseShape(std::move(boxes.at(rows)));
   }
 
   // A guess at an SM's cycles for all boxes. Stores that start or end within a sector are slow.
@@ -330,7 +338,8 @@ std::optional<HaloAxes> AxesForHalo(const Stage& stage, ValueId loop, const Prod
   const int64_t columns = std::max<int64_t>(16, axes.windows[other].rows);
   const int64_t weights = axes.batch.size() * std::max(columns, axes.sides[other].size()) *
                           std::max<int64_t>(32, axes.terms.size());
-  if (weights > kMostWeights || HeightsFor(*halo, columns, 2).empty()) return std::nullopt;
+  if (weights > kMostWeights || HeightsFor(UsefulBoxes(*halo), columns, 2).empty())
+    return std::nullopt;
   return halo;
 }
 

@@ -64,6 +64,11 @@ class Partitioner {
   }
 
  private:
+  // A stage that reduces across threads has no tiles.
+  bool SpoilsTiles(const Stage& stage, ValueId loop) const {
+    return stage.frame.folds || MixesSides(graph_, stage, {loop, FindProductAxes(stage, loop)});
+  }
+
   // Views can bring one product into a stage several times, as the halves of a gated unit do.
   void SeparateProducts() {
     const size_t cuts = chosen_cuts_.size();
@@ -75,7 +80,7 @@ class Partitioner {
         const bool dense =
             stage.frame.rows * stage.frame.columns >= graph_[id].type.elements() / kGainOfTiles;
         if (loops.size() > 1 ||
-            (dense && !products_.fused.contains(id) && SpoilsTiles(graph_, stage, loop))) {
+            (dense && !products_.fused.contains(id) && SpoilsTiles(stage, loop))) {
           Cut(id);
         }
       }
@@ -267,10 +272,10 @@ class Partitioner {
     targets.merge(TargetsOf(stages_[later]));
     StageAttempt attempt = BuildStage(task_, boundaries_, targets);
     if (!attempt.fits || !attempt.unfusable.empty()) return std::nullopt;
-    const std::vector<ValueId> loops = TiledLoops(attempt.stage);
-    if (loops.size() > 1 || (loops.size() == 1 && (SpoilsTiles(graph_, attempt.stage, loops[0]) ||
-                                                   !FindTiledProduct(attempt.stage))))
-      return std::nullopt;
+    if (!TiledLoops(attempt.stage).empty()) {
+      const std::optional<TiledProduct> tiled = FindTiledProduct(attempt.stage);
+      if (!tiled || MixesSides(graph_, attempt.stage, *tiled)) return std::nullopt;
+    }
     return std::move(attempt.stage);
   }
 

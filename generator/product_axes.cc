@@ -365,7 +365,7 @@ std::vector<ValueId> TiledLoops(const Stage& stage) {
   return loops;
 }
 
-std::optional<ValueId> FindTiledProduct(const Stage& stage) {
+std::optional<TiledProduct> FindTiledProduct(const Stage& stage) {
   const std::vector<ValueId> loops = TiledLoops(stage);
   if (loops.size() != 1 || stage.frame.folds) return std::nullopt;
   const Value& loop = stage.program[loops[0]];
@@ -374,10 +374,10 @@ std::optional<ValueId> FindTiledProduct(const Stage& stage) {
     if (stage.program[id].kind == Value::Kind::kLoop) return std::nullopt;
   }
   // A view of the product, such as its diagonal, may have other axes than the product.
-  const ProductAxes axes = FindProductAxes(stage, loops[0]);
+  ProductAxes axes = FindProductAxes(stage, loops[0]);
   if (!axes.SuitTiles() || (stage.frame.grows && (stage.shape.empty() || !axes.GrowingGroup())))
     return std::nullopt;
-  return loops[0];
+  return TiledProduct{loops[0], std::move(axes)};
 }
 
 }  // namespace landrace

@@ -93,7 +93,13 @@ std::optional<ProductAxes> AxesForTiles(const Graph& graph, NodeId id);
 DType PrecisionOfFactors(const Task& task, NodeId product);
 // The loops of such products in a stage.
 std::vector<ValueId> TiledLoops(const Stage& stage);
-// The loop of the stage's one product, if its axes suit tiles.
-std::optional<ValueId> FindTiledProduct(const Stage& stage);
+
+struct TiledProduct {
+  ValueId loop = 0;
+  ProductAxes axes;
+};
+
+// The stage's one product, if its axes suit tiles.
+std::optional<TiledProduct> FindTiledProduct(const Stage& stage);
 
 }  // namespace landrace

@@ -7,7 +7,6 @@
 #include "generator/attention_plan.h"
 #include "generator/graph_queries.h"
 #include "generator/halo_plan.h"
-#include "generator/product_axes.h"
 
 namespace landrace {
 namespace {
@@ -146,10 +145,10 @@ class ProductCutter {
     Boundaries trial = boundaries_;
     trial.serial.insert(reduction);
     const Stage stage = BuildStage(task_, trial, {reduction}).stage;
-    const std::optional<ValueId> loop = FindTiledProduct(stage);
-    if (!loop || SpoilsTiles(graph_, stage, *loop)) return false;
-    return FindProductAxes(stage, *loop)
-        .WindowsFit(FindProductAxes(graph_, stage.program[*loop].node), machine_.tile_shared);
+    const std::optional<TiledProduct> tiled = FindTiledProduct(stage);
+    if (!tiled || MixesSides(graph_, stage, *tiled)) return false;
+    return tiled->axes.WindowsFit(FindProductAxes(graph_, stage.program[tiled->loop].node),
+                                  machine_.tile_shared);
   }
 
   // Whether a convolution has a halo form only if the reduction is left out of its tiles.
@@ -158,8 +157,8 @@ class ProductCutter {
     trial.serial.insert(reduction);
     const auto has_halo = [&](NodeId end) {
       const Stage stage = BuildStage(task_, trial, {end}).stage;
-      const std::optional<ValueId> loop = FindTiledProduct(stage);
-      return loop && AxesForHalo(stage, *loop, FindProductAxes(stage, *loop), machine_);
+      const std::optional<TiledProduct> tiled = FindTiledProduct(stage);
+      return tiled && AxesForHalo(stage, tiled->loop, tiled->axes, machine_);
     };
     return !has_halo(reduction) && has_halo(product);
   }
@@ -236,9 +235,9 @@ ProductCuts CutAroundProducts(const Task& task, const std::vector<NodeUses>& use
   return ProductCutter(task, uses, machine, genes, boundaries).Run();
 }
 
-bool SpoilsTiles(const Graph& graph, const Stage& stage, ValueId loop) {
-  return stage.frame.folds || FindProductAxes(stage, loop).batch.size() >
-                                  FindProductAxes(graph, stage.program[loop].node).batch.size();
+bool MixesSides(const Graph& graph, const Stage& stage, const TiledProduct& product) {
+  return product.axes.batch.size() >
+         FindProductAxes(graph, stage.program[product.loop].node).batch.size();
 }
 
 }  // namespace landrace

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "generator/product_axes.h"
 #include "generator/schedule.h"
 #include "generator/uses.h"
 
@@ -21,8 +22,7 @@ struct ProductCuts {
 ProductCuts CutAroundProducts(const Task& task, const std::vector<NodeUses>& uses,
                               const Machine& machine, GeneReader& genes, Boundaries& boundaries);
 
-// A stage that reduces across threads has no tiles, and a view may mix a product's rows with its
-// columns.
-bool SpoilsTiles(const Graph& graph, const Stage& stage, ValueId loop);
+// Whether a view in the stage mixes the product's rows with its columns, which spoils its tiles.
+bool MixesSides(const Graph& graph, const Stage& stage, const TiledProduct& product);
 
 }  // namespace landrace

@@ -6,7 +6,7 @@
 
 namespace landrace {
 
-// `loop` is from FindTiledProduct.
+// `loop` and `axes` are from FindTiledProduct.
 absl::StatusOr<ProductPlan> PlanProduct(const Stage& stage, ValueId loop, ProductAxes axes,
                                         StageGenes& genes);
 

@@ -60,15 +60,16 @@ std::optional<Stage> JoinedAlong(size_t axis, const Stage& product, const Stage&
   return along ? std::optional(std::move(joined)) : std::nullopt;
 }
 
-bool KeepsItsTiles(const Stage& joined, const Stage& product, ValueId was, const Machine& machine) {
-  const std::optional<ValueId> loop = FindTiledProduct(joined);
-  if (!loop) return false;
-  const ProductAxes axes = FindProductAxes(joined, *loop);
-  const ProductAxes before = FindProductAxes(product, was);
+bool KeepsItsTiles(const Stage& joined, const Stage& product, const TiledProduct& before,
+                   const Machine& machine) {
+  const std::optional<TiledProduct> after = FindTiledProduct(joined);
+  if (!after) return false;
+  const ProductAxes& axes = after->axes;
   const int longer = axes.sides[0].size() < axes.sides[1].size() ? 1 : 0;
   return axes.windows[longer].rows == 1 && axes.windows[1 - longer].rows > 1 &&
-         axes.WindowsFit(before, machine.tile_shared) &&
-         (AxesForHalo(joined, *loop, axes, machine) || !AxesForHalo(product, was, before, machine));
+         axes.WindowsFit(before.axes, machine.tile_shared) &&
+         (AxesForHalo(joined, after->loop, axes, machine) ||
+          !AxesForHalo(product, before.loop, before.axes, machine));
 }
 
 }  // namespace
@@ -80,10 +81,10 @@ std::optional<Stage> WithRowsInTiles(const Stage& product, const Stage& rows,
       product.frame.columns != rows.frame.rows * rows.frame.columns || !HasSeveralPasses(rows)) {
     return std::nullopt;
   }
-  const std::optional<ValueId> loop = FindTiledProduct(product);
+  const std::optional<TiledProduct> tiled = FindTiledProduct(product);
   const std::vector<ValueId> values = product.program.Reachable(product.roots());
-  if (!loop || std::any_of(values.begin(), values.end(), [&](ValueId id) {
-        return product.program[id].kind == Kind::kLoop && id != *loop;
+  if (!tiled || std::any_of(values.begin(), values.end(), [&](ValueId id) {
+        return product.program[id].kind == Kind::kLoop && id != tiled->loop;
       })) {
     return std::nullopt;
   }
@@ -92,7 +93,7 @@ std::optional<Stage> WithRowsInTiles(const Stage& product, const Stage& rows,
        axis + (rows.writes_elements() ? 1 : 0) < product.shape.size(); ++axis) {
     if (product.shape[axis] % rows.frame.columns != 0) continue;
     std::optional<Stage> joined = JoinedAlong(axis, product, rows);
-    if (joined && KeepsItsTiles(*joined, product, *loop, machine)) return joined;
+    if (joined && KeepsItsTiles(*joined, product, *tiled, machine)) return joined;
   }
   return std::nullopt;
 }

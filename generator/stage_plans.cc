@@ -14,12 +14,12 @@ absl::StatusOr<StagePlan> PlanStage(const Stage& stage, StageGenes genes) {
   if (const std::optional<ValueId> loop = FindAttentionLoop(stage)) {
     return PlanAttention(stage, *loop, genes);
   }
-  if (const std::optional<ValueId> loop = FindTiledProduct(stage)) {
-    ProductAxes axes = FindProductAxes(stage, *loop);
-    Tiling tiling = ChooseTiling(stage, *loop, axes, genes);
-    if (tiling.direct) return PlanDirect(stage, *loop, std::move(axes), genes);
-    if (tiling.halo) return PlanHalo(stage, *loop, std::move(axes), *std::move(tiling.halo), genes);
-    if (genes.machine.shares_tiles) return PlanProduct(stage, *loop, std::move(axes), genes);
+  if (std::optional<TiledProduct> product = FindTiledProduct(stage)) {
+    auto& [loop, axes] = *product;
+    Tiling tiling = ChooseTiling(stage, loop, axes, genes);
+    if (tiling.direct) return PlanDirect(stage, loop, std::move(axes), genes);
+    if (tiling.halo) return PlanHalo(stage, loop, std::move(axes), *std::move(tiling.halo), genes);
+    if (genes.machine.shares_tiles) return PlanProduct(stage, loop, std::move(axes), genes);
   }
   if (stage.frame.folds) return PlanFold(stage, genes);
   const MapForm form = ChooseMapForm(stage, genes);

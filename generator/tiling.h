@@ -14,7 +14,7 @@ struct Tiling {
   std::optional<HaloAxes> halo;
 };
 
-// `loop` is from FindTiledProduct, and `axes` are its.
+// `loop` and `axes` are from FindTiledProduct.
 Tiling ChooseTiling(const Stage& stage, ValueId loop, const ProductAxes& axes, StageGenes& genes);
 
 }  // namespace landrace

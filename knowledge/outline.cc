@@ -98,11 +98,7 @@ int64_t DescribeValues(const Stage& stage, const Storage& storage, StageOutline&
 }
 
 std::string FamilyOf(const Stage& stage, const proto::WorkloadFacts& facts) {
-  if (stage.frame.folds) {
-    const bool rewrites = std::any_of(stage.stores.begin(), stage.stores.end(),
-                                      [](const auto& store) { return !store.per_row; });
-    return rewrites ? "normalisation" : "reduction";
-  }
+  if (stage.frame.folds) return stage.writes_elements() ? "normalisation" : "reduction";
   if (facts.window() > 1) return "window";
   return facts.strided() ? "transpose" : "elementwise";
 }
