@@ -19,7 +19,7 @@ const std::map<std::string, EmitterFactory>& Factories() {
   static const std::map<std::string, EmitterFactory> factories = {
       {"llm", MakeLlmEmitter},
       {"recall", MakeRecallEmitter},
-      {"schedule", MakeScheduleEmitter},
+      {kScheduleEmitter, MakeScheduleEmitter},
       {"tune", MakeTuneEmitter},
   };
   return factories;

@@ -420,7 +420,7 @@ absl::StatusOr<proto::Proposal> ProposePlainProgram(const Task& task, const prot
   proto::Proposal proposal = ProposalFrom(*std::move(plain), device.target());
   LR_RETURN_IF_ERROR(CheckPlainProgramFits(proposal.kernel(), task, device));
   proposal.set_id(kAnchorId);
-  proposal.set_emitter("schedule");
+  proposal.set_emitter(kScheduleEmitter);
   proposal.set_arm("plain");
   proposal.set_opening(true);
   return proposal;

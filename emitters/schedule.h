@@ -10,6 +10,9 @@
 
 namespace landrace {
 
+// Its name in --emitters and in the log. Every candidate that bears it has a genome.
+constexpr const char* kScheduleEmitter = "schedule";
+
 // A generator for one task and device, with the contract of TaskGenerator. A task
 // without a graph has an empty one.
 struct ScheduleSpace {

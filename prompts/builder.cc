@@ -35,6 +35,15 @@ std::string BulletList(const std::vector<std::string>& items, size_t most_each) 
   return text;
 }
 
+// The anchor of a task with a graph is one of the starts that the run stored, or else generated.
+bool AnchorIsPlainProgram(const Task& task, const TaskState& state) {
+  const auto& starts = state.definition().task().starts();
+  return task.has_graph() &&
+         std::none_of(starts.begin(), starts.end(), [&](const proto::KernelFile& start) {
+           return start.file().text() == state.binding().anchor().source();
+         });
+}
+
 class PromptBuilder {
  public:
   PromptBuilder(const PromptOrder& order, size_t task_bytes)
@@ -119,8 +128,9 @@ void PromptBuilder::AddSearch() {
         leader->id() == kAnchorId
             ? best + ", which is the time to beat"
             : TimeInPrompt(leader->search().anchor().ms()) + ". The time to beat is " + best;
-    std::string baseline = OneLine(order_.state->binding().baseline(), 100);
-    if (baseline == "plain program") baseline += ": one simple kernel for each operator";
+    const std::string baseline = AnchorIsPlainProgram(order_.task, *order_.state)
+                                     ? "plain program: one simple kernel for each operator"
+                                     : OneLine(order_.state->binding().baseline(), 100);
     Add(kVarying, kEssential,
         fmt::format("# The search so far\n\nThe baseline ({}) takes {}.", baseline, times));
   }

@@ -10,6 +10,7 @@
 
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
+#include "emitters/schedule.h"
 #include "emitters/tuning/axis_slopes.h"
 #include "emitters/tuning/param_space.h"
 #include "emitters/tuning/tuner.h"
@@ -187,7 +188,7 @@ absl::Status TuneEmitter::AdmitNewCandidates(Rng& rng) {
     if (seen_ >= kFirst && seen_ < count - kLast && !elites.contains(seen_ + 1)) continue;
     proto::Candidate scratch;
     const proto::Candidate& candidate = view_.state.candidates().Peek(seen_ + 1, scratch);
-    if (candidate.emitter() == "schedule") continue;  // Saves reading most of the log.
+    if (candidate.emitter() == kScheduleEmitter) continue;  // Saves reading most of the log.
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(candidate));
     if (!proposal.genome().empty()) continue;  // The generator declares no params.
     if (TunedSource* source = SourceOf(proposal, rng)) {

@@ -29,6 +29,23 @@ ChatResult PitfallReply(const std::string& line) {
               "SUMMARY: s\nSECTION: pitfalls\n<<<<<<< SEARCH\n=======\n{}\n>>>>>>> REPLACE", line)};
 }
 
+TEST_F(LlmEmitterTest, ExplainsABaselineThatIsNoStartKernelAsThePlainProgram) {
+  task_.starts.emplace_back().mutable_file()->set_text(FakeTimedKernel("broken"));
+  Start();
+  Reply(FakeFileReply(FakeTimedKernel("5")));
+  Search();
+  EXPECT_THAT(prompts_.at(0), HasSubstr("The baseline (plain program: one simple kernel"));
+}
+
+TEST_F(LlmEmitterTest, DoesNotTakeAStartKernelForThePlainProgram) {
+  task_.starts.emplace_back().mutable_file()->set_text(FakeTimedKernel("10"));
+  Start();
+  Reply(FakeFileReply(FakeTimedKernel("5")));
+  Search();
+  EXPECT_THAT(prompts_.at(0), HasSubstr("The baseline ("));
+  EXPECT_THAT(prompts_.at(0), Not(HasSubstr("plain program")));
+}
+
 TEST_F(LlmEmitterTest, WritesEditsAndCrossesWithEachChildOnItsParentsIsland) {
   settings_.mutable_archive()->set_selection(proto::SELECTION_ISLANDS);
   settings_.mutable_archive()->set_islands(2);
