@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "emitters/llm/llm.h"
+#include "emitters/llm.h"
 #include "emitters/recall.h"
 #include "emitters/schedule.h"
-#include "emitters/tuning/tune.h"
+#include "emitters/tune.h"
 
 namespace landrace {
 namespace {

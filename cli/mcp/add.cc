@@ -13,7 +13,7 @@
 #include "cli/words.h"
 #include "coordinator/campaign.h"
 #include "coordinator/errand.h"
-#include "emitters/tuning/tune.h"
+#include "emitters/tune.h"
 #include "task/kernel_file.h"
 #include "task/source_text.h"
 #include "task/task_proto.h"

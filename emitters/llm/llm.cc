@@ -1,4 +1,4 @@
-#include "emitters/llm/llm.h"
+#include "emitters/llm.h"
 
 #include <fmt/format.h>
 

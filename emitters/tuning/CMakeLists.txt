@@ -4,5 +4,5 @@ landrace_library(tuner
 target_compile_options(landrace_tuner PRIVATE -O3 -fno-trapping-math)
 set_target_properties(landrace_tuner PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 
-target_sources(landrace_emitters PRIVATE axis_slopes.cc param_space.cc tune.cc)
+target_sources(landrace_emitters PRIVATE axis_slopes.cc param_space.cc)
 target_link_libraries(landrace_emitters PUBLIC landrace_tuner)

@@ -7,7 +7,7 @@
 #include <deque>
 #include <optional>
 
-#include "emitters/llm/llm.h"
+#include "emitters/llm.h"
 #include "emitters/portfolio.h"
 #include "emitters/registry.h"
 #include "prompts/pool.h"

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "emitters/portfolio.h"
+#include "emitters/tune.h"
 #include "emitters/tuning/axis_slopes.h"
 #include "emitters/tuning/param_space.h"
-#include "emitters/tuning/tune.h"
 #include "task/task_file.h"
 #include "tests/archive/made_up_runs.h"
 #include "tests/fake_devices.h"

@@ -1,4 +1,4 @@
-#include "emitters/tuning/tune.h"
+#include "emitters/tune.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,5 @@
 // The `llm` emitter: asks a model for kernels, and proposes its answers. See docs/prompts.md.
+// Its code is in emitters/llm/.
 #pragma once
 
 #include <memory>
