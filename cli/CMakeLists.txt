@@ -1,8 +1,9 @@
 landrace_library(cli
-  SOURCES check.cc declarations.cc doctor.cc export.cc flag_values.cc json.cc new_run.cc overwriting.cc
-          progress.cc report.cc resume.cc run.cc show.cc signals.cc summary.cc venue.cc words.cc worker.cc
-  DEPENDS landrace_coordinator landrace_exporters landrace_grammar landrace_workers absl::strings absl::time
-          nlohmann_json::nlohmann_json)
+  SOURCES call_report.cc check.cc declarations.cc doctor.cc export.cc flag_values.cc json.cc
+          llm_flags.cc new_run.cc overwriting.cc progress.cc report.cc resume.cc run.cc show.cc
+          signals.cc staff.cc summary.cc venue.cc words.cc worker.cc
+  DEPENDS landrace_coordinator landrace_exporters landrace_grammar landrace_prompts landrace_workers
+          absl::strings absl::time nlohmann_json::nlohmann_json)
 
 landrace_library(grammar SOURCES grammar.cc DEPENDS landrace_task CLI11::CLI11)
 target_compile_definitions(landrace_grammar PUBLIC LANDRACE_VERSION="${PROJECT_VERSION}")
@@ -21,6 +22,6 @@ install(DIRECTORY ../configs DESTINATION ${CMAKE_INSTALL_DATADIR}/landrace
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-foreach(folder access campaigns dashboard init kb llm mcp service torch tune)
+foreach(folder access campaigns dashboard init kb mcp service torch tune)
   add_subdirectory(${folder})
 endforeach()

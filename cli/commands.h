@@ -8,9 +8,7 @@
 #include "cli/access/service_flags.h"
 #include "cli/campaigns/campaign_flags.h"
 #include "cli/grammar.h"
-#include "cli/kb/kb_flags.h"
-#include "cli/llm/llm_flags.h"
-#include "cli/torch/torch_flags.h"
+#include "cli/llm_flags.h"
 
 namespace landrace {
 
@@ -33,6 +31,22 @@ struct SearchFlags {
   Flag listen, local_workers;
   std::optional<bool> early_stop, gradients, sanitizer, counters, peers;
   LlmFlags llm;
+};
+
+struct KbFlags {
+  std::vector<std::string> text;
+  std::vector<std::string> edits;
+  std::string file;
+  Flag device, bottleneck, dtype, top, embedder, embedder_url, run;
+  bool pitfalls = false;
+  bool restore = false;
+};
+
+// How a PyTorch file is read.
+struct TorchFlags {
+  bool eval = false;
+  bool tf32 = false;
+  Flag tune_at;
 };
 
 // The flags of all commands. Each command accepts and reads its own.

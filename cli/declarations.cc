@@ -2,8 +2,6 @@
 
 #include "cli/campaigns/campaign_commands.h"
 #include "cli/dashboard/dashboard_commands.h"
-#include "cli/init/init_commands.h"
-#include "cli/mcp/mcp.h"
 
 namespace landrace {
 namespace {

@@ -19,12 +19,17 @@ void AddSet(Grammar app, Invocation& in);
 void AddSettingsFlags(Grammar app, Invocation& in);
 // The same, and those for its workers: what `run` shares with `resume`.
 void AddSearchFlags(Grammar app, Invocation& in);
+// For every command that takes PyTorch files.
+void DeclareTorchFlags(Grammar command, TorchFlags& flags);
 
 // Every command.
 void DeclareProgram(Grammar program, Invocation& in);
 void DeclareSearchCommands(Grammar program, Invocation& in);
+void DeclareInitCommands(Grammar program, Invocation& invocation);
 void DeclareExportCommand(Grammar program, Invocation& in);
+void DeclareTraceCommand(Grammar program, Invocation& in);
 void DeclareKbCommands(Grammar program, Invocation& in);
 void DeclareServiceCommands(Grammar program, Invocation& in);
+void DeclareMcpCommand(Grammar program, Invocation& in);
 
 }  // namespace landrace

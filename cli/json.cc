@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "archive/fitness.h"
+#include "cli/call_report.h"
 #include "cli/campaigns/provenance.h"
-#include "cli/llm/call_report.h"
 #include "cli/words.h"
 #include "task/bottleneck_names.h"
 #include "task/roofline.h"

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "archive/fitness.h"
+#include "cli/call_report.h"
 #include "cli/json.h"
-#include "cli/llm/call_report.h"
 #include "cli/summary.h"
 #include "cli/words.h"
 #include "task/bottleneck_names.h"

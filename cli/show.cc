@@ -1,6 +1,6 @@
 #include "cli/access/remote.h"
+#include "cli/call_report.h"
 #include "cli/commands.h"
-#include "cli/llm/call_report.h"
 #include "cli/report.h"
 
 namespace landrace {

@@ -1,5 +1,4 @@
-#include "cli/init/init_commands.h"
-
+// `landrace init` and `landrace schema`: help with writing task and campaign files.
 #include <fmt/format.h>
 
 #include <cerrno>

@@ -1,5 +1,4 @@
-#include "cli/mcp/mcp.h"
-
+// `landrace mcp`: serves a coding agent over standard input and output. See docs/mcp.md.
 #include <memory>
 
 #include "cli/declarations.h"

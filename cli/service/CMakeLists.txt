@@ -1,2 +1,1 @@
-target_sources(landrace_cli PRIVATE clients.cc serve.cc service_commands.cc staff.cc
-                                    status_report.cc)
+target_sources(landrace_cli PRIVATE clients.cc serve.cc service_commands.cc status_report.cc)

@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "archive/files.h"
+#include "cli/declarations.h"
 #include "cli/flag_values.h"
 #include "cli/signals.h"
 #include "emitters/calls/llm_link.h"

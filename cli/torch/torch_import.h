@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/torch/torch_flags.h"
+#include "cli/commands.h"
 #include "task/task_file.h"
 
 namespace landrace {

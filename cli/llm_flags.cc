@@ -1,4 +1,4 @@
-#include "cli/llm/llm_flags.h"
+#include "cli/llm_flags.h"
 
 #include <fmt/format.h>
 

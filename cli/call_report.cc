@@ -1,4 +1,4 @@
-#include "cli/llm/call_report.h"
+#include "cli/call_report.h"
 
 #include <fmt/format.h>
 

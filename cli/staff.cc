@@ -1,4 +1,4 @@
-#include "cli/service/staff.h"
+#include "cli/staff.h"
 
 #include <unistd.h>
 
