@@ -10,6 +10,23 @@ INCLUDE = re.compile(r'^#include "([^"]+/[^"]+)"', re.M)
 BUILD_ORDER = re.search(r"foreach\(folder ([^)]+)", (ROOT / "CMakeLists.txt").read_text())[
     1
 ].split()
+# The subfolders that include their parent, and that it includes, directly or not. Add none.
+ENTWINED = {
+    "cli/access",
+    "cli/campaigns",
+    "cli/dashboard",
+    "cli/kb",  # Only through cli/dashboard.
+    "cli/torch",  # Only through cli/campaigns.
+    "task/source",
+    "workers/cuda",
+    "workers/fleet",
+    "workers/opencl",
+    "workers/oracle",
+    "workers/peers",
+    "workers/sandbox",
+    "workers/timing",
+    "workers/tools",
+}
 
 
 def includes():
@@ -33,6 +50,22 @@ def folder_graph(pairs):
     return graph
 
 
+def entwined(pairs):
+    """The subfolders that include their parent's own files, and that those lead to."""
+    pairs = list(pairs)
+    used, users = set(), set()
+    for file, included in pairs:
+        ours, theirs = Path(file).parent, Path(included).parent
+        if ours in theirs.parents:
+            used.add(str(ours / theirs.parts[len(ours.parts)]))
+        if theirs in ours.parents:
+            users.add(str(theirs / ours.parts[len(theirs.parts)]))
+    graph = folder_graph(pairs)
+    while more := {sibling for folder in used for sibling in graph[folder]} - used:
+        used |= more
+    return used & users
+
+
 def cycle_in(graph):
     try:
         TopologicalSorter(graph).prepare()
@@ -52,6 +85,17 @@ def test_a_cycle_is_found_through_a_third_folder_and_at_any_depth():
     assert cycle_in(folder_graph(chain)) == set()
     assert cycle_in(folder_graph([*chain, ("a/z/4.h", "a/x/1.h")])) == {"a/x", "a/y", "a/z"}
     assert cycle_in(folder_graph([*chain, ("b/5.h", "a/6.h")])) == {"a", "b"}
+
+
+def test_only_the_listed_subfolders_and_their_parents_include_each_other():
+    assert entwined(includes()) == ENTWINED
+
+
+def test_a_cycle_with_a_parent_is_found_through_a_sibling_and_at_any_depth():
+    chain = [("a/1.cc", "a/x/deep/2.h"), ("a/x/2.cc", "a/y/3.h"), ("a/z/4.cc", "a/1.h")]
+    assert entwined(chain) == set()
+    assert entwined([*chain, ("a/x/deep/2.h", "a/1.h")]) == {"a/x"}
+    assert entwined([*chain, ("a/y/3.h", "a/z/4.h")]) == {"a/z"}
 
 
 def test_the_manual_lists_what_each_folder_includes():
