@@ -44,9 +44,10 @@ def started(*command, **options):
 
 
 def read_until(process, text):
+    """Its errors up to the line that has `text`, with its output if they are one pipe."""
     said = ""
     while text not in said:
-        line = process.stderr.readline()
+        line = (process.stderr or process.stdout).readline()
         assert line, f"it ended without saying '{text}':\n{said}"
         said += line
     return said

@@ -17,13 +17,10 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import yaml
-from manual import ROOT
+from landrace_processes import BIN, LANDRACE, read_until
 
-PROGRAMS = Path(os.environ.get("LANDRACE_BIN", ROOT / "build/bin")).resolve()
-LANDRACE = PROGRAMS / "landrace"
 SEARCHES = ("run", "resume", "tune", "submit")
 LARGEST_DIM = 32
 HANG_SECONDS = 240
@@ -69,7 +66,7 @@ class Reader(ExitStack):
         return process
 
     def start_stand_ins(self, address, *flags):
-        program = PROGRAMS / "stand_in_workers"
+        program = BIN / "stand_in_workers"
         return self.start(program, "--connect", address, "--seconds-each", "0.001", *flags)
 
     def ask(self, *words):
@@ -98,13 +95,7 @@ class Reader(ExitStack):
 
     def leave_running(self, words, ready):
         """What it has printed, up to the line that has `ready`."""
-        process = self.start(LANDRACE, *words)
-        said = ""
-        while ready not in said:
-            line = process.stdout.readline()
-            assert line, f"it ended early:\n{said}"
-            said += line
-        return said
+        return read_until(self.start(LANDRACE, *words), ready)
 
     def uses_device(self, words):
         if words[0] == "resume":
