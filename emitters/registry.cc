@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
-#include "emitters/llm/llm.h"
+#include "emitters/llm.h"
 #include "emitters/recall.h"
 #include "emitters/schedule.h"
-#include "emitters/tuning/tune.h"
+#include "emitters/tune.h"
 
 namespace landrace {
 namespace {
@@ -19,7 +19,7 @@ const std::map<std::string, EmitterFactory>& Factories() {
   static const std::map<std::string, EmitterFactory> factories = {
       {"llm", MakeLlmEmitter},
       {"recall", MakeRecallEmitter},
-      {"schedule", MakeScheduleEmitter},
+      {kScheduleEmitter, MakeScheduleEmitter},
       {"tune", MakeTuneEmitter},
   };
   return factories;
