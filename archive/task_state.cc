@@ -292,6 +292,14 @@ const proto::Candidate* TaskState::TimeToBeat() const {
   return anchor != nullptr && anchor->has_search() ? anchor : nullptr;
 }
 
+bool TaskState::AnchorIsPlainProgram() const {
+  const proto::Task& task = definition().task();
+  return task.references().empty() &&
+         std::ranges::none_of(task.starts(), [&](const proto::KernelFile& start) {
+           return start.file().text() == binding().anchor().source();
+         });
+}
+
 const proto::Candidate* TaskState::Confirmed() const {
   for (const int64_t id : candidates_.revisited()) {
     if (Find(id)->confirmation().confirmed()) return Find(id);

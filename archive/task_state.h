@@ -68,6 +68,8 @@ class TaskState {
   const proto::Candidate* Leader() const;
   // The leader, or else a slow plain program, which is timed without meeting every family.
   const proto::Candidate* TimeToBeat() const;
+  // Otherwise it is the task's reference, or one of its starts.
+  bool AnchorIsPlainProgram() const;
   // The first whose confirmation was in a new process, or null.
   const proto::Candidate* Confirmed() const;
   // The winner, or else the leader. May be null.

@@ -142,7 +142,7 @@ void Dispatcher::Test(Worker& worker, Site& site, proto::TakeLeasesReply& reply)
     uncompiled |= report.result().verdict() == proto::VERDICT_COMPILE_ERROR;
   }
   // A user's kernel may itself fail now and then, so it never has the last word on a worker.
-  const bool generated = site.search.state().binding().baseline() == kPlainProgramName;
+  const bool generated = site.search.state().AnchorIsPlainProgram();
   const bool probe = unloaded || !HasProvenAnchor(site) || (worker.failed_tests > 0 && !generated);
   OpenLease& lease = roster_.Add(site, std::nullopt);
   const uint64_t nonce = uncompiled ? lease.id : 0;

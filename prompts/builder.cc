@@ -35,15 +35,6 @@ std::string BulletList(const std::vector<std::string>& items, size_t most_each) 
   return text;
 }
 
-// The anchor of a task with a graph is one of the starts that the run stored, or else generated.
-bool AnchorIsPlainProgram(const Task& task, const TaskState& state) {
-  const auto& starts = state.definition().task().starts();
-  return task.has_graph() &&
-         std::none_of(starts.begin(), starts.end(), [&](const proto::KernelFile& start) {
-           return start.file().text() == state.binding().anchor().source();
-         });
-}
-
 class PromptBuilder {
  public:
   PromptBuilder(const PromptOrder& order, size_t task_bytes)
@@ -122,13 +113,13 @@ void PromptBuilder::AddSearch() {
             BulletList(order_.insights, 500));
   }
   if (order_.state == nullptr) return;
-  if (const proto::Candidate* leader = order_.state->Leader()) {
+  if (const proto::Candidate* leader = order_.state->TimeToBeat()) {
     const std::string best = TimeInPrompt(leader->search().timing().ms());
     const std::string times =
         leader->id() == kAnchorId
             ? best + ", which is the time to beat"
             : TimeInPrompt(leader->search().anchor().ms()) + ". The time to beat is " + best;
-    const std::string baseline = AnchorIsPlainProgram(order_.task, *order_.state)
+    const std::string baseline = order_.state->AnchorIsPlainProgram()
                                      ? "plain program: one simple kernel for each operator"
                                      : OneLine(order_.state->binding().baseline(), 100);
     Add(kVarying, kEssential,

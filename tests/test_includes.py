@@ -18,14 +18,6 @@ ENTWINED = {
     "cli/kb",  # Only through cli/dashboard.
     "cli/torch",  # Only through cli/campaigns.
     "task/source",
-    "workers/cuda",
-    "workers/fleet",
-    "workers/opencl",
-    "workers/oracle",
-    "workers/peers",
-    "workers/sandbox",
-    "workers/timing",
-    "workers/tools",
 }
 
 

@@ -6,9 +6,9 @@
 
 #include "workers/fleet/child_worker.h"
 #include "workers/fleet/coordinator_link.h"
-#include "workers/fleet/workload_cache.h"
 #include "workers/lease_queue.h"
 #include "workers/station.h"
+#include "workers/workload_cache.h"
 
 namespace landrace {
 namespace {

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "workers/run_deadline.h"
+#include "workers/sandbox/run_deadline.h"
 
 namespace landrace {
 

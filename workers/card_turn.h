@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "workers/runner_process.h"
 #include "workers/sandbox/descriptor.h"
+#include "workers/sandbox/runner_process.h"
 
 namespace landrace {
 

@@ -12,7 +12,7 @@
 #include "proto/runner.pb.h"
 #include "task/task.h"
 #include "workers/deadlines.h"
-#include "workers/runner_process.h"
+#include "workers/sandbox/runner_process.h"
 
 namespace landrace {
 

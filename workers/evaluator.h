@@ -9,7 +9,7 @@
 
 #include "archive/descriptors.h"
 #include "proto/runner.pb.h"
-#include "workers/timing/stopwatch.h"
+#include "workers/stopwatch.h"
 #include "workers/trial.h"
 
 namespace landrace {

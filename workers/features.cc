@@ -6,7 +6,7 @@
 
 #include "task/roofline.h"
 #include "task/task_proto.h"
-#include "workers/tokens.h"
+#include "workers/device/tokens.h"
 
 namespace landrace {
 namespace {

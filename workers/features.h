@@ -3,7 +3,7 @@
 
 #include "proto/evaluation.pb.h"
 #include "task/task.h"
-#include "workers/loaded_plan.h"
+#include "workers/device/loaded_plan.h"
 
 namespace landrace {
 

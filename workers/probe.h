@@ -1,7 +1,7 @@
 // Finds a target's device from inside the sandbox.
 #pragma once
 
-#include "workers/runner_process.h"
+#include "workers/sandbox/runner_process.h"
 
 namespace landrace {
 

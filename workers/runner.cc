@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "task/task_proto.h"
+#include "workers/targets/targets.h"
 #include "workers/timing/ceilings.h"
 #include "workers/tools/single_run.h"
 

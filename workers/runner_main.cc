@@ -8,9 +8,9 @@
 
 #include <fstream>
 
-#include "workers/channel.h"
-#include "workers/run_deadline.h"
 #include "workers/runner.h"
+#include "workers/sandbox/channel.h"
+#include "workers/sandbox/run_deadline.h"
 #include "workers/sandbox/warden.h"
 #include "workers/tools/tool_files.h"
 

@@ -14,7 +14,7 @@
 #include "workers/compile_pool.h"
 #include "workers/deadlines.h"
 #include "workers/probe.h"
-#include "workers/runner_process.h"
+#include "workers/sandbox/runner_process.h"
 #include "workers/tools/nsight_compute.h"
 #include "workers/tools/sanitizer.h"
 

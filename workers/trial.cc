@@ -8,7 +8,7 @@
 #include "task/task_proto.h"
 #include "workers/oracle/bias.h"
 #include "workers/oracle/family_tally.h"
-#include "workers/run_deadline.h"
+#include "workers/sandbox/run_deadline.h"
 
 namespace landrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "workers/loaded_plan.h"
+#include "workers/device/loaded_plan.h"
 #include "workers/oracle/checker.h"
 
 namespace landrace {
@@ -18,7 +18,7 @@ struct Contender {
 };
 
 // A wrong result is OutOfRange, and a write outside a tensor is DataLoss. Other statuses are those
-// of workers/device.h.
+// of workers/device/device.h.
 class Trial {
  public:
   // The resident inputs are of the first family, signed as a rule, whose expected values tell right

@@ -11,8 +11,8 @@
 
 #include "tests/sandbox/sandbox_testing.h"
 #include "tests/workers/on_each_target.h"
-#include "workers/channel.h"
 #include "workers/sandbox/caps.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/confined_process.h"
 #include "workers/sandbox/host_paths.h"
 

@@ -5,8 +5,8 @@
 #include "task/kernel_file.h"
 #include "tests/sandbox/sandbox_testing.h"
 #include "tests/workers/on_each_target.h"
-#include "workers/channel.h"
 #include "workers/sandbox/caps.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/pocl_cache.h"
 
 namespace landrace {

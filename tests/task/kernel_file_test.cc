@@ -10,7 +10,8 @@
 #include "tests/fake_devices.h"
 #include "tests/task/scratch_folder.h"
 #include "tests/task/small_tasks.h"
-#include "workers/device.h"
+#include "workers/device/device.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 namespace {

@@ -7,7 +7,8 @@
 #include "tests/task/scratch_folder.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
-#include "workers/device.h"
+#include "workers/device/device.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 

@@ -1,11 +1,12 @@
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 #include <numeric>
 
 #include "task/kernel_file.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
-#include "workers/loaded_plan.h"
+#include "workers/device/loaded_plan.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 namespace {

@@ -3,8 +3,9 @@
 #include <mutex>
 
 #include "task/kernel_file.h"
-#include "workers/device.h"
-#include "workers/workspace.h"
+#include "workers/device/device.h"
+#include "workers/device/workspace.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 namespace {

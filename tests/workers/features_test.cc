@@ -1,9 +1,10 @@
 #include "task/kernel_file.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
-#include "workers/device.h"
+#include "workers/device/device.h"
 #include "workers/opencl/preprocessor.h"
 #include "workers/opencl/source_features.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 namespace {

@@ -1,7 +1,7 @@
 // A device that passes every call on, for tests that change or watch a few of them.
 #pragma once
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

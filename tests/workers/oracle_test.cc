@@ -7,6 +7,7 @@
 #include "workers/cuda/compiler.h"
 #include "workers/oracle/checker.h"
 #include "workers/oracle/sensitivity.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 namespace {

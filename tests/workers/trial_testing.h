@@ -6,6 +6,7 @@
 #include "task/task_proto.h"
 #include "task/user_kernels.h"
 #include "tests/workers/on_each_target.h"
+#include "workers/targets/targets.h"
 #include "workers/trial.h"
 
 namespace landrace {

@@ -14,7 +14,7 @@
 #include "task/source/lexed_source.h"
 #include "task/source/substitute_headers.h"
 #include "workers/cuda/ptx.h"
-#include "workers/shared_library.h"
+#include "workers/device/shared_library.h"
 
 namespace landrace {
 namespace {

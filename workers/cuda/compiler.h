@@ -1,7 +1,7 @@
 // NVRTC, from the CUDA toolkit of the running host.
 #pragma once
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -1,7 +1,7 @@
 // The first visible CUDA device, through the driver API.
 #pragma once
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "workers/shared_library.h"
+#include "workers/device/shared_library.h"
 
 #define LR_CUDA_FUNCTIONS(X)                     \
   X(cuInit)                                      \
@@ -53,7 +53,7 @@ struct CudaDriver {
   LR_CUDA_FUNCTIONS(LR_DECLARE_FUNCTION)
   std::string path;
 
-  // Gives the codes of workers/device.h. `action` is what failed: "launching `softmax`".
+  // Gives the codes of workers/device/device.h. `action` is what failed: "launching `softmax`".
   absl::Status Check(CUresult result, std::string_view action) const;
 };
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "task/status.h"
-#include "workers/tokens.h"
+#include "workers/device/tokens.h"
 
 namespace landrace {
 

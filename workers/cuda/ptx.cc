@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "workers/cuda/lasting_state.h"
-#include "workers/loaded_plan.h"
-#include "workers/tokens.h"
+#include "workers/device/loaded_plan.h"
+#include "workers/device/tokens.h"
 
 namespace landrace {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "workers/cuda/driver.h"
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "workers/loaded_plan.h"
+#include "workers/device/loaded_plan.h"
 #include "workers/opencl/built_program.h"
 #include "workers/opencl/preprocessor.h"
 #include "workers/opencl/program_variables.h"

@@ -1,7 +1,7 @@
 // Compiles OpenCL C 1.2 with the device's own driver.
 #pragma once
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -1,7 +1,7 @@
 // The best OpenCL device of this machine.
 #pragma once
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "workers/device.h"
-#include "workers/shared_library.h"
+#include "workers/device/device.h"
+#include "workers/device/shared_library.h"
 
 #define LR_OPENCL_FUNCTIONS(X)    \
   X(clGetPlatformIDs)             \
@@ -58,7 +58,7 @@ struct OpenClPlatform {
 // The best device that has fp64, which the oracle needs: GPUs first, then the most compute units.
 const absl::StatusOr<OpenClPlatform>& TheOpenClPlatform(proto::TargetFacts* facts = nullptr);
 
-// Gives the codes of workers/device.h. `action` is what failed: "launching `softmax`".
+// Gives the codes of workers/device/device.h. `action` is what failed: "launching `softmax`".
 absl::Status CheckOpenCl(cl_int result, std::string_view action);
 
 // Owns an object, given its release function.

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "workers/tokens.h"
+#include "workers/device/tokens.h"
 
 namespace landrace {
 

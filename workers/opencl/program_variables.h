@@ -2,7 +2,7 @@
 #pragma once
 
 #include "task/status.h"
-#include "workers/tokens.h"
+#include "workers/device/tokens.h"
 
 namespace landrace {
 

@@ -3,7 +3,7 @@
 
 #include "proto/evaluation.pb.h"
 #include "proto/kernel.pb.h"
-#include "workers/tokens.h"
+#include "workers/device/tokens.h"
 
 namespace landrace {
 

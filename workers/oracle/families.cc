@@ -8,8 +8,8 @@
 #include <random>
 
 #include "task/interpreter.h"
+#include "workers/device/tokens.h"
 #include "workers/oracle/finiteness.h"
-#include "workers/tokens.h"
 
 namespace landrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 #include "workers/oracle/tolerance.h"
 
 namespace landrace {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "task/types.h"
+#include "workers/targets/targets.h"
 
 namespace landrace {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -4,7 +4,7 @@
 
 #include "task/user_kernels.h"
 #include "workers/oracle/reference_advice.h"
-#include "workers/run_deadline.h"
+#include "workers/sandbox/run_deadline.h"
 
 namespace landrace {
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "proto/runner.pb.h"
+#include "workers/device/workspace.h"
 #include "workers/oracle/checksums.h"
 #include "workers/oracle/inputs.h"
-#include "workers/workspace.h"
 
 namespace landrace {
 

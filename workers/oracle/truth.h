@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "proto/runner.pb.h"
+#include "workers/device/workspace.h"
 #include "workers/oracle/families.h"
 #include "workers/oracle/mismatch.h"
 #include "workers/oracle/oracle.h"
-#include "workers/workspace.h"
 
 namespace landrace {
 

@@ -5,7 +5,7 @@
 
 #include "proto/evaluation.pb.h"
 #include "task/task.h"
-#include "workers/runner_process.h"
+#include "workers/sandbox/runner_process.h"
 
 namespace landrace {
 

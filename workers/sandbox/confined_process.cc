@@ -11,7 +11,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "workers/channel.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/host_paths.h"
 #include "workers/sandbox/warden.h"
 

@@ -11,7 +11,7 @@
 #include <fstream>
 #include <vector>
 
-#include "workers/channel.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/landlock.h"
 #include "workers/sandbox/syscall_filter.h"
 

@@ -8,12 +8,12 @@
 #include <csignal>
 #include <optional>
 
-#include "workers/channel.h"
-#include "workers/run_deadline.h"
 #include "workers/sandbox/caps.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/inmate.h"
 #include "workers/sandbox/landlock.h"
 #include "workers/sandbox/namespaces.h"
+#include "workers/sandbox/run_deadline.h"
 #include "workers/sandbox/scratch.h"
 
 namespace landrace {

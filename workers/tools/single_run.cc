@@ -1,8 +1,8 @@
 #include "workers/tools/single_run.h"
 
 #include "task/task_proto.h"
-#include "workers/guarded_buffer.h"
-#include "workers/loaded_plan.h"
+#include "workers/device/guarded_buffer.h"
+#include "workers/device/loaded_plan.h"
 #include "workers/oracle/inputs.h"
 
 namespace landrace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "task/task_proto.h"
-#include "workers/channel.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/host_paths.h"
 #include "workers/tools/tool_files.h"
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "task/task.h"
-#include "workers/runner_process.h"
 #include "workers/sandbox/confined_process.h"
+#include "workers/sandbox/runner_process.h"
 
 namespace landrace {
 

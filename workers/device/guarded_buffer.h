@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

@@ -1,4 +1,4 @@
-#include "workers/guarded_buffer.h"
+#include "workers/device/guarded_buffer.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "workers/workspace.h"
+#include "workers/device/workspace.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "workers/timing/stopwatch.h"
+#include "workers/stopwatch.h"
 
 #include <algorithm>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "workers/loaded_plan.h"
+#include "workers/device/loaded_plan.h"
 
 #include <fmt/format.h>
 

@@ -84,14 +84,6 @@ class Device {
   virtual double LastClockHz() const { return 0; }
 };
 
-// The target's best device. What is learnt on the way goes into `facts`, even on failure.
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(proto::Target target,
-                                                   proto::TargetFacts* facts = nullptr);
-
-// Compiles the plan's translation unit, and finds its launches' kernels. Safe from any thread.
-// CUDA needs no GPU for this; OpenCL compiles for the device that OpenDevice gives.
-absl::StatusOr<proto::Binary> Compile(const proto::LaunchPlan& plan, int compute_capability);
-
 void AddFact(proto::TargetFacts* facts, const std::string& name, const std::string& value);
 
 }  // namespace landrace

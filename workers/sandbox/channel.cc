@@ -1,4 +1,4 @@
-#include "workers/channel.h"
+#include "workers/sandbox/channel.h"
 
 #include <poll.h>
 #include <sys/socket.h>

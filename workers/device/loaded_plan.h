@@ -6,7 +6,7 @@
 #include <string>
 
 #include "task/task.h"
-#include "workers/device.h"
+#include "workers/device/device.h"
 
 namespace landrace {
 

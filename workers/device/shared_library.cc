@@ -1,4 +1,4 @@
-#include "workers/shared_library.h"
+#include "workers/device/shared_library.h"
 
 #include <fmt/format.h>
 #include <link.h>

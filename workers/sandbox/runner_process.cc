@@ -1,4 +1,4 @@
-#include "workers/runner_process.h"
+#include "workers/sandbox/runner_process.h"
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -9,9 +9,9 @@
 #include <cstring>
 #include <random>
 
-#include "workers/channel.h"
-#include "workers/run_deadline.h"
+#include "workers/sandbox/channel.h"
 #include "workers/sandbox/pocl_cache.h"
+#include "workers/sandbox/run_deadline.h"
 
 namespace landrace {
 namespace {

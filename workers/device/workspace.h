@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "task/task.h"
-#include "workers/guarded_buffer.h"
-#include "workers/loaded_plan.h"
+#include "workers/device/guarded_buffer.h"
+#include "workers/device/loaded_plan.h"
 
 namespace landrace {
 

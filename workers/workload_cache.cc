@@ -1,4 +1,4 @@
-#include "workers/fleet/workload_cache.h"
+#include "workers/workload_cache.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "workers/tokens.h"
+#include "workers/device/tokens.h"
 
 #include <algorithm>
 #include <array>
