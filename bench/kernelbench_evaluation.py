@@ -1,6 +1,6 @@
 """Gives exported files to KernelBench's own evaluation, and compares its times with ours.
 
-It needs a GPU, a checkout of KernelBench, and the packages pydantic, requests and tqdm.
+It needs a GPU, a checkout of KernelBench, and the packages requests and tqdm.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import types
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,10 +44,11 @@ def landrace(*arguments: object) -> Any:
 
 
 def import_evaluation(checkout: Path) -> Any:
-    """Its package imports clients for LLMs, which evaluating does not use."""
-    for unused in ("dotenv", "openai", "litellm"):
-        if importlib.util.find_spec(unused) is None:
-            sys.modules[unused] = mock.Mock()
+    """Its package imports clients for LLMs, which evaluating does not use, and pydantic, which only
+    holds its result's fields."""
+    for name in ("dotenv", "openai", "litellm", "pydantic"):
+        if name not in sys.modules and importlib.util.find_spec(name) is None:
+            sys.modules[name] = mock.Mock(BaseModel=types.SimpleNamespace)
     sys.path.insert(0, str(checkout / "src"))
     return importlib.import_module("kernelbench.eval")
 
