@@ -111,14 +111,13 @@ class Sweep:
 
     def warm(self, *call: Any) -> Any:
         """Only saves time in a turn, so it may fail."""
+
+        def report(done: Any) -> None:
+            if not done.cancelled() and done.exception():
+                self.log(f"{call} failed: {done.exception()}"[:400])
+
         future = self.warmers.start(*call)
-        future.add_done_callback(
-            lambda done: (
-                done.cancelled()
-                or not done.exception()
-                or self.log(f"{call}: {done.exception()}"[:400])
-            )
-        )
+        future.add_done_callback(report)
         return future
 
     def measure(self, track: Track, name: str, found: Row) -> Row:
