@@ -13,24 +13,25 @@ struct Nudge {
 };
 
 // A product's come first, as it takes the most time, with the likely gains ahead of the other
-// engines. Then come those that change the kind of kernel.
+// engines. More exact terms come early too, for a task on which the first guess's fail. Then come
+// those that change the kind of kernel.
 constexpr std::array<Nudge, 64> kNudges = {{
-    {"sum", -1},       {"in_tiles", -1},      {"terms", 1},          {"box", -1},
-    {"depth", 1},      {"strips", 1},         {"strips", -1},        {"tile_rows", -1},
-    {"tile_rows", 1},  {"tile_columns", -1},  {"tile_columns", 1},   {"box", 1},
-    {"tiling", -1},    {"tma", -1},           {"rows_in_tiles", -1}, {"partials", -1},
-    {"in_tiles", 1},   {"terms", -1},         {"depth", -1},         {"row_source", -1},
-    {"row_source", 1}, {"column_source", -1}, {"column_source", 1},  {"packing", 1},
-    {"packing", -1},   {"tile_keys", -1},     {"overlap", 1},        {"overlap", -1},
-    {"stages", 1},     {"stages", -1},        {"split_terms", 1},    {"split_terms", -1},
-    {"engine", -1},    {"engine", -2},        {"attention", -1},     {"products", -1},
-    {"residency", 1},  {"residency", -1},     {"residency", -2},     {"cluster", 1},
-    {"cluster", -1},   {"carry", 1},          {"carry", -1},         {"turns", 2},
-    {"form", 1},       {"form", -1},          {"staging", 1},        {"last_pass", -1},
-    {"lanes", 1},      {"lanes", -1},         {"steps", -1},         {"steps", 1},
-    {"lines", 1},      {"lines", -1},         {"split", 1},          {"split", -1},
-    {"statistics", 1}, {"statistics", -1},    {"stores", 1},         {"loads", 1},
-    {"loads", 2},      {"math", -1},          {"join", 1},           {"join", -1},
+    {"sum", -1},       {"in_tiles", -1},      {"terms", 1},         {"terms", -1},
+    {"box", -1},       {"depth", 1},          {"strips", 1},        {"strips", -1},
+    {"tile_rows", -1}, {"tile_rows", 1},      {"tile_columns", -1}, {"tile_columns", 1},
+    {"box", 1},        {"tiling", -1},        {"tma", -1},          {"rows_in_tiles", -1},
+    {"partials", -1},  {"in_tiles", 1},       {"depth", -1},        {"row_source", -1},
+    {"row_source", 1}, {"column_source", -1}, {"column_source", 1}, {"packing", 1},
+    {"packing", -1},   {"tile_keys", -1},     {"overlap", 1},       {"overlap", -1},
+    {"stages", 1},     {"stages", -1},        {"split_terms", 1},   {"split_terms", -1},
+    {"engine", -1},    {"engine", -2},        {"attention", -1},    {"products", -1},
+    {"residency", 1},  {"residency", -1},     {"residency", -2},    {"cluster", 1},
+    {"cluster", -1},   {"carry", 1},          {"carry", -1},        {"turns", 2},
+    {"form", 1},       {"form", -1},          {"staging", 1},       {"last_pass", -1},
+    {"lanes", 1},      {"lanes", -1},         {"steps", -1},        {"steps", 1},
+    {"lines", 1},      {"lines", -1},         {"split", 1},         {"split", -1},
+    {"statistics", 1}, {"statistics", -1},    {"stores", 1},        {"loads", 1},
+    {"loads", 2},      {"math", -1},          {"join", 1},          {"join", -1},
 }};
 
 }  // namespace

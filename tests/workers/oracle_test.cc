@@ -236,6 +236,24 @@ TEST_P(OracleTest, APlainEvaluationInBlocksLosesTheSameButForItsJitter) {
   EXPECT_LT(Must(truth.Measure({.arithmetic = {.push = 1}}))[0].l2(), 1e-7);
 }
 
+TEST_P(OracleTest, BoundsWidenForTheInputsInHandWhicheverCameBefore) {
+  const Task task = TaskOf("x: 'f32[4, 500]', shift: {type: f32, value: 1}",
+                           "y = x * shift - mean(x * shift, -1, keepdim=True)");
+  const auto remark = [&](const char* family, uint64_t seed) {
+    HostTensor output = Interpret(task, Inputs(family, seed))[0];
+    for (double& value : output.reals) value *= 1 + 2e-5;
+    return Judge(0, output).remark;
+  };
+  ASSERT_OK(Load(task));
+  const std::string alone = remark("offset", 2);
+  EXPECT_THAT(alone, testing::HasSubstr("bounds widened"));
+  ASSERT_OK(Load(task));
+  EXPECT_NE(remark("offset", 1), alone);
+  EXPECT_EQ(remark("offset", 2), alone);
+  EXPECT_THAT(remark("signed", 2), testing::HasSubstr("above the bound 1e-05"));
+  EXPECT_EQ(remark("offset", 2), alone);
+}
+
 TEST_P(OracleTest, AgreesOnFoldsAndFindsTheFirstWrongElementInAGpusLayout) {
   ExpectAgreement(FoldsTask(), /*as_gpu=*/true);
   std::vector<HostTensor> outputs = Interpret(FoldsTask(), Inputs("signed"));

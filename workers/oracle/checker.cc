@@ -75,13 +75,29 @@ absl::StatusOr<Truth*> Checker::EvaluatedTruth() {
     erased_ = false;
     LR_RETURN_IF_ERROR(truth_->Evaluate(family_));
     evaluated_ = true;
+    RecallVariantErrors();
   }
   return truth_.get();
 }
 
+void Checker::RecallVariantErrors() {
+  constexpr size_t kMostSets = 256;
+  // Marks are left on the device, so variants that make them must run again.
+  if (truth_->marking_variants() > 0 || !task_.has_graph() ||
+      known_variant_errors_.size() >= kMostSets) {
+    known_variant_errors_.clear();
+  }
+  std::string contents;
+  for (size_t k = 0; k < inputs_.size(); ++k) {
+    const TaskInput& input = task_.inputs[k];
+    contents += input.value ? ScalarBytes(input.type.dtype, workspace_.scalar(k))
+                            : BytesOf(inputs_[k].checksum);
+  }
+  variant_errors_ = &known_variant_errors_[contents];
+}
+
 absl::Status Checker::Forget() {
   evaluated_ = false;
-  variant_errors_.clear();
   if (!erased_) LR_RETURN_IF_ERROR(truth_->Erase());
   erased_ = true;
   return absl::OkStatus();
@@ -197,9 +213,9 @@ absl::StatusOr<OutputJudgement> Checker::Judge(size_t output) {
 }
 
 absl::Status Checker::MeasureVariant(size_t number) {
-  if (number < variant_errors_.size()) return absl::OkStatus();
+  if (number < variant_errors_->size()) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(std::vector<Errors> errors, truth_->MeasureVariant(number));
-  variant_errors_.push_back(std::move(errors));
+  variant_errors_->push_back(std::move(errors));
   return absl::OkStatus();
 }
 
@@ -227,7 +243,7 @@ absl::StatusOr<OutputJudgement> Checker::JudgeAgainstVariants(size_t output) {
   LR_ASSIGN_OR_RETURN(const Errors errors, Compare(output, allowance, true));
   for (size_t k = 0; k < truth_->variants(); ++k) {
     LR_RETURN_IF_ERROR(MeasureVariant(k));
-    allowance.Widen(variant_errors_[k][output]);
+    allowance.Widen((*variant_errors_)[k][output]);
     if (k + 1 >= marking && allowance.Accepts(errors))
       return OutputJudgement{Outcome::kPass, errors, WideningRemark(output, allowance, errors)};
     if (k >= marking && allowance.IsHopeless(errors)) break;

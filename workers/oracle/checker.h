@@ -1,6 +1,7 @@
 // Makes a task's inputs on the device, and judges the outputs that a kernel leaves there.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -65,6 +66,7 @@ class Checker {
 
   absl::Status Forget();
   absl::Status Adopt(const InputFamily& family, bool files_varied, const std::vector<Span>& made);
+  void RecallVariantErrors();
   Allowance StrictAllowance(size_t output) const;
   absl::StatusOr<Errors> Compare(size_t output, const Allowance& allowance, bool exempting);
   absl::Status MeasureVariant(size_t number);
@@ -77,6 +79,7 @@ class Checker {
   OutputJudgement NoTruth(size_t output, const Errors& errors, const std::string& why) const;
   absl::StatusOr<OutputJudgement> Reject(size_t output, const Allowance& allowance, bool exempting);
 
+  using VariantErrors = std::vector<std::vector<Errors>>;  // By variant so far, then by output.
   struct InputState {
     uint64_t checksum = 0;
     bool holds_its_file = false;  // Unchanged, so that it need not be uploaded again.
@@ -94,7 +97,10 @@ class Checker {
   std::vector<InputState> inputs_;
   bool evaluated_ = false;
   bool erased_ = true;
-  std::vector<std::vector<Errors>> variant_errors_;  // By variant so far, then by output.
+  VariantErrors* variant_errors_ = nullptr;  // In the map below.
+
+  // By the inputs' contents. A search meets the same families again with each new leader.
+  std::map<std::string, VariantErrors> known_variant_errors_;
 };
 
 }  // namespace landrace
