@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "generator/generator.h"
+#include "task/roofline.h"
 
 namespace landrace {
 namespace {
@@ -34,6 +35,12 @@ constexpr std::array<Nudge, 64> kNudges = {{
     {"loads", 2},      {"math", -1},          {"join", 1},          {"join", -1},
 }};
 
+// Without tiles such a task takes a hundred times as long, and so much of a short search.
+bool NeedsTiles(const Task& task) {
+  const Cost cost = CompulsoryCost(task);
+  return cost.flops > 1e10 && cost.flops > 16 * static_cast<double>(cost.bytes());
+}
+
 }  // namespace
 
 std::vector<Genome> SeedGenomes(const Task& task, const proto::Device& device) {
@@ -41,6 +48,7 @@ std::vector<Genome> SeedGenomes(const Task& task, const proto::Device& device) {
   Generate(task, device, {}, &genes).IgnoreError();
   std::vector<Genome> seeds(1);
   for (const Nudge& nudge : kNudges) {
+    if (nudge.gene == "products" && NeedsTiles(task)) continue;
     Genome genome;
     for (const Gene& gene : genes) {
       const int position = gene.chosen + nudge.steps;

@@ -212,6 +212,17 @@ TEST(Defaults, FastMathIsNotOfferedAheadOfAStep) {
   EXPECT_FALSE(genome("y = round(x / s)").contains("y.math"));
 }
 
+TEST(Seeds, LeaveOutLoopsOnlyForALargeProductThatReusesItsFactors) {
+  const auto tries_loops = [](const char* inputs) {
+    return std::ranges::any_of(
+        SeedGenomes(Case{"product", inputs, "y = a @ b"}.Parse(), FakeCudaDevice(90)),
+        [](const Genome& seed) { return seed.contains("program.products"); });
+  };
+  EXPECT_FALSE(tries_loops("a: 'f32[2048, 2048]', b: 'f32[2048, 2048]'"));
+  EXPECT_TRUE(tries_loops("a: 'f32[256, 256]', b: 'f32[256, 256]'"));
+  EXPECT_TRUE(tries_loops("a: 'f32[32768, 65536]', b: 'f32[65536, 4]'"));
+}
+
 TEST(Seeds, EveryShippedTaskHasSeveralDistinctOnes) {
   int tasks = 0;
   for (const auto& file : std::filesystem::directory_iterator("configs/tasks")) {
