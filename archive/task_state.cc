@@ -188,10 +188,10 @@ void TaskState::AddRemeasurement(uint64_t number, const proto::Outcome& outcome)
   const proto::Measurement measurement = MeasurementOf(result, number);
   if (result.verdict() != proto::VERDICT_CORRECT) {
     Fail(candidate, result.verdict(), number);
-  } else if ((result.confirmed() && !result.all_families()) || Fitness(measurement) == 0) {
+  } else if (!result.all_families() || Fitness(measurement) == 0) {
     Strike(candidate);
   } else if (candidate.has_search()) {
-    if (result.all_families()) candidate.set_all_families(true);
+    candidate.set_all_families(true);
     *candidate.mutable_confirmation() = measurement;
     Index(candidate);
   }

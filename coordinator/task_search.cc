@@ -343,7 +343,8 @@ absl::StatusOr<proto::Request> TaskSearch::RequestFor(const Job& job) {
     request.set_leader_fitness(Fitness(leader->search()));
   }
   request.set_no_sanitizer(settings().no_sanitizer());
-  request.set_resident_only(job.purpose == proto::PURPOSE_COMPARE);
+  request.set_ranking(job.purpose == proto::PURPOSE_COMPARE);
+  request.set_proven(request.ranking() && state_.Find(job.candidate)->all_families());
   // One seed serves the whole search. Each later stage has new ones.
   request.set_seed(
       job.purpose == proto::PURPOSE_SEARCH

@@ -192,7 +192,9 @@ class Agent {
   }
 
   absl::Status Measure() {
-    while (const std::shared_ptr<const Workload> workload = queue_.AwaitWorkload()) {
+    // Or a worker that waits for the card could hold the very leases that this one waits behind.
+    const auto rest = [&] { station_->Rest(); };
+    while (const std::shared_ptr<const Workload> workload = queue_.AwaitWorkload(rest)) {
       // It loads while its first candidates compile. A failure answers all that are held for it.
       absl::Status loaded = station_->Load(*workload);
       if (EndsTheStation(loaded)) return loaded;

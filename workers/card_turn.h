@@ -14,7 +14,8 @@ class CardTurn {
  public:
   CardTurn();
 
-  bool held() const { return path_.empty() || static_cast<bool>(locked_); }
+  bool shared() const { return !path_.empty(); }
+  bool held() const { return !shared() || static_cast<bool>(locked_); }
   // Waits for it, unless it is held. Unavailable if the file cannot be locked.
   absl::Status Take(const ShouldStop& stop);
   void Yield() { locked_ = Descriptor(); }

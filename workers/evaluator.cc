@@ -118,13 +118,15 @@ absl::Status Evaluator::Search(const proto::RunnerRequest::Measure& request) {
     lead_ms = std::min(lead_ms, anchor_timing_.ms() / request.leader_fitness());
   }
   const bool is_anchor = result_.features().binary_hash() == anchor_hash_;
-  // Such a plain program is all but sure to lose. If it does win, its confirmation checks it.
-  if (is_anchor && anchor_generated_ && resident_passed_ &&
-      stopwatch_.IsSlow(anchor_timing_.ms())) {
-    *result_.mutable_timing() = anchor_timing_;
-    return absl::OkStatus();
+  // A slow plain program is all but sure to lose. If it does win, its confirmation checks it.
+  if (anchor_generated_ && stopwatch_.IsSlow(anchor_timing_.ms())) {
+    lead_ms = std::min(lead_ms, anchor_timing_.ms());
+    if (is_anchor && resident_passed_) {
+      *result_.mutable_timing() = anchor_timing_;
+      return absl::OkStatus();
+    }
   }
-  // Every speed-up is over the anchor, so a fault in it must come out even if it never leads.
+  // Every speed-up is over the anchor, so a fault in any other comes out even if it never leads.
   if (!resident_passed_ || is_anchor) LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
   LR_ASSIGN_OR_RETURN(*result_.mutable_timing(), stopwatch_.UntilDecided(*candidate_, lead_ms));
 
@@ -155,8 +157,9 @@ absl::Status Evaluator::Challenge(const Holder& holder, double record_ms) {
 }
 
 absl::Status Evaluator::Confirm(const proto::RunnerRequest::Measure& request) {
-  const bool ranking = request.resident_only() && request.purpose() == proto::PURPOSE_COMPARE;
-  if (!ranking) LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
+  const bool ranking = request.ranking() && request.purpose() == proto::PURPOSE_COMPARE;
+  if (ranking && request.proven()) result_.set_all_families(true);
+  LR_RETURN_IF_ERROR(CheckAllFamilies(request.seed()));
   LR_ASSIGN_OR_RETURN(const std::vector<Round> rounds,
                       stopwatch_.Final(*candidate_, anchor_.get(), anchor_timing_.ms(),
                                        ranking ? std::nullopt : std::optional(request.seed())));

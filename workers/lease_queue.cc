@@ -65,9 +65,15 @@ const LeaseQueue::Entry* LeaseQueue::OldestUnmeasured() const {
   return nullptr;
 }
 
-std::shared_ptr<const Workload> LeaseQueue::AwaitWorkload() {
+std::shared_ptr<const Workload> LeaseQueue::AwaitWorkload(const std::function<void()>& on_idle) {
+  const auto ready = [&] { return closed_ || OldestUnmeasured() != nullptr; };
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return closed_ || OldestUnmeasured() != nullptr; });
+  if (!changed_.wait_for(lock, std::chrono::seconds(1), ready)) {
+    lock.unlock();
+    on_idle();
+    lock.lock();
+    changed_.wait(lock, ready);
+  }
   return closed_ ? nullptr : OldestUnmeasured()->lease->workload;
 }
 

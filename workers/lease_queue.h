@@ -55,8 +55,9 @@ class LeaseQueue {
   Lease TakeToFetch() { return Take(Stage::kUnfetched, Stage::kFetching); }
   Lease TakeToCompile() { return Take(Stage::kWaiting, Stage::kCompiling); }
   Lease TakeToReport() { return Take(Stage::kDone, Stage::kReporting); }
-  // The workload of the oldest lease that still needs the device, once it is fetched.
-  std::shared_ptr<const Workload> AwaitWorkload();
+  // The workload of the oldest lease that still needs the device, once it is fetched. `on_idle` is
+  // called first if there is none for a second.
+  std::shared_ptr<const Workload> AwaitWorkload(const std::function<void()>& on_idle);
   // The oldest compiled lease of that workload; null once another workload's turn has come.
   Lease TakeToMeasure(const Workload& workload);
 

@@ -75,7 +75,7 @@ absl::StatusOr<proto::RunnerReply> Station::Call(proto::RunnerRequest request, d
   return reply;
 }
 
-// What needs only the host is done while others have the card.
+// Starting the runner and compiling take long and hardly touch the card, so they do not wait.
 absl::StatusOr<proto::RunnerReply> Station::CallInTurn(proto::RunnerRequest request) {
   if (!turn_.held()) {
     request.set_prepare_only(true);
@@ -218,16 +218,23 @@ absl::StatusOr<proto::Result> Station::ScreenAndMeasure(const Workload& workload
   step.mutable_measure()->set_purpose(request.purpose());
   step.mutable_measure()->set_leader_fitness(request.leader_fitness());
   step.mutable_measure()->set_seed(request.seed());
-  step.mutable_measure()->set_resident_only(request.resident_only());
+  step.mutable_measure()->set_ranking(request.ranking());
+  step.mutable_measure()->set_proven(request.proven());
   return Run(step, run_seconds);
 }
 
 absl::StatusOr<proto::Result> Station::Evaluate(const Workload& workload, const Compiled& compiled,
                                                 const proto::Request& request) {
   absl::StatusOr<proto::Result> result = Serve(workload, compiled, request);
-  // After a crash the search goes on, and its budget must not be spent on waiting.
-  if (request.purpose() != proto::PURPOSE_SEARCH && !process_.Alive()) turn_.Yield();
+  if (request.purpose() == proto::PURPOSE_CONFIRM || request.purpose() == proto::PURPOSE_PEERS)
+    Rest();
   return result;
+}
+
+void Station::Rest() {
+  if (!turn_.shared()) return;
+  process_.End();
+  turn_.Yield();
 }
 
 absl::StatusOr<proto::Result> Station::Serve(const Workload& workload, const Compiled& compiled,

@@ -52,6 +52,8 @@ class Station {
   // Loads the workload first. A crash or a deadline costs this candidate alone.
   absl::StatusOr<proto::Result> Evaluate(const Workload& workload, const Compiled& compiled,
                                          const proto::Request& request);
+  // If the card is shared, clears it and gives up the turn. The next evaluation loads again.
+  void Rest();
 
  private:
   Station(Deadlines deadlines, ShouldStop stop) : deadlines_(deadlines), stop_(std::move(stop)) {}

@@ -80,8 +80,11 @@ absl::StatusOr<std::vector<Round>> Stopwatch::Final(const Contender& kernel, con
   LR_ASSIGN_OR_RETURN(const double own_ms, Settle(kernel));
   const int samples = FixedSampleCount(own_ms, budget_ms, most);
   if (rival != nullptr && IsSlow(rival_ms) && rival_ms > kOutclassing * own_ms) {
-    return Play(kernel, seed ? rival : nullptr,
-                {kFewestRounds, std::max(samples / kFewestRounds, 2), seed});
+    LR_ASSIGN_OR_RETURN(std::vector<Round> few,
+                        Play(kernel, seed ? rival : nullptr,
+                             {kFewestRounds, std::max(samples / kFewestRounds, 2), seed}));
+    // Its earlier time may have been one disturbed sample.
+    if (!seed || Compare(few, cpu).faster()) return few;
   }
   LR_ASSIGN_OR_RETURN(rival_ms, rival != nullptr ? Settle(*rival) : 0.0);
   // A slow rival makes the rounds fewer, and the kernel then has several samples in each.

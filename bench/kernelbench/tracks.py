@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,18 @@ class Children:
     """Processes for PyTorch's work, so that a kernel which ruins its context costs one problem."""
 
     def __init__(self, count: int) -> None:
-        self._pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
+        self._count = count
+        self._pool = self._new_pool()
+
+    def _new_pool(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"))
 
     def start(self, function: str, *arguments: Any) -> Any:
-        return self._pool.submit(in_child, function, *arguments)
+        try:
+            return self._pool.submit(in_child, function, *arguments)
+        except BrokenProcessPool:
+            self._pool = self._new_pool()
+            return self._pool.submit(in_child, function, *arguments)
 
     def stop(self) -> None:
         for process in list((self._pool._processes or {}).values()):
@@ -60,5 +69,6 @@ class Track:
         except Exception as error:
             self.measurer.stop()
             self._start()
+            self.prepared.result(STEP_TIMEOUT)  # It uses the device, so it is part of this turn.
             return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
         return row

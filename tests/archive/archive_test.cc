@@ -137,14 +137,8 @@ TEST(Archive, LetsOnlyAKernelThatPassedEveryFamilyLead) {
   unproven.set_all_families(false);
   run.Evaluate(unproven);
   EXPECT_EQ(run.task().Leader()->id(), 1);
-  run.Apply(ResultEvent(2, unproven, /*again=*/true));
-  EXPECT_TRUE(run.task().Find(2)->has_confirmation());
-  EXPECT_EQ(run.task().Leader()->id(), 1);
   run.Apply(ResultEvent(2, MadeUpResult(1), /*again=*/true));
   EXPECT_EQ(run.task().Leader()->id(), 2);
-  unproven.set_confirmed(true);
-  run.Apply(ResultEvent(2, unproven, /*again=*/true));
-  EXPECT_EQ(run.task().Confirmed(), nullptr);
 }
 
 TEST(Archive, GivesTheCellOfAnEliteThatFailsLaterToTheNextBest) {

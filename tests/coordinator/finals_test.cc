@@ -37,11 +37,26 @@ TEST_F(CampaignTest, ReportsTheConfirmationsTimeWhichNoChoiceHasBiased) {
   const auto confirmed = WithPurpose(requests, proto::PURPOSE_CONFIRM);
   ASSERT_EQ(finalists.size(), 3);
   ASSERT_EQ(confirmed.size(), 1);
-  EXPECT_TRUE(finalists[0].resident_only());
-  EXPECT_FALSE(confirmed[0].resident_only());
+  EXPECT_TRUE(finalists[0].ranking() && finalists[0].proven());
+  EXPECT_FALSE(confirmed[0].ranking() || confirmed[0].proven());
   EXPECT_EQ(SourceOf(task().finish().winner()), finalists[1].kernel().source());
   EXPECT_EQ(task().Best()->confirmation().timing().ms(), 7);
   EXPECT_EQ((std::set{requests[0].seed(), finalists[0].seed(), confirmed[0].seed()}.size()), 3);
+}
+
+TEST_F(CampaignTest, DoesNotCallAFinalistProvenThatNeverLed) {
+  settings_.set_evaluations(30);
+  Create();
+  int searched = 0;
+  const auto requests = RunToEnd([&](const proto::Request& request) {
+    proto::Result result = FakeResult(request);
+    *result.mutable_timing() = MadeUpTiming(1);
+    if (request.purpose() == proto::PURPOSE_SEARCH) result.set_all_families(++searched == 1);
+    return result;
+  });
+  const auto finalists = WithPurpose(requests, proto::PURPOSE_COMPARE);
+  ASSERT_EQ(finalists.size(), 3);
+  EXPECT_LE(std::ranges::count_if(finalists, &proto::Request::proven), 1);
 }
 
 TEST_F(CampaignTest, TriesTheNextEliteWhenAConfirmationFails) {

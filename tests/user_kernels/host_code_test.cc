@@ -181,7 +181,6 @@ TEST_P(FixedValues, GiveWayToParamsButNotToDims) {
   files_.task_keys = "dims: {N: 5, M: 6}";
   files_.header = "params: {TILE: [4], STEP: [3], DEPTH: [7], WIDE: [2]}, ";
   EXPECT_EQ(files_.Outcome(kHoldsMacro + std::string(R"(#include "sizes.h"
-#include "workers/targets/targets.h"
 #ifndef WIDE
 enum { WIDE = 1, M = 1 };
 #endif

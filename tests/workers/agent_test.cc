@@ -258,7 +258,7 @@ TEST(LeaseQueueTest, ConfirmationsGoFirstAndThenTheOldestThatIsCompiled) {
   for (uint64_t id : {5, 3, 4}) EXPECT_EQ(queue.TakeToMeasure(*first)->id, id);
   queue.Drop([](const HeldLease& lease) { return lease.id == 1; });
   EXPECT_EQ(queue.TakeToMeasure(*first), nullptr);
-  EXPECT_EQ(queue.AwaitWorkload(), second);
+  EXPECT_EQ(queue.AwaitWorkload([] {}), second);
 }
 
 }  // namespace

@@ -178,8 +178,10 @@ absl::Status Oracle::RunPlainStage(size_t number, PlainVariant variant) {
   split.run = std::min(split.run, stage.length);
   const std::string made = BytesOf(variant.arithmetic) + BytesOf(split) + BytesOf(variant.block) +
                            BytesOf(variant.backwards);
-  if (std::exchange(plain_products_[number], made) == made) return absl::OkStatus();
-  return RunStage(number, &variant);
+  if (std::exchange(plain_products_[number], "") != made)
+    LR_RETURN_IF_ERROR(RunStage(number, &variant));
+  plain_products_[number] = made;
+  return absl::OkStatus();
 }
 
 absl::Status Oracle::Evaluate(std::vector<LaunchArgument> inputs) {
