@@ -25,7 +25,7 @@ class Runner {
   absl::Status LoadOwnKernels();
   absl::Status Load(const proto::RunnerRequest::Load& request);
   absl::Status Prepare(const proto::RunnerRequest& request);
-  absl::StatusOr<std::vector<proto::LaunchPlan>> OrderOracles(const proto::Task& task);
+  absl::StatusOr<std::vector<proto::LaunchPlan>> OrderOracles(const proto::Task& given);
 
   std::unique_ptr<Device> device_;
   OwnBinaries binaries_;

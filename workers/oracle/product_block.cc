@@ -160,7 +160,7 @@ std::string PrintProduct(const Graph& graph, NodeId id, const ProductBlock& bloc
         arg("blocks", blocks_a_matrix * CountAlong(shape, block.batch_axes)),
         arg("results", results.elements()), arg("store", nodes.store()), arg("offset", offset));
   };
-  const std::string wide = loop("double", 4, "0");
+  std::string wide = loop("double", 4, "0");
   if (!nodes.plain()) return wide;
   return fmt::format("    if (how.narrow) {{{}    }} else {{{}    }}\n",
                      loop("float", 8, "(u32)(how.jitter >> 32)"), wide);
