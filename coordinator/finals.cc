@@ -7,11 +7,14 @@
 namespace landrace {
 namespace {
 
-std::vector<const proto::Candidate*> Finalists(const TaskState& state, int failures) {
+std::vector<const proto::Candidate*> Finalists(const TaskState& state, FailedFinalists failures) {
   constexpr int kFinalists = 3;
   constexpr int kPatience = 4;
   constexpr double kWithinReach = 0.05;  // Beyond the noise.
-  const int skipped = failures < kPatience ? 0 : 2 << std::min(failures - kPatience, 20);
+  const bool many_failed = failures.all >= kPatience;
+  if (many_failed && failures.proven < kPatience && state.Leader() != nullptr)
+    return {state.Leader()};
+  const int skipped = many_failed ? 2 << std::min(failures.all - kPatience, 20) : 0;
   std::vector<const proto::Candidate*> finalists = state.Fittest(skipped + kFinalists);
   if (finalists.empty()) return finalists;
   finalists.erase(finalists.begin(),
@@ -27,7 +30,7 @@ std::vector<const proto::Candidate*> Finalists(const TaskState& state, int failu
 
 }  // namespace
 
-std::vector<Remeasurement> NextFinals(const TaskState& state, int failures) {
+std::vector<Remeasurement> NextFinals(const TaskState& state, FailedFinalists failures) {
   if (Winner(state) != nullptr) return {};
   const std::vector<const proto::Candidate*> finalists = Finalists(state, failures);
   std::vector<Remeasurement> next;

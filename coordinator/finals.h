@@ -14,11 +14,16 @@ struct Remeasurement {
   proto::Purpose purpose = proto::PURPOSE_UNSPECIFIED;
 };
 
+struct FailedFinalists {
+  int all = 0;
+  int proven = 0;  // Those that had passed every family before.
+};
+
 // What to measure next, once all that was asked for is answered. The few fittest are compared anew,
 // and the best of them is confirmed. Empty once there is a winner, or nobody is left.
-// After many `failures` it skips ever further down the ranking, since the fittest then share a
-// fault.
-std::vector<Remeasurement> NextFinals(const TaskState& state, int failures);
+// After many failures it turns to the leader. Once many leaders have failed too, it skips ever
+// further down the ranking, since the fittest then share a fault.
+std::vector<Remeasurement> NextFinals(const TaskState& state, FailedFinalists failures);
 
 // The candidate that has passed its confirmation, or null.
 const proto::Candidate* Winner(const TaskState& state);

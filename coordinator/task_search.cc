@@ -7,7 +7,6 @@
 
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
-#include "coordinator/finals.h"
 #include "coordinator/heritage.h"
 #include "coordinator/knowledge_link.h"
 #include "coordinator/policy.h"
@@ -144,7 +143,10 @@ absl::Status TaskSearch::Record(const Job& job, const std::string& card, proto::
     }
     outcome = event.mutable_counters();
   } else {
-    if (result.verdict() != proto::VERDICT_CORRECT) ++failed_finalists_;
+    if (result.verdict() != proto::VERDICT_CORRECT) {
+      ++failed_finalists_.all;
+      if (state_.Find(job.candidate)->all_families()) ++failed_finalists_.proven;
+    }
     outcome = event.mutable_remeasurement();
   }
   outcome->set_id(job.candidate);

@@ -12,6 +12,7 @@
 #include "archive/store.h"
 #include "coordinator/baseline.h"
 #include "coordinator/errand.h"
+#include "coordinator/finals.h"
 #include "emitters/portfolio.h"
 #include "proto/coordinator.pb.h"
 #include "task/task.h"
@@ -119,7 +120,7 @@ class TaskSearch {
   std::deque<Job> follow_ups_;    // Jobs of other purposes, likewise.
   int searching_ = 0;             // Outstanding jobs of each of those two kinds.
   int following_up_ = 0;
-  int failed_finalists_ = 0;
+  FailedFinalists failed_finalists_;
   Emission draft_;
   std::map<int64_t, proto::Kernel> drafted_;  // Of those in `proposed_` that were just made.
   bool dry_ = false;                          // The emitters had nothing when they were last asked.

@@ -59,6 +59,26 @@ TEST_F(CampaignTest, DoesNotCallAFinalistProvenThatNeverLed) {
   EXPECT_LE(std::ranges::count_if(finalists, &proto::Request::proven), 1);
 }
 
+TEST_F(CampaignTest, DoesNotSkipAProvenKernelWhenManyThatNeverLedFail) {
+  settings_.set_evaluations(16);
+  Create();
+  int searched = 0;
+  std::set<std::string> sound;
+  const auto requests = RunToEnd([&](const proto::Request& request) {
+    const std::string& source = request.kernel().source();
+    proto::Result result = FakeResult(request);
+    if (request.purpose() != proto::PURPOSE_SEARCH)
+      return sound.contains(source) ? result : MadeUpFailure(proto::VERDICT_WRONG);
+    // The plain program, one sound kernel, and then faster ones with a fault.
+    if (++searched <= 2) sound.insert(source);
+    *result.mutable_timing() = MadeUpTiming(searched == 1 ? 300 : searched == 2 ? 2 : 1);
+    result.set_all_families(searched <= 2);
+    return result;
+  });
+  EXPECT_GE(WithPurpose(requests, proto::PURPOSE_COMPARE).size(), 4);
+  EXPECT_EQ(task().finish().winner(), 2);
+}
+
 TEST_F(CampaignTest, TriesTheNextEliteWhenAConfirmationFails) {
   settings_.set_evaluations(30);
   Create();
@@ -149,8 +169,8 @@ TEST(Finals, ReachASoundKernelSoonWhenHundredsShareAFault) {
   for (int k = 0; k < 500; ++k) run.Evaluate(MadeUpResult(1 + 1e-3 * k));
   const int64_t sound = run.Evaluate(MadeUpResult(9));
   int failures = 0;
-  for (auto next = NextFinals(run.task(), 0); !next.empty();
-       next = NextFinals(run.task(), failures)) {
+  for (auto next = NextFinals(run.task(), {}); !next.empty();
+       next = NextFinals(run.task(), {failures, failures})) {
     proto::Result result = MadeUpResult(2);
     result.set_confirmed(next[0].purpose == proto::PURPOSE_CONFIRM);
     if (result.confirmed() && next[0].candidate != sound) {
