@@ -40,6 +40,7 @@ absl::StatusOr<Portfolio> PlannedPortfolio(const SearchPlan& plan, const SearchV
   }
   for (const std::string& name : EmitterNames()) {
     LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view));
+    if (name == "recall" && plan.recall != nullptr) emitter = plan.recall(view);
     portfolio.Add(name, std::move(emitter));
   }
   return portfolio;
@@ -55,9 +56,11 @@ std::optional<int> BenchedSearch::EvaluationsToReach(double ms) const {
 }
 
 absl::StatusOr<Lessons> BenchedSearch::Teach(const Task& task) const {
-  return LessonsOf(
-      {"training", task.name, task, state(),
-       [this](const proto::Candidate& candidate) { return proposals[candidate.id() - 1]; }});
+  // With the device in its place, one task's searches on two models both outlast a merge.
+  const std::string place = task.name + " " + state().binding().device().name();
+  return LessonsOf({"training", place, task, state(), [this](const proto::Candidate& candidate) {
+                      return proposals[candidate.id() - 1];
+                    }});
 }
 
 absl::StatusOr<BenchedSearch> RunBenchedSearch(BenchDevice& device, const Workload& workload,

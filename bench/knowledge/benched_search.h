@@ -39,6 +39,8 @@ struct SearchPlan {
   bool bandit = true;
   // If given, it takes the place of the product's emitters.
   std::unique_ptr<Emitter> (*control)(const SearchView&) = nullptr;
+  // If given, it takes the place of the recall emitter alone.
+  std::unique_ptr<Emitter> (*recall)(const SearchView&) = nullptr;
 };
 
 // It proposes as far ahead as a coordinator does, and takes the results in order, so that a seed

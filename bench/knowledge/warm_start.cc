@@ -2,17 +2,16 @@
 // knowledge. It prints a line for each task, and its results as JSON. See docs/knowledge.md.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <deque>
-#include <nlohmann/json.hpp>
-#include <numeric>
+#include <map>
 #include <thread>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "archive/store.h"
-#include "bench/knowledge/benched_search.h"
+#include "bench/knowledge/arm_figures.h"
 #include "bench/knowledge/workloads.h"
 #include "knowledge/learning.h"
 
@@ -22,6 +21,7 @@ ABSL_FLAG(std::string, recordings, "warm-start.recordings", "Measurements to reu
 ABSL_FLAG(std::string, keep, "", "A new folder for the trained knowledge base");
 ABSL_FLAG(std::string, knowledge, "", "One that --keep made, in place of training");
 ABSL_FLAG(std::string, only, "", "Measure only these tasks, with commas between them");
+ABSL_FLAG(bool, nearest, true, "Also run the arm with only the nearest task's best genome");
 ABSL_FLAG(bool, quick, false, "Run only the warm arm, and only until it gets there");
 ABSL_FLAG(int, training_evals, 160, "For each training task");
 ABSL_FLAG(int, evals, 200, "The most for each measured search");
@@ -32,11 +32,6 @@ ABSL_FLAG(bool, replay_only, false, "Use no device; an unrecorded kernel counts 
 
 namespace landrace {
 namespace {
-
-using WarmJson = nlohmann::ordered_json;
-
-constexpr double kWithin = 1.03;
-constexpr double kAtOnce = 2;  // The plain program, and the generator's first guess.
 
 void TraceSearch(const Workload& workload, const char* arm, const BenchedSearch& search,
                  double best_ms) {
@@ -69,94 +64,54 @@ absl::Status StoreLessons(const std::vector<Lessons>& lessons, const std::string
   return absl::OkStatus();
 }
 
-// A search that never gets there counts as one evaluation more than it had.
-WarmJson DescribeArm(const std::vector<BenchedSearch>& searches, double best_ms) {
-  std::vector<int> needed;
-  int missed = 0;
-  for (const BenchedSearch& search : searches) {
-    const std::optional<int> reached = search.EvaluationsToReach(kWithin * best_ms);
-    needed.push_back(reached.value_or(search.state().evaluations() + 1));
-    missed += reached ? 0 : 1;
+// Where a knowledge base came from.
+absl::StatusOr<WarmJson> DescribeKnowledge(const std::filesystem::path& folder) {
+  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
+  LR_ASSIGN_OR_RETURN(const proto::KnowledgeStats stats, records->Stats());
+  if (stats.searches() == 0) {
+    return absl::InvalidArgumentError(folder.string() + " holds no knowledge");
   }
-  return {{"mean", std::accumulate(needed.begin(), needed.end(), 0.0) / std::ssize(needed)},
-          {"evaluations", needed},
-          {"never_reached", missed}};
+  const std::map<std::string, int64_t> devices(stats.devices().begin(), stats.devices().end());
+  return WarmJson{
+      {"searches", stats.searches()}, {"insights", stats.insights()}, {"devices", devices}};
 }
 
-struct Arms {
-  std::vector<BenchedSearch> cold, warm;
-};
-
-// The first seed of each arm spends all of its evaluations, to find the best time.
-absl::StatusOr<Arms> RunArms(RecordedDevice& device, const Workload& workload,
-                             const Advice& advice) {
-  const bool quick = absl::GetFlag(FLAGS_quick);
-  std::vector<std::future<absl::StatusOr<BenchedSearch>>> running;
-  for (int seed = 0; seed < absl::GetFlag(FLAGS_seeds); ++seed) {
-    for (const Advice* given : {static_cast<const Advice*>(nullptr), &advice}) {
-      const SearchPlan plan{given, static_cast<uint64_t>(seed),
-                            quick && given == nullptr ? 1 : absl::GetFlag(FLAGS_evals),
-                            seed == 0 && !quick ? 0 : kWithin};
-      running.push_back(std::async(std::launch::async, RunBenchedSearch, std::ref(device),
-                                   std::cref(workload), plan));
-    }
-  }
-  Arms arms;
-  for (size_t k = 0; k < running.size(); ++k) {
-    LR_ASSIGN_OR_RETURN((k % 2 == 1 ? arms.warm : arms.cold).emplace_back(), running[k].get());
-  }
-  return arms;
-}
-
-// No search here writes to the knowledge base, so none teaches another.
 absl::StatusOr<WarmJson> CompareArms(RecordedDevice& device, const Workload& workload,
                                      const std::filesystem::path& knowledge) {
-  LR_ASSIGN_OR_RETURN(const Advice advice, ReadAdvice(knowledge, workload.task, device.device()));
-  // A search may have stopped at a time that has been beaten since. Replaying it costs nothing.
-  Arms arms;
-  double best_ms = -1;
-  while (std::exchange(best_ms, device.BestKnownMs(workload)) != device.BestKnownMs(workload)) {
-    LR_ASSIGN_OR_RETURN(arms, RunArms(device, workload, advice));
+  const ArmsPlan plan{absl::GetFlag(FLAGS_evals), absl::GetFlag(FLAGS_seeds),
+                      absl::GetFlag(FLAGS_nearest), absl::GetFlag(FLAGS_quick)};
+  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(knowledge));
+  LR_ASSIGN_OR_RETURN(const SearchedArms arms, SearchArms(device, workload, *records, plan));
+  WarmJson task = DescribeArms(workload.task.name, arms);
+  if (!plan.quick) task["ratios"] = RatiosOfArms({task});
+  std::string line = fmt::format("{:28}", workload.task.name);
+  for (const KnowledgeArm arm : {kColdArm, kWarmArm, kNearestArm}) {
+    if (arms.searches[arm].empty()) continue;
+    const char* name = kKnowledgeArmNames[arm];
+    if (arm != kColdArm) TraceSearch(workload, name, arms.searches[arm][0], arms.best_known_ms);
+    line += fmt::format(" {} {:24}", name, task[name]["evaluations"].dump());
   }
-  TraceSearch(workload, "warm", arms.warm[0], best_ms);
-  WarmJson task = {{"name", workload.task.name},
-                   {"best_known_ms", best_ms},
-                   {"cold", DescribeArm(arms.cold, best_ms)},
-                   {"warm", DescribeArm(arms.warm, best_ms)}};
-  fmt::print(stderr, "{:28} cold {:24} warm {}\n", workload.task.name,
-             task["cold"]["evaluations"].dump(), task["warm"]["evaluations"].dump());
+  fmt::print(stderr, "{}\n", line);
   return task;
 }
 
-WarmJson SummariseArms(const std::vector<WarmJson>& tasks) {
-  std::vector<std::string> at_once;
-  std::vector<std::string> worse;
-  double cold_sum = 0;
-  double warm_sum = 0;
-  double log_ratios = 0;
-  for (const WarmJson& task : tasks) {
-    const double cold = task["cold"]["mean"];
-    const double warm = task["warm"]["mean"];
-    if (warm > cold) worse.push_back(task["name"]);
-    if (cold <= kAtOnce) {
-      at_once.push_back(task["name"]);
-      continue;
-    }
-    cold_sum += cold;
-    warm_sum += warm;
-    log_ratios += std::log(warm / cold);
+// Before a device is opened, so that a mistake costs none of its time.
+absl::Status CheckWarmStartFlags() {
+  if (std::min({absl::GetFlag(FLAGS_evals), absl::GetFlag(FLAGS_training_evals),
+                absl::GetFlag(FLAGS_seeds)}) < 1) {
+    return absl::InvalidArgumentError("--evals, --training_evals and --seeds must be at least 1");
   }
-  const auto others = static_cast<double>(tasks.size() - at_once.size());
-  return {{"solved_at_once_when_cold", at_once},
-          {"made_worse", worse},
-          {"other_tasks", tasks.size() - at_once.size()},
-          {"mean_cold_evaluations", cold_sum / others},
-          {"mean_warm_evaluations", warm_sum / others},
-          {"ratio_of_means", warm_sum / cold_sum},
-          {"geometric_mean_of_ratios", std::exp(log_ratios / others)}};
+  const std::string trained = absl::GetFlag(FLAGS_knowledge);
+  if (trained.empty()) return absl::OkStatus();
+  if (!absl::GetFlag(FLAGS_keep).empty() || absl::GetFlag(FLAGS_leave_one_out)) {
+    return absl::InvalidArgumentError(
+        "--keep and --leave_one_out need training, which --knowledge takes the place of");
+  }
+  return DescribeKnowledge(trained).status();
 }
 
 absl::Status RunWarmStart() {
+  LR_RETURN_IF_ERROR(CheckWarmStartFlags());
   std::deque<Workload> training;
   std::deque<Workload> unseen;
   const Unrecorded unrecorded =
@@ -170,10 +125,13 @@ absl::Status RunWarmStart() {
   LR_ASSIGN_OR_RETURN(unseen, ReadWorkloads(absl::GetFlag(FLAGS_unseen), device->device(),
                                             absl::GetFlag(FLAGS_only)));
   const auto train = [&](const Workload& workload) { return TrainOn(*device, workload); };
-  LR_ASSIGN_OR_RETURN(
-      const auto lessons,
-      InLanes<Lessons>(*device, training, train,
-                       std::max<int>(kBenchLanes, std::thread::hardware_concurrency())));
+  // With more tasks than lanes, a device would load one again for nearly every kernel. On a CPU, a
+  // lane pauses only its own compilers while it takes samples.
+  const int lanes = absl::GetFlag(FLAGS_replay_only)
+                        ? std::max<int>(kBenchLanes, std::thread::hardware_concurrency())
+                    : device->device().is_cpu() ? 1
+                                                : kBenchLanes;
+  LR_ASSIGN_OR_RETURN(const auto lessons, InLanes<Lessons>(*device, training, train, lanes));
   LR_ASSIGN_OR_RETURN(const auto scratch, PrivateFolder::Create());
   const std::filesystem::path knowledge =
       trained.empty() ? scratch->path() / "all" : std::filesystem::path(trained);
@@ -182,6 +140,9 @@ absl::Status RunWarmStart() {
     LR_RETURN_IF_ERROR(StoreLessons(lessons, "", keep));
   }
 
+  LR_ASSIGN_OR_RETURN(WarmJson source, DescribeKnowledge(knowledge));
+  source["from_another_device"] = !source["devices"].contains(device->device().name());
+
   const bool leave_one_out = absl::GetFlag(FLAGS_leave_one_out);
   const auto compare = [&](const Workload& workload) -> absl::StatusOr<WarmJson> {
     if (!leave_one_out) return CompareArms(*device, workload, knowledge);
@@ -189,15 +150,20 @@ absl::Status RunWarmStart() {
     LR_RETURN_IF_ERROR(StoreLessons(lessons, workload.task.name, others));
     return CompareArms(*device, workload, others);
   };
-  LR_ASSIGN_OR_RETURN(const auto tasks,
-                      InLanes<WarmJson>(*device, leave_one_out ? training : unseen, compare));
-  const WarmJson results = {{"device", device->device().name()},
-                            {"training_tasks", training.size()},
-                            {"training_evaluations", absl::GetFlag(FLAGS_training_evals)},
-                            {"evaluations", absl::GetFlag(FLAGS_evals)},
-                            {"unrecorded_kernels", device->refused()},
-                            {"summary", SummariseArms(tasks)},
-                            {"tasks", tasks}};
+  LR_ASSIGN_OR_RETURN(
+      const auto tasks,
+      InLanes<WarmJson>(*device, leave_one_out ? training : unseen, compare, lanes));
+  const WarmJson results = {
+      {"device", device->device().name()},
+      {"knowledge", source},
+      {"training_tasks", training.size()},
+      {"training_evaluations", absl::GetFlag(FLAGS_training_evals)},
+      {"evaluations", absl::GetFlag(FLAGS_evals)},
+      {"seeds", absl::GetFlag(FLAGS_seeds)},
+      {"unrecorded_kernels", device->refused()},
+      {"summary", SummariseArms(tasks)},
+      {"ratios", absl::GetFlag(FLAGS_quick) ? WarmJson() : RatiosOfArms(tasks)},
+      {"tasks", tasks}};
   fmt::print("{}\n", results.dump(1));
   return absl::OkStatus();
 }
