@@ -10,6 +10,7 @@
 
 #include "archive/fitness.h"
 #include "task/bottleneck_names.h"
+#include "workers/timing/sampling.h"
 
 namespace landrace {
 namespace {
@@ -26,9 +27,8 @@ std::string Digits(double value) {
   return fmt::format("{:.{}f}", value, std::clamp(3 - magnitude, 0, 9));
 }
 
-// Fewer than six samples give no such interval.
 std::string_view IntervalName(int samples) {
-  return samples > 0 && samples < 6 ? "range" : "95% interval";
+  return samples > 0 && samples < kFewestForInterval ? "range" : "95% interval";
 }
 
 }  // namespace

@@ -6,11 +6,11 @@
 #include <string>
 
 #include "bench/ablation/intervals.h"
+#include "bench/knowledge/benched_search.h"
 
 namespace landrace {
 namespace {
 
-constexpr double kNearBest = 1.03;
 constexpr double kAimOverRandom = 0.5;
 constexpr double kAimOverClimbing = 1.01;  // No worse, but for the noise of a time.
 constexpr double kAimOfCells = 12;
@@ -23,7 +23,7 @@ using SeedFigure = std::function<double(const TaskCourses&, int seed)>;
 SeedFigure EvaluationsNeeded(int method) {
   return [=](const TaskCourses& task, int seed) {
     const std::vector<double>& times = task.courses[method][seed].best_ms;
-    const auto near = [&](double ms) { return ms <= kNearBest * task.best_known_ms; };
+    const auto near = [&](double ms) { return ms <= kCloseToBest * task.best_known_ms; };
     return static_cast<double>(std::find_if(times.begin(), times.end(), near) - times.begin() + 1);
   };
 }

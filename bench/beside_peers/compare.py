@@ -6,7 +6,6 @@ import argparse
 import json
 import multiprocessing
 import os
-import re
 import signal
 import statistics
 import subprocess
@@ -23,7 +22,7 @@ sys.path.extend(
     str(Path(__file__).resolve().parents[2] / x) for x in ("bench", "bench/kernelbench", "python")
 )
 
-from problems import chosen, find_problems, trace_all
+from problems import PRODUCT_BUDGET, PRODUCT_EVALS, chosen, class_of, find_problems, trace_all
 from search import argument_parser, device_tag, environment, write_json
 from simple_kernel import ELEMENTS, SimpleKernel
 
@@ -37,9 +36,6 @@ SUMMARISED = {
     "autotune": ("speedup", "time_ratio"),
 }
 COLD = ("--knowledge", "none", "--no-counters", "--no-sanitizer", "--seed", "0")
-# A product's kernels are slow to check, so its search is limited by a count in place of --budget.
-PRODUCT = re.compile(r"= (conv\w+|matmul|b?mm|addmm|linear)\(")
-PRODUCT_LIMITS = ("--evals", "16", "--budget", "9.5s")
 CORES_FOR_A_BUILD = 2  # An extension has two files to compile.
 
 
@@ -231,8 +227,8 @@ class Comparison:
         folder = self.folder("autotune", name)
         with self.step("autotune", name, "search"):
             flags = ["--budget", self.options.budget]
-            if PRODUCT.search(self.traced(name, "task")):
-                flags = list(PRODUCT_LIMITS)
+            if class_of(self.traced(name, "task")) in ("convolution", "matmul"):
+                flags = ["--evals", str(PRODUCT_EVALS), "--budget", PRODUCT_BUDGET]
             flags += [*COLD, "--no-peers", "--target", self.options.target]
             traced = self.traced(name, "traced_file")
             report, seconds = self.landrace("run", traced, "--out", folder / "run", *flags)

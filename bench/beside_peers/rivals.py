@@ -1,10 +1,7 @@
 """KernelBench's harness and torch.compile. These run in child processes of compare.py."""
 
-import base64
 import dataclasses
 import functools
-import gc
-import json
 import os
 import statistics
 import time
@@ -13,10 +10,10 @@ from typing import Any
 
 import torch
 
+from duel import read_traced, release_memory
 from kernelbench_evaluation import import_evaluation
 from landrace.contest import Contest, import_export
 from landrace.last_word import Trial
-from landrace.manifest import Manifest
 from landrace.original import init_arguments, load_original, settings
 from landrace.stopwatch import Stopwatch, compare_rounds, median_with_interval
 
@@ -83,9 +80,8 @@ class Race:
     """One problem's original, compiled and exported modules, on the same inputs and parameters."""
 
     def __init__(self, traced: Path, device: str) -> None:
-        fields = json.loads(traced.read_text())
-        self.manifest, self.device = Manifest.from_json(fields["readings"][0]["manifest"]), device
-        self.original = load_original(self.manifest, base64.b64decode(fields["program"]), device)
+        self.manifest, program = read_traced(traced)
+        self.device, self.original = device, load_original(self.manifest, program, device)
         self.trial = Trial(self.manifest, self.original, {}, torch.device(device), 0)
         self.loaded = self.trial.load(self.original)
         self.calls = {"eager": self.bound(self.original)}
@@ -151,9 +147,7 @@ _races: list[Race] = []  # The one under way.
 
 def begin_race(traced: Path, device: str) -> Row:
     _races.clear()
-    torch._dynamo.reset()
-    gc.collect()
-    torch.cuda.empty_cache()
+    release_memory()
     with torch.no_grad():
         _races.append(Race(traced, device))
     return continue_race("compile")

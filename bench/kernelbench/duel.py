@@ -30,13 +30,13 @@ def _configure_compiler() -> None:
     warnings.simplefilter("ignore")
 
 
-def _release() -> None:
+def release_memory() -> None:
     torch._dynamo.reset()
     gc.collect()
     torch.cuda.empty_cache()
 
 
-def _read_traced(traced: Path) -> tuple[Manifest, bytes]:
+def read_traced(traced: Path) -> tuple[Manifest, bytes]:
     fields = json.loads(traced.read_text())
     manifest = Manifest.from_json(fields["readings"][0]["manifest"])
     return manifest, base64.b64decode(fields["program"])
@@ -59,7 +59,7 @@ def warm(traced: Path, device: str) -> None:
 
     os.setpriority(os.PRIO_PROCESS, 0, 19)
     _configure_compiler()
-    manifest, program = _read_traced(traced)
+    manifest, program = read_traced(traced)
     module = load_original(manifest, program, "meta").to_empty(device=device)
     anchor = torch.empty(1, device=device)
     tensors = [_hollow(tensor, anchor) for tensor in manifest.tensors]
@@ -67,7 +67,7 @@ def warm(traced: Path, device: str) -> None:
         compiled = torch.compile(module, backend=compile_only, dynamic=False, fullgraph=True)
         compiled(*build_tree(manifest.args, tensors))
     del module, compiled
-    _release()
+    release_memory()
 
 
 def warm_export(folder: Path) -> None:
@@ -93,7 +93,7 @@ def prepare(device: str, with_compiler: bool, tunes_cudnn: bool) -> dict[str, st
 
 
 def _duel(traced: Path, folder: Path, device: str, with_compiler: bool) -> dict[str, Any]:
-    manifest, program = _read_traced(traced)
+    manifest, program = read_traced(traced)
     (folder / "program").write_bytes(program)
     start = time.monotonic()
     contest = load_contest(folder, manifest, torch.device(device), 0)
@@ -122,12 +122,12 @@ def measure(traced: Path, folder: Path, device: str, with_compiler: bool) -> dic
     try:
         return _duel(traced, folder, device, with_compiler)
     finally:
-        _release()
+        release_memory()
 
 
 def passes_own_check(problem: Path, traced: Path, folder: Path, device: str) -> bool:
     """KernelBench's comparison: its own inputs and parameters, and `allclose` at 1e-4."""
-    manifest, _ = _read_traced(traced)
+    manifest, _ = read_traced(traced)
     original, export = import_export(problem), import_export(folder / "exported.py")
     with torch.device(device), settings(manifest.precision), torch.no_grad():
         torch.manual_seed(0)

@@ -1,10 +1,25 @@
-"""Finds KernelBench's problems in a checkout of it, and traces them."""
+"""Finds KernelBench's problems in a checkout of it, traces them, and tells their classes."""
 
 import json
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+# A task is of the first class whose operators it has, and is otherwise bound by memory.
+CLASSES = {
+    "attention": re.compile(r"= scaled_dot_product_attention\("),
+    "convolution": re.compile(r"= conv\w+\("),
+    "matmul": re.compile(r"= (matmul|b?mm|addmm|linear)\("),
+}
+# Products are limited by a count too, as few of them stop at a roofline.
+PRODUCT_BUDGET = "9.5s"
+PRODUCT_EVALS = 16
+
+
+def class_of(task: str) -> str:
+    return next((name for name, operators in CLASSES.items() if operators.search(task)), "memory")
 
 
 def find_problems(checkout: Path) -> dict[str, Path]:

@@ -17,25 +17,13 @@ from typing import Any
 
 sys.path.extend(str(Path(__file__).resolve().parents[2] / name) for name in ("bench", "python"))
 
-from problems import chosen, find_problems, trace_all
+from problems import PRODUCT_BUDGET, PRODUCT_EVALS, chosen, class_of, find_problems, trace_all
 from search import Landrace, argument_parser, device_tag, environment, write_json
 from table import DEVELOPMENT, Row, Table, speedup_of, summarise, summarise_level
 from tracks import STEP_TIMEOUT, Children, Track
 
 TRACKS = {"default": [], "tf32": ["--tf32"]}
-# A task is of the first class whose operators it has, and is otherwise bound by memory.
-CLASSES = {
-    "attention": re.compile(r"= scaled_dot_product_attention\("),
-    "convolution": re.compile(r"= conv\w+\("),
-    "matmul": re.compile(r"= (matmul|b?mm|addmm|linear)\("),
-}
-# Products are limited by a count too, as few of them stop at a roofline.
-PRODUCT_BUDGET = "9.5s"
 WAITED = re.compile(r"landrace: waited ([\d.]+) s for a turn")
-
-
-def class_of(task: str) -> str:
-    return next((name for name, operators in CLASSES.items() if operators.search(task)), "memory")
 
 
 def describe_kernel(best: dict[str, Any]) -> Row:
@@ -222,7 +210,7 @@ def main() -> int:
     parser.add_argument(
         "--product-evals",
         type=int,
-        default=16,
+        default=PRODUCT_EVALS,
         help="the limit for a matmul, convolution or attention, in place of --budget (default 16)",
     )
     parser.add_argument("--target", choices=["cuda", "opencl"], default="cuda")

@@ -12,9 +12,6 @@ namespace landrace {
 enum KnowledgeArm { kColdArm, kWarmArm, kNearestArm };
 constexpr std::array kKnowledgeArmNames = {"cold", "warm", "nearest"};
 
-// A search has got there with a kernel within this multiple of the best known time.
-constexpr double kCloseToBest = 1.03;
-
 struct ArmsPlan {
   int evaluations = 0;  // The most for each search.
   int seeds = 0;

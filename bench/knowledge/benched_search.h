@@ -18,6 +18,9 @@ namespace landrace {
 // What a coordinator gives a worker with 16 cores.
 constexpr int kLeasesOfAWorker = 19;
 
+// A search has got there with a kernel within this multiple of the best known time.
+constexpr double kCloseToBest = 1.03;
+
 struct BenchedSearch {
   RunState run;
   std::vector<proto::Proposal> proposals;

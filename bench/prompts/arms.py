@@ -176,10 +176,9 @@ class Experiment:
 
     def treatment_of(self, request: str) -> Json:
         """Read from the request itself, and not from the flags that were meant to cause it."""
-        text, sections = Path(request).read_text(), self.state["prompt"]["sections"].values()
+        text, sections = Path(request).read_text(), self.state["prompt"]["sections"]
         guidance = text.partition("\n# How to work\n")[2].partition("\n# ")[0]
-        titled = zip(self.state["prompt"]["sections"], sections, strict=True)
-        evolved = "".join(f"## {name.title()} {section}" for name, section in titled)
+        evolved = "".join(f"## {name.title()} {section}" for name, section in sections.items())
         insights = text.partition("\n# From earlier searches\n")[2].partition("\n# ")[0]
         return {
             "has_evolved_prompt": "".join(guidance.split()) == "".join(evolved.split()),

@@ -25,22 +25,15 @@ class FakeClock : public ForwardingDevice {
   double next_ms = 1;
 
  private:
-  struct Watched : Module {
+  struct Watched : ForwardingModule {
     Watched(std::unique_ptr<Module> real, double ms, double& last_ms)
-        : real(std::move(real)), ms(ms), last_ms(last_ms) {}
-    KernelResources Resources(const std::string& kernel) const override {
-      return real->Resources(kernel);
-    }
-    int BlocksPerSm(const proto::Launch& launch) const override {
-      return real->BlocksPerSm(launch);
-    }
+        : ForwardingModule(std::move(real)), ms(ms), last_ms(last_ms) {}
     absl::Status Launch(const proto::Launch& launch,
                         const std::vector<LaunchArgument>& arguments) override {
       last_ms = ms;
-      return real->Launch(launch, arguments);
+      return ForwardingModule::Launch(launch, arguments);
     }
 
-    std::unique_ptr<Module> real;
     double ms;
     double& last_ms;
   };

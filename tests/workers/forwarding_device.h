@@ -1,9 +1,25 @@
-// A device that passes every call on, for tests that change or watch a few of them.
+// A device and a module that pass every call on, for tests that change or watch a few of them.
 #pragma once
 
 #include "workers/device/device.h"
 
 namespace landrace {
+
+class ForwardingModule : public Module {
+ public:
+  explicit ForwardingModule(std::unique_ptr<Module> real) : real_(std::move(real)) {}
+  KernelResources Resources(const std::string& kernel) const override {
+    return real_->Resources(kernel);
+  }
+  int BlocksPerSm(const proto::Launch& launch) const override { return real_->BlocksPerSm(launch); }
+  absl::Status Launch(const proto::Launch& launch,
+                      const std::vector<LaunchArgument>& arguments) override {
+    return real_->Launch(launch, arguments);
+  }
+
+ private:
+  std::unique_ptr<Module> real_;
+};
 
 class ForwardingDevice : public Device {
  public:

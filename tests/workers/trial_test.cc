@@ -34,26 +34,22 @@ class FakeWatchedDevice : public ForwardingDevice {
   std::function<void(const Arguments&, const std::function<void()>& launch)> hook;
 
  private:
-  class WatchedModule : public Module {
+  class WatchedModule : public ForwardingModule {
    public:
     WatchedModule(FakeWatchedDevice& device, std::unique_ptr<Module> real)
-        : device_(device), real_(std::move(real)) {}
-    KernelResources Resources(const std::string& kernel) const override {
-      return real_->Resources(kernel);
-    }
+        : ForwardingModule(std::move(real)), device_(device) {}
     absl::Status Launch(const proto::Launch& launch, const Arguments& arguments) override {
       if (!device_.hook || launch.kernel() != "k" ||
           std::get<std::string>(arguments.back()) != BytesOf(device_.watched_way)) {
-        return real_->Launch(launch, arguments);
+        return ForwardingModule::Launch(launch, arguments);
       }
       absl::Status status;
-      device_.hook(arguments, [&] { status = real_->Launch(launch, arguments); });
+      device_.hook(arguments, [&] { status = ForwardingModule::Launch(launch, arguments); });
       return status;
     }
 
    private:
     FakeWatchedDevice& device_;
-    std::unique_ptr<Module> real_;
   };
 };
 
