@@ -23,8 +23,8 @@ Genome GenomeOfRecipe(const proto::Recipe& recipe) {
 }  // namespace
 
 std::string DesignOf(const Genome& genome, const std::string& stage) {
-  static const std::set<std::string> choices = {"residency", "form", "staging", "carry",
-                                                "direction"};
+  static const std::set<std::string> choices = {"residency", "form",   "staging", "carry",
+                                                "direction", "tiling", "engine",  "terms"};
   static const std::set<std::string> counts = {"vector", "cluster", "split", "turns"};
   const std::string prefix = stage + ".";
   std::string design;
@@ -35,6 +35,9 @@ std::string DesignOf(const Genome& genome, const std::string& stage) {
     const std::string kind = GeneKind(name);
     if (choices.contains(kind) && value != "memory" && value != "serial") design += value + " ";
     if (counts.contains(kind) && value != "1") design += kind + " ";
+  }
+  if (const auto tma = genome.find(prefix + "tma"); tma != genome.end() && tma->second == "yes") {
+    design += "tma ";
   }
   return is_cut ? design + "cut" : design;
 }

@@ -1,6 +1,7 @@
 #include "knowledge/forecast.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -27,6 +28,53 @@ double Badness(double slowdown) {
   return std::log(std::log(std::clamp(slowdown, 1.0, 10.0)) + 0.03) + 1.3;
 }
 
+bool GeneIs(const proto::StageSchedule& stage, const char* kind, const char* value) {
+  const auto gene = stage.genes().find(kind);
+  return gene != stage.genes().end() && gene->second == value;
+}
+
+// Of tiled products and attention. All are 0 for any other stage.
+void AddTileGenes(const proto::StageSchedule& stage, std::vector<float>& vector) {
+  struct Choice {
+    const char* kind;
+    const char* value;
+    float weight;
+  };
+  static constexpr auto kChoices = std::to_array<Choice>({{"tiling", "shared", 1.2F},
+                                                          {"tiling", "halo", 1.2F},
+                                                          {"tiling", "direct", 2},
+                                                          {"engine", "fma", 2},
+                                                          {"engine", "mma", 1.2F},
+                                                          {"terms", "tf32", 0.8F},
+                                                          {"terms", "split_bf16", 0.8F},
+                                                          {"terms", "split_mixed", 0.8F},
+                                                          {"terms", "split_tf32", 0.8F},
+                                                          {"tma", "yes", 1},
+                                                          {"producer", "yes", 0.4F},
+                                                          {"overlap", "yes", 0.3F},
+                                                          {"unroll", "yes", 0.4F},
+                                                          {"box", "flat", 0.5F},
+                                                          {"row_source", "computed", 0.7F},
+                                                          {"row_source", "packed", 0.7F},
+                                                          {"column_source", "computed", 0.7F},
+                                                          {"column_source", "packed", 0.7F}});
+  static constexpr auto kCounts =
+      std::to_array<std::pair<const char*, double>>({{"tile_rows", 0.6},
+                                                     {"tile_columns", 0.6},
+                                                     {"tile_keys", 0.5},
+                                                     {"stages", 0.5},
+                                                     {"strips", 0.5},
+                                                     {"depth", 0.3},
+                                                     {"box", 0.2},
+                                                     {"split_terms", 0.4}});
+  for (const auto& [kind, value, weight] : kChoices) {
+    vector.push_back(GeneIs(stage, kind, value) ? weight : 0);
+  }
+  for (const auto& [kind, weight] : kCounts) {
+    vector.push_back(static_cast<float>(weight * std::log2(CountIn(stage, kind))));
+  }
+}
+
 }  // namespace
 
 // Each weight is the distance that one choice makes, or a doubling.
@@ -36,10 +84,7 @@ std::vector<float> ScheduleVector(const proto::StageSchedule& stage) {
     vector.push_back(static_cast<float>(weight * value));
   };
   const auto count = [&](const char* kind) { return CountIn(stage, kind); };
-  const auto is = [&](const char* kind, const char* value) {
-    const auto gene = stage.genes().find(kind);
-    return gene != stage.genes().end() && gene->second == value;
-  };
+  const auto is = [&](const char* kind, const char* value) { return GeneIs(stage, kind, value); };
   const bool in_rows = stage.folds() || is("form", "rows");
   const bool across = stage.folds() && stage.strided();
   const double width = count("vector");
@@ -83,6 +128,7 @@ std::vector<float> ScheduleVector(const proto::StageSchedule& stage) {
   add(0.2, is("loads", "prefetching"));
   add(0.25, is("stores", "streaming"));
   for (const char* form : {"rows", "strips", "tiles"}) add(1.2, is("form", form));
+  AddTileGenes(stage, vector);
   return vector;
 }
 

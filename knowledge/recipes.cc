@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -46,13 +47,27 @@ double Doublings(double a, double b) {
   return std::abs(std::log2((std::abs(a) + 0.5) / (std::abs(b) + 0.5)));
 }
 
+// Of a tiled product or an attention. Their genes mean the same however the operands lie.
+constexpr std::array<const char*, 2> kTileKinds = {"tiling", "tile_keys"};
+
+// `genes` are those that the stage has.
+bool HasLikeGenes(const StageOutline& stage, const Genome& genes,
+                  const proto::StageSchedule& other) {
+  for (const char* kind : kTileKinds) {
+    const bool tiled = genes.contains(stage.label + "." + kind);
+    if (tiled || other.genes().contains(kind)) return tiled && other.genes().contains(kind);
+  }
+  return other.folds() == stage.schedule.folds() && other.strided() == stage.schedule.strided();
+}
+
 // The recipe's stage that is most like this one, or null.
-const proto::StageSchedule* ModelFor(const proto::StageSchedule& stage,
+const proto::StageSchedule* ModelFor(const StageOutline& outline, const Genome& genes,
                                      const proto::Recipe& recipe) {
+  const proto::StageSchedule& stage = outline.schedule;
   const proto::StageSchedule* model = nullptr;
   double nearest = std::numeric_limits<double>::infinity();
   for (const proto::StageSchedule& other : recipe.stages()) {
-    if (other.folds() != stage.folds() || other.strided() != stage.strided() ||
+    if (!HasLikeGenes(outline, genes, other) ||
         (other.share() < kMinorStageShare) != (stage.share() < kMinorStageShare)) {
       continue;
     }
@@ -181,9 +196,11 @@ std::optional<Genome> FitSchedule(const proto::Recipe& recipe, Fit fit, const Ta
                                   const proto::Device& device) {
   if (!task.has_graph() || recipe.stages().empty()) return std::nullopt;
   Genome genome = FitCuts(recipe, task, device);
+  const absl::StatusOr<Generated> guess = Generate(task, device, genome);
+  const Genome guessed = guess.ok() ? guess->genome : Genome();
   bool fitted = false;
   for (const StageOutline& stage : OutlineOf(task, genome).stages) {
-    const proto::StageSchedule* model = ModelFor(stage.schedule, recipe);
+    const proto::StageSchedule* model = ModelFor(stage, guessed, recipe);
     if (model == nullptr) continue;
     FitStage(*model, stage, fit, task, device, genome);
     fitted |= stage.schedule.share() >= kMinorStageShare;

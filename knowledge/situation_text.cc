@@ -44,6 +44,7 @@ std::string SubjectText(const proto::WorkloadFacts& situation) {
 
 std::string SituationText(const proto::WorkloadFacts& situation) {
   std::string text = fmt::format("{} of {}", SubjectText(situation), situation.dtype());
+  if (situation.tf32()) text += ", with TF32 allowed";
   if (situation.segmented()) text += ", each in separate pieces";
   if (situation.alignment() < 16) text += ", not aligned to 16 bytes";
   if (situation.streams() > 1) text += ", from several large inputs";

@@ -19,7 +19,9 @@ struct OperatorCensus {
   int sums_of_squares = 0;
   int sums_of_exponentials = 0;
   bool positions = false;
-  bool contracts = false;
+  int contractions = 0;
+  bool slides = false;  // A contraction's terms are a window that moves with its result.
+  bool tf32 = false;
   bool gathers = false;
   double operations = 0;
 };
@@ -47,6 +49,21 @@ void CountReduction(const Graph& graph, const Node& node, OperatorCensus& census
   }
 }
 
+void CountContraction(const Graph& graph, const Node& node, OperatorCensus& census) {
+  const Contract& contract = *node.as<Contract>();
+  ++census.contractions;
+  census.tf32 |= contract.allow_tf32;
+  const auto is_term = [&](int axis) { return std::ranges::count(contract.axes, axis) > 0; };
+  for (const NodeId operand : node.operands) {
+    const auto* view = graph[operand].as<View>();
+    if (view == nullptr) continue;
+    for (const Index& index : view->index) {
+      const auto axes = index.Variables();
+      census.slides |= std::ranges::any_of(axes, is_term) && !std::ranges::all_of(axes, is_term);
+    }
+  }
+}
+
 OperatorCensus TakeCensus(const Graph& graph) {
   constexpr double kLibraryFunctionCost = 8;
   OperatorCensus census;
@@ -62,7 +79,7 @@ OperatorCensus TakeCensus(const Graph& graph) {
     if (node.as<Reduce>() || node.as<Contract>()) {
       census.operations += elements * static_cast<double>(FoldedExtent(graph, id));
     }
-    census.contracts |= node.as<Contract>() != nullptr;
+    if (node.as<Contract>()) CountContraction(graph, node, census);
   }
   return census;
 }
@@ -81,8 +98,10 @@ std::string OperationOf(const proto::WorkloadFacts& facts, const OperatorCensus&
     if (variance) return "variance";
     return census.extremes > census.sums ? "maximum" : "sum";
   }
-  if (family == "window") return census.contracts ? "convolution" : "pooling";
-  if (family == "product") return "matrix product";
+  if (census.slides) return "convolution";
+  if (census.contractions > 1 && census.sums_of_exponentials > 0) return "attention";
+  if (census.contractions > 0) return "matrix product";
+  if (family == "window") return "pooling";
   return family == "elementwise" && census.gathers ? "gather" : family;
 }
 
@@ -106,6 +125,22 @@ proto::WorkloadFacts DescribeTensors(const Task& task) {
   facts.set_rows(largest.elements() / facts.row_length());
   facts.set_alignment(16);
   return facts;
+}
+
+// The outline has its terms along a row, as a reduction's. It is tiled like any other product,
+// whose rows are those of its result.
+void DescribeDeepProduct(const Graph& graph, proto::WorkloadFacts& facts) {
+  for (NodeId id = 0; id < std::ssize(graph); ++id) {
+    if (!graph[id].as<Contract>() || FoldedExtent(graph, id) != facts.row_length()) continue;
+    int64_t columns = 1;
+    for (const int64_t extent : graph[id].type.shape) columns = extent > 1 ? extent : columns;
+    facts.set_window(facts.row_length());
+    facts.set_row_length(columns);
+    facts.set_rows(graph[id].type.elements() / columns);
+    facts.set_strided(false);
+    facts.set_broadcasts(true);
+    return;
+  }
 }
 
 int64_t PowerOfFourBelow(int64_t value) {
@@ -140,8 +175,15 @@ proto::WorkloadFacts DescribeWorkload(const Task& task) {
   facts.set_written_bytes(cost.written_bytes);
   facts.set_intensity(census.operations / static_cast<double>(std::max<int64_t>(cost.bytes(), 1)));
   constexpr int64_t kLargestStencil = 49;
-  if (census.contracts && (facts.family() != "window" || facts.window() > kLargestStencil)) {
+  constexpr double kLeastTiledIntensity = 8;
+  if (census.contractions > 0 && (facts.family() != "window" || facts.window() > kLargestStencil)) {
     facts.set_family("product");
+    // The main stage may be one that reads the f32 sums of a 16-bit product.
+    facts.set_dtype(DescribeTensors(task).dtype());
+    facts.set_tf32(census.tf32 && facts.dtype() == "f32");
+    if (facts.window() == 1 && facts.intensity() > kLeastTiledIntensity) {
+      DescribeDeepProduct(task.graph, facts);
+    }
   }
   facts.set_operation(OperationOf(facts, census));
   return facts;
@@ -182,6 +224,9 @@ std::vector<float> WorkloadVector(const proto::WorkloadFacts& workload) {
   add(1.1, family == "normalisation");
   add(1.5, family == "window");
   add(1.8, family == "product");
+  add(1.8, workload.operation() == "attention");
+  add(1.1, family == "product" && workload.operation() == "convolution");
+  add(1.2, workload.tf32());
   add(3.0, family == "kernel");
   add(2.0, workload.strided());
   add(0.8, workload.segmented());

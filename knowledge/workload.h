@@ -22,7 +22,7 @@ int ElementBytes(const std::string& dtype);
 uint64_t WorkloadId(const proto::WorkloadFacts& workload);
 
 // Raise it whenever the same facts would give another vector.
-constexpr int kWorkloadVectorVersion = 1;
+constexpr int kWorkloadVectorVersion = 2;
 // Workloads that want the same kind of kernel lie close together. Every vector has the same size.
 std::vector<float> WorkloadVector(const proto::WorkloadFacts& workload);
 

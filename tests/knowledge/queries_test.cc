@@ -33,6 +33,11 @@ TEST(Workloads, AreDescribedByTheirStructureWhateverTheyAreCalled) {
       {"f16[4096, 4096]", "y = x.T", "a transpose"},
       {"f32[8, 64, 112, 112]", "y = max_pool2d(x, 3, 2, 1)", "pooling"},
       {"f32[512, 512]", "y = x @ x", "matrix product"},
+      {"f32[512, 16]", "y = x @ x.T", "matrix product"},
+      {"f32[16, 16, 9, 9]", "y = conv2d(x, x[:, :, :3, :3])", "convolution"},
+      {"f32[16, 16, 9, 9]", "y = conv_transpose2d(x, x[:, :, :3, :3], stride=2)", "convolution"},
+      {"bf16[2, 4, 512, 64]", "y = scaled_dot_product_attention(x, x, x)",
+       "attention over short rows (256 to 1,023 elements) of bf16"},
       {"f32[4096, 4096]", "y = gelu(x)", "elementwise work on flat tensors"}};
   for (const auto& [type, compute, words] : cases) {
     const proto::WorkloadFacts facts = DescribeWorkload(OneLineTask(type, compute, "transpose"));
@@ -40,6 +45,16 @@ TEST(Workloads, AreDescribedByTheirStructureWhateverTheyAreCalled) {
     EXPECT_EQ(WorkloadId(facts),
               WorkloadId(DescribeWorkload(OneLineTask(type, compute, "softmax"))));
   }
+}
+
+TEST(Workloads, KeepAttentionAndTf32ApartFromAPlainProduct) {
+  const Task product = OneLineTask("f32[8, 512, 128]", "y = x @ x.mT");
+  const Task rounded = OneLineTask("f32[8, 512, 128]", "y = matmul(x, x.mT, allow_tf32=True)");
+  const double resized = Likeness(product, OneLineTask("f32[8, 1024, 256]", "y = x @ x.mT"));
+  EXPECT_GT(resized, Likeness(product, rounded) + 0.2);
+  EXPECT_LT(Likeness(product, OneLineTask("f32[8, 512, 128]", "y = softmax(x @ x.mT, -1) @ x")),
+            0.2);
+  EXPECT_THAT(SituationText(DescribeWorkload(rounded)), HasSubstr("of f32, with TF32 allowed"));
 }
 
 TEST(Workloads, AreNotDescribedByAStageThatOnlyPicksFromALargeTensor) {

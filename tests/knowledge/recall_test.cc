@@ -1,6 +1,8 @@
+#include "absl/strings/match.h"
 #include "emitters/mutations.h"
 #include "emitters/schedule.h"
 #include "generator/generator.h"
+#include "knowledge/outline.h"
 #include "knowledge/recipes.h"
 #include "knowledge/workload.h"
 #include "task/task_file.h"
@@ -43,6 +45,52 @@ TEST_F(Recall, CarriesTheTilesOfAProductToOtherSizes) {
                                OneLineTask("f32[3000, 2048]", compute));
   EXPECT_EQ(fitted.at("y.engine"), "mma");
   EXPECT_EQ(fitted.at("y.tile_columns"), "32");
+}
+
+TEST_F(Recall, CarriesTilesToAProductWhoseTermsAreSplit) {
+  const Task deep = OneLineTask("f16[16384, 512]", "y = x.T @ x");
+  MadeUpSearch(OneLineTask("bf16[2048, 1024]", "y = x @ x.T"))
+      .Run(12, [](const proto::Proposal&) { return MadeUpResult(1); })
+      .Teach(folder_);
+  EXPECT_FALSE(MadeUpSearch(deep, folder_).advice.recipes.empty());
+  const Genome fitted =
+      Fitted(OneLineTask("bf16[2048, 1024]", "y = x @ x.T"), {{"y.engine", "mma"}}, deep);
+  EXPECT_THAT(fitted, testing::Contains(testing::Pair(testing::EndsWith(".engine"), "mma")));
+}
+
+// It likes small tiles and five stages, which the generator does not guess. They must be on 16-bit
+// tensor cores.
+proto::Result MadeUpTileTime(const proto::Proposal& proposal) {
+  std::map<std::string, double> doublings = {{"tile_rows", 5}, {"stages", 5}};
+  for (const auto& gene : proposal.genome()) {
+    const std::string kind = GeneKind(gene.first);
+    if (!doublings.contains(kind)) continue;
+    doublings[kind] = std::abs(std::log2(std::stod(gene.second) / (kind == "stages" ? 5 : 64)));
+  }
+  const std::string& schedule = proposal.schedule();
+  const bool native =
+      absl::StrContains(schedule, "wgmma in f16") || absl::StrContains(schedule, "wgmma in bf16");
+  if (!native) return MadeUpResult(5);
+  return MadeUpResult(1 + 0.2 * (doublings["tile_rows"] + doublings["stages"]));
+}
+
+TEST_F(Recall, SoonFindsTheTilesThatWonForAnotherProductOrConvolution) {
+  using Pair = std::array<const char*, 4>;
+  for (const auto& [type, compute, other_type, other_compute] :
+       {Pair{"bf16[2048, 1024]", "y = relu(x @ x.T)", "f16[1536, 1536]", "y = x @ x + 1"},
+        {"bf16[64, 64, 40, 40]", "y = conv2d(x, x[:, :, :3, :3])", "f16[96, 32, 56, 56]",
+         "y = relu(conv2d(x, x[:, :, :5, :5], padding=2))"}}) {
+    std::filesystem::remove_all(folder_);
+    MadeUpSearch(OneLineTask(type, compute)).Run(80, MadeUpTileTime).Teach(folder_);
+    MadeUpSearch cold(OneLineTask(other_type, other_compute));
+    const double aim = 1.01 * MadeUpTileTime(cold.Run(80, MadeUpTileTime).Best()).timing().ms();
+    MadeUpSearch warm(cold.task, folder_);
+    const int64_t most = std::max<int64_t>(cold.FirstWithin(aim) / 3, 4);
+    EXPECT_GT(cold.FirstWithin(aim), most) << other_compute;
+    EXPECT_THAT(warm.Run(20, MadeUpTileTime).FirstWithin(aim),
+                testing::AllOf(testing::Gt(0), testing::Le(most)))
+        << other_compute;
+  }
 }
 
 TEST_F(Recall, BeginsATaskThatItHasSeenWithThatTasksWinner) {
