@@ -287,7 +287,7 @@ void AddLlmFlags(Grammar app, LlmFlags& flags) {
   app.Value("--evolve-every", "N", flags.evolve_every, "Kernels between rewritings of the prompt");
   app.Value("--reflect-every", "N", flags.reflect_every, "Results between reflections on insights");
   app.Switch("evolution", flags.evolution, "Do not evolve the prompts");
-  app.Switch("insights", flags.insights, "Put no insights in prompts");
+  app.Switch("insights", flags.insights, "Put no insights or earlier winners in prompts");
   app.Switch("reflection", flags.reflection, "Do not let a model edit insights");
 }
 

@@ -8,6 +8,7 @@
 #include "knowledge/insights.h"
 #include "knowledge/kept_prompts.h"
 #include "knowledge/lessons.h"
+#include "knowledge/recipes.h"
 #include "knowledge/techniques.h"
 #include "knowledge/tip_shelf.h"
 #include "knowledge/vector_index.h"
@@ -88,6 +89,23 @@ absl::Status AddRecalledRecipes(const Records& records, const std::vector<NearSe
   std::stable_sort(advice.recipes.begin(), advice.recipes.end(),
                    [](const auto& a, const auto& b) { return a.weight > b.weight; });
   return absl::OkStatus();
+}
+
+// One for the same computation is left to recall, which proposes it as it stands.
+std::optional<PastWinner> PastWinnerFor(const Task& task, const proto::Device& device,
+                                        const std::vector<NearSearch>& searches,
+                                        const std::vector<RecalledRecipe>& recipes) {
+  const uint64_t own = SignatureOf(task, device.target());
+  for (const RecalledRecipe& recalled : recipes) {
+    const proto::Recipe& recipe = recalled.recipe;
+    if (recipe.file().empty() || recipe.signature() == own) continue;
+    const proto::SearchRecord& search = std::ranges::find_if(searches, [&](const auto& each) {
+                                          return each.record.id() == recalled.search;
+                                        })->record;
+    if (search.device().target() != device.target()) continue;
+    return PastWinner{recipe.file(), recipe.idea(), SituationText(SituationOf(search.workload()))};
+  }
+  return std::nullopt;
 }
 
 // A forecast's cost grows with the cube of its samples.
@@ -181,6 +199,7 @@ absl::StatusOr<Advice> ReadAdvice(const Records& records, const Task& task,
   LR_RETURN_IF_ERROR(AddInsights(records, hits, workload, device, advice));
   LR_ASSIGN_OR_RETURN(advice.prompts, PromptsToOffer(records, ModelOf(device)));
   LR_RETURN_IF_ERROR(AddRecalledRecipes(records, searches, advice));
+  advice.past_winner = PastWinnerFor(task, device, searches, advice.recipes);
   AddPastSearches(std::move(searches), device, advice);
   return advice;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -36,11 +37,19 @@ struct Precedent {
   double weight = 0;  // 1 for one attempt, on such a workload and on this device.
 };
 
+// A kernel that a model or an agent wrote, and that did best on a task like this one.
+struct PastWinner {
+  std::string file;
+  std::string idea;
+  std::string situation;  // Its task, in words.
+};
+
 struct Advice {
   std::vector<PastSearch> past;         // The few that are most like this one.
   std::vector<RecalledRecipe> recipes;  // Heaviest first.
   std::unordered_map<std::string, std::vector<Precedent>> precedents;  // By the technique's key.
   std::vector<Tip> tips;
+  std::optional<PastWinner> past_winner;
   // Those that beat their rivals in earlier runs, best first, with their `sections`, `summary` and
   // `prior`. At most four.
   std::vector<proto::EvolvedPrompt> prompts;

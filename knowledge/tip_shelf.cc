@@ -2,16 +2,30 @@
 
 #include <fmt/format.h>
 
+#include <numbers>
+
 #include "knowledge/findings.h"
 #include "knowledge/ranking.h"
+#include "knowledge/techniques.h"
 #include "prompts/texts.h"
 
 namespace landrace {
+namespace {
+
+// Written changes that together double the speed replace a poor kernel, as any good one would. The
+// one technique that they are filed under did not earn that.
+bool IsRewrite(const proto::Technique& technique, const Tally& tally) {
+  return IsIdea(technique) && PureKey(technique) != technique.key() &&
+         tally.MeanGain() > std::numbers::ln2;
+}
+
+}  // namespace
 
 std::string InsightAdvice(uint64_t id) { return fmt::format("insight:{:016x}", id); }
 
 void TipShelf::Offer(EditedInsight edited, double relevance) {
   const Tally tally = TallyOf(edited.insight);
+  if (IsRewrite(edited.insight.technique(), tally)) return;
   const bool pitfall = Usefulness(tally, true) > Usefulness(tally, false);
   const double score = QueryScore(relevance, 1, Usefulness(tally, pitfall));
   if (score == 0) return;

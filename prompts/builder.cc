@@ -112,6 +112,11 @@ void PromptBuilder::AddSearch() {
         "# From earlier searches\n\nMeasured on other runs, and so only leads:\n" +
             BulletList(order_.insights, 500));
   }
+  if (order_.past_winner && !order_.second_parent) {
+    Add(kVarying, 5,
+        texts_.Fill("past_winner", {{"about", OneLine(order_.past_winner->about, 800)},
+                                    {"file", Fenced(order_.past_winner->source, language_)}}));
+  }
   if (order_.state == nullptr) return;
   if (const proto::Candidate* leader = order_.state->TimeToBeat()) {
     const std::string best = TimeInPrompt(leader->search().timing().ms());

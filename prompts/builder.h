@@ -22,6 +22,12 @@ struct Mishap {
   std::string answer;
 };
 
+// A kernel of another task.
+struct ForeignKernel {
+  std::string about;  // What it computes and how, in a line.
+  std::string source;
+};
+
 struct PromptOrder {
   const Task& task;
   const proto::Device& device;
@@ -37,6 +43,7 @@ struct PromptOrder {
   std::vector<ShownKernel> elites = {};  // Of other cells, fittest first.
   Gradient gradient = {};
   std::vector<std::string> insights = {};
+  std::optional<ForeignKernel> past_winner = {};
   std::vector<std::string> tried = {};  // Earlier ideas with their fates, oldest first.
   Mishap mishap = {};
 };

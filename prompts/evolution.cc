@@ -104,7 +104,8 @@ absl::Status CheckSections(const proto::PromptSections& sections) {
 }
 
 ChatPrompt BuildMetaPrompt(const PromptPool& pool, const proto::EvolvedPrompt& parent,
-                           const proto::Device& device, const PromptTexts& texts, int tokens) {
+                           const std::vector<ForeignKernel>& leaders, const proto::Device& device,
+                           const PromptTexts& texts, int tokens) {
   ChatPrompt prompt{.system = texts.Fill("evolve", {{"limit", std::to_string(kMostSectionBytes)}}),
                     .stable = DeviceInPrompt(device),
                     .varying = fmt::format("# Prompt {}, which you are to improve", parent.id())};
@@ -119,11 +120,19 @@ ChatPrompt BuildMetaPrompt(const PromptPool& pool, const proto::EvolvedPrompt& p
   for (auto child = pool.recent().rbegin(); child != pool.recent().rend(); ++child) {
     const std::string line = fmt::format("- Prompt {}, score {:+.2f}. {}\n", child->prompt(),
                                          child->gain(), OneLine(child->account(), 900));
+    if (EstimateTokens(line) > room) break;
     room -= EstimateTokens(line);
-    if (room < 0) break;
     results.insert(0, line);
   }
   prompt.varying += results;
+  for (const ForeignKernel& leader : leaders) {
+    const std::string part =
+        fmt::format("\n# The fastest kernel of {}\n\n{}\n", OneLine(leader.about, 100),
+                    Fenced(leader.source, FenceLanguage(device.target())));
+    if (EstimateTokens(part) > room) continue;
+    room -= EstimateTokens(part);
+    prompt.varying += part;
+  }
   return prompt;
 }
 

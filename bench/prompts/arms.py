@@ -182,7 +182,7 @@ class Experiment:
         insights = text.partition("\n# From earlier searches\n")[2].partition("\n# ")[0]
         return {
             "has_evolved_prompt": "".join(guidance.split()) == "".join(evolved.split()),
-            "insights": insights.count("\n- "),
+            "insights": insights.count("\n- ") + text.count("\n# The winner of a similar task\n"),
         }
 
     def record_of(self, arm: str, name: str) -> Json:

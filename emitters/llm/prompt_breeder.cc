@@ -1,5 +1,9 @@
 #include "emitters/llm/prompt_breeder.h"
 
+#include <fmt/format.h>
+
+#include <set>
+
 #include "emitters/calls/llm_link.h"
 #include "knowledge/advice.h"
 #include "prompts/evolution.h"
@@ -11,6 +15,26 @@ constexpr int kChildrenForARound = 10;
 
 bool AreBuiltIn(const proto::PromptSections& sections) {
   return sections.SerializeAsString() == FirstSections(PromptTexts()).SerializeAsString();
+}
+
+// Of the tasks with the latest results, where a model wrote the leader.
+absl::StatusOr<std::vector<ForeignKernel>> WrittenLeaders(const PromptPool& pool,
+                                                          const Store& store) {
+  std::vector<ForeignKernel> leaders;
+  std::set<size_t> seen;
+  for (auto child = pool.recent().rbegin(); child != pool.recent().rend(); ++child) {
+    const auto index = static_cast<size_t>(child->task());
+    if (index >= store.state().tasks().size() || !seen.insert(index).second) continue;
+    const TaskState& task = store.state().tasks()[index];
+    const proto::Candidate* leader = task.Leader();
+    if (leader == nullptr || leader->id() == kAnchorId) continue;
+    LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, store.ProposalOf(*leader));
+    if (!proposal.genome().empty()) continue;
+    leaders.push_back({fmt::format("task {}: candidate {}",
+                                   OneLine(task.definition().task().name(), 60), leader->id()),
+                       AsShown(*leader, proposal).kernel.source()});
+  }
+  return leaders;
 }
 
 }  // namespace
@@ -108,11 +132,12 @@ absl::Status PromptBreeder::BeginRound() {
   proto::PromptEntry::Round round;
   round.set_children(pool_.children());
   round.mutable_prompt()->set_parent(parent.id());
+  LR_ASSIGN_OR_RETURN(const auto leaders, WrittenLeaders(pool_, view_.llm->store()));
   return view_.llm
       ->Ask({.task = view_.index,
              .purpose = CallPurpose::kEvolution,
-             .prompt = BuildMetaPrompt(pool_, parent, view_.state.binding().device(), texts_,
-                                       view_.llm->PromptTokens()),
+             .prompt = BuildMetaPrompt(pool_, parent, leaders, view_.state.binding().device(),
+                                       texts_, view_.llm->PromptTokens()),
              .context = round.SerializeAsString(),
              .label = "evolve"})
       .status();

@@ -105,6 +105,9 @@ absl::Status QuestionWriter::AddContext(proto::KernelOrder& order, PromptOrder& 
     words.insights.push_back(tip.text);
     order.add_advice(tip.id);
   }
+  if (const auto& winner = view_.advisor->Advise(view_.task, words.device).past_winner) {
+    words.past_winner = {winner->situation + ". " + winner->idea, winner->file};
+  }
   return absl::OkStatus();
 }
 

@@ -93,7 +93,7 @@ def test_each_arm_gets_what_it_tests_and_is_credited_with_its_own_answers(finish
 def test_the_arms_first_requests_differ_in_nothing_else(finished):
     def rest(request):
         text = request.read_text().replace(str(answer_file(request)), "")
-        text = re.sub(r"# From earlier searches\n.*?\n(?=# )", "", text, flags=re.S)
+        text = re.sub(r"# (From earlier searches|The winner of a).*?\n(?=# )", "", text, flags=re.S)
         return text.replace(FAKE_ADVICE + "\n", "")
 
     assert len({rest(request) for request in finished[1][2]}) == 1

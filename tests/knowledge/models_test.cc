@@ -182,6 +182,32 @@ TEST_F(WrittenRun, AddsUpIdeasInOtherWordsAndBlamesNoneForATypo) {
   EXPECT_THAT(tips[0].text, testing::ContainsRegex("vectorise.*2.00x.*3 attempts.*RMS norm"));
 }
 
+TEST_F(WrittenRun, ShowsItsWinnerForASimilarComputationInTheSameLanguage) {
+  Begin("a");
+  Measure("Unroll", "#pragma unroll", MadeUpResult(6));
+  Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(5));
+  End();
+  const auto winner_for = [&](const Task& task, const proto::Device& device) {
+    return ReadAdvice(folder_, task, device).value().past_winner;
+  };
+  const PastWinner winner = winner_for(NormTask(4096, "1e-6"), FakeHopper()).value_or(PastWinner());
+  EXPECT_THAT(winner.file, testing::StartsWith("float4"));
+  EXPECT_EQ(winner.idea, "Use float4 loads");
+  EXPECT_THAT(winner.situation, HasSubstr("RMS norm"));
+  EXPECT_FALSE(winner_for(NormTask(8192), FakeHopper()));
+  proto::Device other = FakeHopper();
+  other.set_target(proto::TARGET_OPENCL);
+  EXPECT_FALSE(winner_for(NormTask(4096, "1e-6"), other));
+}
+
+TEST_F(WrittenRun, GivesNoTechniqueTheGainOfAWholeRewriteInAPrompt) {
+  Begin("a");
+  Measure("Use float4 loads, and unroll", "#pragma unroll\nfloat4 v = x4[i];", MadeUpResult(1));
+  End();
+  EXPECT_NEAR(Ask("rms norm").insights().at(0).gain(), 10, 0.1);
+  EXPECT_THAT(ReadAdvice(folder_, NormTask(8192), FakeHopper())->tips, testing::IsEmpty());
+}
+
 TEST_F(WrittenRun, HasItsWinnerRecalledForOtherSizesButNotForAnotherComputation) {
   Begin("a");
   Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(5));
