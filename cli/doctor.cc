@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
-#include "cli/json.h"
-#include "cli/words.h"
+#include "cli/reports/json.h"
+#include "cli/shell/words.h"
 #include "workers/local.h"
 
 namespace landrace {

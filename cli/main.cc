@@ -3,10 +3,10 @@
 #include <csignal>
 #include <cstdio>
 
-#include "cli/declarations.h"
-#include "cli/json.h"
-#include "cli/signals.h"
-#include "cli/words.h"
+#include "cli/commands.h"
+#include "cli/reports/json.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 
 namespace landrace {
 namespace {

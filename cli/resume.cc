@@ -5,8 +5,8 @@
 #include "cli/campaigns/hosting.h"
 #include "cli/campaigns/slurm_jobs.h"
 #include "cli/commands.h"
-#include "cli/signals.h"
-#include "cli/words.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "coordinator/resuming.h"
 #include "emitters/calls/llm_link.h"
 

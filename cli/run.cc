@@ -1,8 +1,8 @@
 #include "cli/campaigns/hosting.h"
+#include "cli/campaigns/new_run.h"
 #include "cli/campaigns/origin.h"
 #include "cli/commands.h"
-#include "cli/new_run.h"
-#include "cli/signals.h"
+#include "cli/shell/signals.h"
 #include "emitters/calls/llm_link.h"
 
 namespace landrace {

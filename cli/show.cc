@@ -1,7 +1,7 @@
 #include "cli/access/remote.h"
-#include "cli/call_report.h"
 #include "cli/commands.h"
-#include "cli/report.h"
+#include "cli/reports/call_report.h"
+#include "cli/reports/report.h"
 
 namespace landrace {
 

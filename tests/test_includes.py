@@ -11,14 +11,7 @@ BUILD_ORDER = re.search(r"foreach\(folder ([^)]+)", (ROOT / "CMakeLists.txt").re
     1
 ].split()
 # The subfolders that include their parent, and that it includes, directly or not. Add none.
-ENTWINED = {
-    "cli/access",
-    "cli/campaigns",
-    "cli/dashboard",
-    "cli/kb",  # Only through cli/dashboard.
-    "cli/torch",  # Only through cli/campaigns.
-    "task/source",
-}
+ENTWINED = {"task/source"}
 
 
 def includes():

@@ -7,7 +7,7 @@
 #include <list>
 
 #include "bench/cluster/stand_in.h"
-#include "cli/grammar.h"
+#include "cli/flags/grammar.h"
 
 namespace landrace {
 namespace {

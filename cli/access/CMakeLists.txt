@@ -1,1 +1,1 @@
-target_sources(landrace_cli PRIVATE greeting.cc listening.cc remote.cc service_flags.cc)
+target_sources(landrace_cli PRIVATE greeting.cc listening.cc remote.cc)

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "archive/files.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 
 namespace landrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "cli/access/service_flags.h"
+#include "cli/flags/service_flags.h"
 #include "coordinator/server.h"
 
 namespace landrace {

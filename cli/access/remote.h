@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "archive/store.h"
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 #include "workers/fleet/access.h"
 
 namespace landrace {

@@ -4,7 +4,7 @@
 
 #include "archive/store.h"
 #include "cli/campaigns/campaign_commands.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 #include "coordinator/best_file.h"
 
 namespace landrace {

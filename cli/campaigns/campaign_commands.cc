@@ -1,6 +1,6 @@
 #include "cli/campaigns/campaign_commands.h"
 
-#include "cli/declarations.h"
+#include "cli/flags/shared_flags.h"
 
 namespace landrace {
 

@@ -1,7 +1,7 @@
 // The commands that work on whole runs, and the flags that place a run.
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 
 namespace landrace {
 

@@ -7,8 +7,8 @@
 #include "absl/strings/str_join.h"
 
 #include "cli/campaigns/sections.h"
-#include "cli/flag_values.h"
-#include "cli/words.h"
+#include "cli/flags/flag_values.h"
+#include "cli/shell/words.h"
 #include "task/loose_json.h"
 #include "task/mistake.h"
 #include "task/names.h"

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 #include "proto/store.pb.h"
 
 namespace landrace {

@@ -10,9 +10,9 @@
 #include "archive/fitness.h"
 #include "cli/campaigns/campaign_commands.h"
 #include "cli/campaigns/origin.h"
-#include "cli/campaigns/provenance.h"
 #include "cli/campaigns/trajectory.h"
-#include "cli/words.h"
+#include "cli/reports/provenance.h"
+#include "cli/shell/words.h"
 
 namespace landrace {
 namespace {

@@ -7,11 +7,11 @@
 #include <sstream>
 #include <thread>
 
-#include "cli/campaigns/provenance.h"
 #include "cli/campaigns/sbatch.h"
 #include "cli/campaigns/worker_array.h"
-#include "cli/signals.h"
-#include "cli/words.h"
+#include "cli/reports/provenance.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "task/source_text.h"
 
 namespace landrace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "cli/venue.h"
+#include "cli/venue/venue.h"
 
 namespace landrace {
 

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "cli/campaigns/task_finder.h"
-#include "cli/flag_values.h"
-#include "cli/signals.h"
+#include "cli/flags/flag_values.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "cli/torch/torch_import.h"
-#include "cli/words.h"
 #include "task/source_text.h"
 #include "task/task_proto.h"
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/campaigns/campaign_file.h"
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 #include "proto/store.pb.h"
 
 namespace landrace {

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "cli/campaigns/sbatch.h"
-#include "cli/flag_values.h"
+#include "cli/flags/flag_values.h"
 #include "task/loose_json.h"
 #include "task/mistake.h"
 #include "task/sizes.h"

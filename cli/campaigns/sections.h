@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "cli/llm_flags.h"
+#include "cli/flags/llm_flags.h"
 #include "proto/store.pb.h"
 #include "task/yaml_tree.h"
 

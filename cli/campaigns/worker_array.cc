@@ -8,7 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "cli/campaigns/sbatch.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 
 namespace landrace {
 namespace {

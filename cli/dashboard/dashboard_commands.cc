@@ -11,10 +11,10 @@
 #include "cli/dashboard/live_dashboard.h"
 #include "cli/dashboard/report_html.h"
 #include "cli/dashboard/watched_folder.h"
-#include "cli/declarations.h"
-#include "cli/overwriting.h"
-#include "cli/signals.h"
-#include "cli/words.h"
+#include "cli/flags/shared_flags.h"
+#include "cli/shell/overwriting.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "dashboard/documents.h"
 #include "knowledge/folder.h"
 
@@ -100,17 +100,6 @@ void AddKnowledgeToShow(Grammar app, Invocation& in) {
 }
 
 }  // namespace
-
-void AddDashboardFlags(Grammar app, ServiceFlags& flags, bool on_by_default) {
-  if (on_by_default) {
-    app.Toggle("--no-dashboard", flags.no_dashboard, "Offer no live page");
-    app.Toggle("--dashboard", flags.dashboard, "Offer a live page on loopback (it does)");
-  } else {
-    app.Toggle("--dashboard", flags.dashboard, "Offer a live page on loopback");
-  }
-  app.Value("--dashboard-listen", "HOST:PORT", flags.dashboard_listen,
-            "Offer it here; beyond loopback it needs the token");
-}
 
 void DeclareDashboardCommands(Grammar program, Invocation& in) {
   Grammar report = AddCommand(program, in, "report", ReportCommand,

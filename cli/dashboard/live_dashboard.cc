@@ -7,8 +7,8 @@
 
 #include "cli/access/listening.h"
 #include "cli/dashboard/watched_folder.h"
-#include "cli/signals.h"
-#include "cli/words.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "dashboard/web_server.h"
 
 namespace landrace {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-#include "cli/access/service_flags.h"
+#include "cli/flags/service_flags.h"
 #include "coordinator/server.h"
 
 namespace landrace {

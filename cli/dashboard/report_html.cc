@@ -6,8 +6,8 @@
 #include <set>
 
 #include "cli/dashboard/run_views.h"
-#include "cli/summary.h"
-#include "cli/words.h"
+#include "cli/reports/summary.h"
+#include "cli/shell/words.h"
 #include "dashboard/history.h"
 #include "dashboard/report_file.h"
 

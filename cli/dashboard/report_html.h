@@ -5,7 +5,7 @@
 #include <string>
 
 #include "archive/store.h"
-#include "cli/grammar.h"
+#include "cli/flags/grammar.h"
 
 namespace landrace {
 

@@ -4,9 +4,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "cli/call_report.h"
-#include "cli/json.h"
 #include "cli/kb/kb_report.h"
+#include "cli/reports/call_report.h"
+#include "cli/reports/json.h"
 #include "dashboard/documents.h"
 #include "prompts/pool_report.h"
 #include "task/task_proto.h"

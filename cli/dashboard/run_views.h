@@ -7,7 +7,7 @@
 #include <string>
 
 #include "archive/store.h"
-#include "cli/grammar.h"
+#include "cli/flags/grammar.h"
 #include "dashboard/history.h"
 #include "dashboard/insight_reader.h"
 #include "emitters/calls/call_log.h"

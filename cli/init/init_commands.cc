@@ -1,4 +1,5 @@
-// `landrace init` and `landrace schema`: help with writing task and campaign files.
+#include "cli/init/init_commands.h"
+
 #include <fmt/format.h>
 
 #include <cerrno>
@@ -7,9 +8,9 @@
 #include <system_error>
 
 #include "archive/files.h"
-#include "cli/declarations.h"
+#include "cli/flags/shared_flags.h"
+#include "cli/shell/words.h"
 #include "cli/torch/torch_import.h"
-#include "cli/words.h"
 #include "task/mistake.h"
 #include "task/source_text.h"
 

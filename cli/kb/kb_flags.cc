@@ -1,4 +1,5 @@
-#include "cli/declarations.h"
+#include "cli/flags/shared_flags.h"
+#include "cli/kb/kb_commands.h"
 #include "cli/kb/kb_upkeep.h"
 
 namespace landrace {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 #include "knowledge/edits.h"
 #include "task/bottleneck_names.h"
 

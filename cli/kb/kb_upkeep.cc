@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/kb/kb_report.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 #include "knowledge/edits.h"
 #include "knowledge/folder.h"
 #include "knowledge/repair.h"

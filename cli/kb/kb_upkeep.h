@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 
 namespace landrace {
 

@@ -1,13 +1,15 @@
 // The commands for coding agents.
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 
 namespace landrace {
 
 struct AddFlags {
   Flag idea, parent, tune;
 };
+
+void DeclareMcpCommand(Grammar program, Invocation& in);
 
 Exit McpCommand(const Invocation& invocation);
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "cli/flag_values.h"
+#include "cli/flags/flag_values.h"
 #include "cli/mcp/agent_commands.h"
 #include "cli/mcp/named_task.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 #include "knowledge/advice.h"
 #include "task/task_proto.h"
 #include "task/user_kernels.h"

@@ -1,9 +1,9 @@
 // `landrace mcp`: serves a coding agent over standard input and output. See docs/mcp.md.
 #include <memory>
 
-#include "cli/declarations.h"
+#include "cli/flags/shared_flags.h"
 #include "cli/mcp/agent_commands.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 #include "prompts/texts.h"
 
 namespace landrace {

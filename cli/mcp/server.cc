@@ -8,12 +8,12 @@
 #include <nlohmann/json.hpp>
 
 #include "archive/files.h"
-#include "cli/flag_values.h"
+#include "cli/flags/flag_values.h"
 #include "cli/mcp/agent_commands.h"
 #include "cli/mcp/child_command.h"
 #include "cli/mcp/tools.h"
-#include "cli/signals.h"
-#include "cli/words.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "llm/http_chat.h"
 
 namespace landrace {

@@ -1,1 +1,2 @@
-target_sources(landrace_cli PRIVATE clients.cc serve.cc service_commands.cc status_report.cc)
+target_sources(landrace_cli PRIVATE
+  clients.cc serve.cc service_commands.cc status_report.cc worker.cc)

@@ -1,7 +1,7 @@
 #include "cli/service/service_commands.h"
 
 #include "cli/dashboard/dashboard_commands.h"
-#include "cli/declarations.h"
+#include "cli/flags/shared_flags.h"
 
 namespace landrace {
 namespace {

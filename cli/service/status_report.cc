@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
-#include "cli/words.h"
+#include "cli/shell/words.h"
 
 namespace landrace {
 namespace {

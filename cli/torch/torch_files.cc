@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "archive/files.h"
+#include "cli/shell/words.h"
 #include "cli/torch/torch_import.h"
-#include "cli/words.h"
 
 namespace landrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 #include "task/task_file.h"
 
 namespace landrace {
@@ -48,5 +48,8 @@ std::vector<std::string> TaskFilesInTraced(const std::filesystem::path& file);
 // Python with PyTorch, or on an interrupt (Cancelled).
 absl::StatusOr<std::vector<TorchImport>> ImportTorchFiles(
     const std::vector<TorchRequest>& requests);
+
+// For every command that takes PyTorch files.
+void DeclareTorchFlags(Grammar command, TorchFlags& flags);
 
 }  // namespace landrace

@@ -1,16 +1,16 @@
-// `landrace trace`: the task files that PyTorch files become.
+#include "cli/torch/trace_command.h"
 
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
 #include "archive/files.h"
-#include "cli/declarations.h"
-#include "cli/flag_values.h"
-#include "cli/overwriting.h"
-#include "cli/signals.h"
+#include "cli/flags/flag_values.h"
+#include "cli/flags/shared_flags.h"
+#include "cli/shell/overwriting.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "cli/torch/torch_import.h"
-#include "cli/words.h"
 
 namespace landrace {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/json.h"
-#include "cli/report.h"
-#include "cli/words.h"
+#include "cli/reports/json.h"
+#include "cli/reports/report.h"
+#include "cli/shell/words.h"
 #include "emitters/tuning/param_space.h"
 #include "task/task_proto.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "archive/store.h"
-#include "cli/commands.h"
+#include "cli/flags/invocation.h"
 #include "cli/tune/replay.h"
 
 namespace landrace::tuning {

@@ -1,14 +1,16 @@
+#include "cli/tune/tune.h"
+
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "cli/commands.h"
-#include "cli/flag_values.h"
-#include "cli/json.h"
-#include "cli/new_run.h"
-#include "cli/signals.h"
+#include "cli/campaigns/new_run.h"
+#include "cli/flags/flag_values.h"
+#include "cli/flags/invocation.h"
+#include "cli/reports/json.h"
+#include "cli/shell/signals.h"
+#include "cli/shell/words.h"
 #include "cli/tune/reports.h"
-#include "cli/words.h"
 #include "emitters/tuning/param_space.h"
 #include "task/kernel_file.h"
 #include "task/task_file.h"

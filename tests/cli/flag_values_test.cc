@@ -1,8 +1,8 @@
-#include "cli/flag_values.h"
+#include "cli/flags/flag_values.h"
 
 #include <gtest/gtest.h>
 
-#include "cli/words.h"
+#include "cli/shell/words.h"
 
 namespace landrace {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "cli/declarations.h"
+#include "cli/commands.h"
 
 namespace landrace {
 namespace {

@@ -1,0 +1,1 @@
+target_sources(landrace_cli PRIVATE staff.cc venue.cc)
