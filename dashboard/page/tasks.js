@@ -45,7 +45,7 @@ function taskTable(site, run, filter) {
     new Set(run.tasks.map(({device}) => device).filter(Boolean)).size > 1 && textColumn('Device', ({device}) => device),
     {name: 'Outcome', value: (task) => outcomeOf(task).word,
       cell: (task) => badge(outcomeOf(task).tone, outcomeOf(task).word)},
-    {name: 'Speed-up', kind: 'number', value: speedupOfTask, help: 'With its 95% interval',
+    {name: 'Speed-up', kind: 'number', value: speedupOfTask, help: 'With its 95% interval, or the range of a few rounds',
       cell: (task) => (!task.best ? '–' : bestIsBaseline(task) ? 'the baseline' :
         [el('strong', speedupText(task.best)), el('div.hint', intervalText(task.best))])},
     textColumn('Against', ({baseline}) => baseline.name),

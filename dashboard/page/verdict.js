@@ -45,7 +45,7 @@ function verdictTiles(task) {
     tile('Best kernel', timeText(best.ms), timingIntervalText(best)),
     tile('Baseline', timeText(baseline.ms), baseline.name),
     bestIsBaseline(task) ? tile('Speed-up, 95% interval', '–', 'The best kernel is the baseline') :
-      tile('Speed-up, 95% interval', intervalText(best) || '–',
+      tile(`Speed-up, ${best.speedup_bounds ?? '95% interval'}`, intervalText(best) || '–',
         best.confirmed ? 'Measured again, in turn with the baseline' : 'Not yet measured again'),
     limitTile(task));
 }

@@ -27,7 +27,7 @@ const speedupText = (best, value = best.speedup) =>
 const intervalText = (best) => best.speedup_low != null &&
   `${speedupText(best, best.speedup_low)} to ${speedupText(best, best.speedup_high)}`;
 const timingIntervalText = (timing) =>
-  `95% interval ${fourDigits(timing.low_ms)} to ${fourDigits(timing.high_ms)}`;
+  `${timing.bounds ?? '95% interval'} ${fourDigits(timing.low_ms)} to ${fourDigits(timing.high_ms)}`;
 
 // The search's baseline. It is timed against itself, so its speed-up is only noise.
 const ANCHOR_ID = 1;

@@ -82,6 +82,8 @@ TEST_F(EndToEnd, RunGivesAWinnerThatShowRepeatsAndCheckAccepts) {
   EXPECT_DOUBLE_EQ(best.at("speedup").get<double>() * best.at("ms").get<double>(),
                    task.at("baseline").at("ms").get<double>());
   EXPECT_LE(best.at("speedup_low"), best.at("speedup"));
+  EXPECT_EQ(best.at("bounds"), "95% interval");
+  EXPECT_EQ(best.at("speedup_bounds"), "95% interval");
   EXPECT_GE(best.at("speedup_high"), best.at("speedup"));
   for (const json& candidate : task.at("candidates")) {
     const json& profile = candidate.at("profile");
