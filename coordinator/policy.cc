@@ -26,6 +26,12 @@ double LimitMs(const Task& task, const proto::Device& device) {
   return std::isfinite(ms) ? ms : 0;
 }
 
+double TrafficLimitMs(const Task& task, const proto::Device& device) {
+  proto::Device without_arithmetic = device;
+  without_arithmetic.mutable_ceilings()->clear_f32_flops_per_second();
+  return LimitMs(task, without_arithmetic);
+}
+
 bool LeaderIsAtLimit(const proto::Settings& settings, const TaskState& state, double limit_ms) {
   constexpr double kCloseEnough = 0.98;
   const proto::Candidate* leader = state.Leader();

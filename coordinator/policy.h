@@ -14,6 +14,9 @@ bool BudgetIsSpent(const proto::Settings& settings, double search_seconds);
 // unknown, the task stays in the cache and is timed there, or its reference may read only a part of
 // its inputs.
 double LimitMs(const Task& task, const proto::Device& device);
+// The same for its traffic alone, which is what a search may stop at. Arithmetic is no sure bound:
+// a kernel can skip the zeros of a transposed convolution, or what a causal mask hides.
+double TrafficLimitMs(const Task& task, const proto::Device& device);
 
 // The leader is within 2% of `limit_ms`, and no slower than the baseline.
 bool LeaderIsAtLimit(const proto::Settings& settings, const TaskState& state, double limit_ms);

@@ -36,7 +36,7 @@ absl::StatusOr<bool> HasMoreToDo(const proto::Settings& before, const proto::Set
              !BudgetIsSpent(now, searched.search_seconds());
     case proto::STOP_REASON_ROOFLINE: {
       LR_ASSIGN_OR_RETURN(const Task task, FromProto(searched.definition().task()));
-      return ShouldReopen(now, searched, LimitMs(task, searched.binding().device()));
+      return ShouldReopen(now, searched, TrafficLimitMs(task, searched.binding().device()));
     }
     default:
       return ShouldReopen(now, searched, /*limit_ms=*/0);

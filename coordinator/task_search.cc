@@ -60,7 +60,7 @@ absl::Status TaskSearch::Start(const proto::Device& device) {
   if (!given.ok()) return Fail(std::string(given.status().message()));
   given_ = *std::move(given);
   if (!state_.bound()) LR_RETURN_IF_ERROR(Bind(device, given_[0], ""));
-  limit_ms_ = LimitMs(task_, state_.binding().device());
+  limit_ms_ = TrafficLimitMs(task_, state_.binding().device());
   profiler_.emplace(task_, state_.binding().device());
   return ProposeGivenKernels();
 }

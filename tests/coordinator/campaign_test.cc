@@ -262,6 +262,7 @@ TEST(Limit, OfAProductIsThatOfItsTrafficWhereThereAreTensorCores) {
           .value();
   proto::Device device = FakeDevice();
   EXPECT_DOUBLE_EQ(LimitMs(task, device), 0.2);
+  EXPECT_DOUBLE_EQ(TrafficLimitMs(task, device), 0.008);
   device.set_compute_capability(90);
   EXPECT_DOUBLE_EQ(LimitMs(task, device), 0.008);
 }
