@@ -13,6 +13,7 @@
 #include "knowledge/tip_shelf.h"
 #include "knowledge/vector_index.h"
 #include "knowledge/workload.h"
+#include "task/kernel_params.h"
 
 namespace landrace {
 namespace {
@@ -95,15 +96,26 @@ absl::Status AddRecalledRecipes(const Records& records, const std::vector<NearSe
 std::optional<PastWinner> PastWinnerFor(const Task& task, const proto::Device& device,
                                         const std::vector<NearSearch>& searches,
                                         const std::vector<RecalledRecipe>& recipes) {
+  constexpr double kLeastWeight = 0.02;
+  constexpr double kAsFastAsTheBest = 1.03;
+  // Its tensors alone cannot tell what another task has in common with this one.
+  if (!task.has_graph()) return std::nullopt;
   const uint64_t own = SignatureOf(task, device.target());
   for (const RecalledRecipe& recalled : recipes) {
     const proto::Recipe& recipe = recalled.recipe;
-    if (recipe.file().empty() || recipe.signature() == own) continue;
+    if (recalled.weight < kLeastWeight) break;
+    if (recipe.file().empty() || recipe.signature() == own || recipe.slowdown() > kAsFastAsTheBest)
+      continue;
     const proto::SearchRecord& search = std::ranges::find_if(searches, [&](const auto& each) {
                                           return each.record.id() == recalled.search;
                                         })->record;
     if (search.device().target() != device.target()) continue;
-    return PastWinner{recipe.file(), recipe.idea(), SituationText(SituationOf(search.workload()))};
+    proto::Kernel tuned;
+    tuned.set_target(device.target());
+    tuned.set_source(recipe.file());
+    *tuned.mutable_params() = recipe.params();
+    return PastWinner{SourceWithDefaults(tuned).value_or(recipe.file()), recipe.idea(),
+                      SituationText(SituationOf(search.workload()))};
   }
   return std::nullopt;
 }
@@ -187,7 +199,12 @@ absl::StatusOr<Advice> ReadAdvice(const Records& records, const Task& task,
                                   const proto::Device& device) {
   LR_ASSIGN_OR_RETURN(const auto index, OpenWorkloadIndex(records));
   const proto::WorkloadFacts workload = DescribeWorkload(task);
-  const auto hits = index->Within(WorkloadVector(workload), kFarthestWorkload);
+  auto hits = index->Within(WorkloadVector(workload), kFarthestWorkload);
+  // This very task may be filed under its coarse facts.
+  if (const uint64_t coarse = WorkloadId(CoarseWorkload(task)); coarse != WorkloadId(workload)) {
+    std::erase_if(hits, [&](const VectorIndex::Hit& hit) { return hit.key == coarse; });
+    hits.insert(hits.begin(), {coarse, 0});
+  }
   std::vector<NearSearch> searches;
   size_t workloads = 0;
   for (const VectorIndex::Hit& hit : hits) {

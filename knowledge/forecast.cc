@@ -65,8 +65,7 @@ void AddTileGenes(const proto::StageSchedule& stage, std::vector<float>& vector)
                                                      {"stages", 0.5},
                                                      {"strips", 0.5},
                                                      {"depth", 0.3},
-                                                     {"box", 0.2},
-                                                     {"split_terms", 0.4}});
+                                                     {"box", 0.2}});
   for (const auto& [kind, value, weight] : kChoices) {
     vector.push_back(GeneIs(stage, kind, value) ? weight : 0);
   }

@@ -231,8 +231,14 @@ absl::Status LearnFrom(Records& records, const SearchLog& log) {
   if (log.state.evaluations() == 0) return absl::OkStatus();
   // Any refiling comes first, as it decides where the search's record is.
   LR_RETURN_IF_ERROR(Learn(records, {}).status());
-  const proto::SearchRecord heading = SearchHeading(log);
+  proto::SearchRecord heading = SearchHeading(log);
   proto::SearchRecord old;
+  // A search that is filed under its coarse facts stays there, or it would count twice.
+  const proto::WorkloadFacts coarse = CoarseWorkload(log.task);
+  LR_ASSIGN_OR_RETURN(
+      const bool is_coarse,
+      records.Get(RecordKey(Shelf::kSearches, {WorkloadId(coarse), heading.id()}), old));
+  if (is_coarse) *heading.mutable_workload() = coarse;
   LR_ASSIGN_OR_RETURN(const bool known, records.Get(SearchKey(heading), old));
   if (known && old.watermark() == heading.watermark()) return absl::OkStatus();
   const auto is_news = [&](const proto::Attempt& attempt) -> absl::StatusOr<bool> {
@@ -242,7 +248,10 @@ absl::Status LearnFrom(Records& records, const SearchLog& log) {
     return !is_stored || Supersedes(attempt, stored);
   };
   const auto learn = [&](Lessons lessons) {
-    for (proto::SearchRecord& search : lessons.searches) search.set_revision(old.revision() + 1);
+    for (proto::SearchRecord& search : lessons.searches) {
+      search.set_revision(old.revision() + 1);
+      *search.mutable_workload() = heading.workload();
+    }
     return Learn(records, lessons).status();
   };
   return HandOverLessons(log, {is_news, learn});

@@ -10,7 +10,6 @@ namespace landrace {
 namespace {
 
 constexpr int64_t kWidestAccess = 16;
-constexpr double kTermsForAByte = 16;  // A product sums about as many in the time that one moves.
 
 // How many steps of `variable` pass before the address first jumps.
 int64_t RunLength(const Index& address, int variable, int64_t extent) {
@@ -109,11 +108,7 @@ StageOutline OutlineStage(const Stage& stage, const Storage& storage) {
   StageOutline outline{.label = stage.label};
   proto::WorkloadFacts& facts = outline.facts;
   proto::StageSchedule& schedule = outline.schedule;
-  const auto bytes = static_cast<double>(DescribeValues(stage, storage, outline));
-  const double terms = static_cast<double>(stage.frame.rows) *
-                       static_cast<double>(stage.frame.columns) *
-                       static_cast<double>(facts.window());
-  schedule.set_share(std::max(bytes, terms / kTermsForAByte));
+  schedule.set_share(static_cast<double>(DescribeValues(stage, storage, outline)));
   std::vector<Stream> streams = FindStreams(stage, storage);
   if (streams.empty()) streams.emplace_back();
   facts.set_alignment(kWidestAccess);

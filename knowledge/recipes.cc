@@ -47,16 +47,20 @@ double Doublings(double a, double b) {
   return std::abs(std::log2((std::abs(a) + 0.5) / (std::abs(b) + 0.5)));
 }
 
-// Of a tiled product or an attention. Their genes mean the same however the operands lie.
-constexpr std::array<const char*, 2> kTileKinds = {"tiling", "tile_keys"};
+// Those of a tiled product or an attention. A gene with only one value is not listed, so any of
+// these may be missing.
+constexpr std::array<const char*, 4> kTileKinds = {"tiling", "engine", "tile_rows", "tile_columns"};
 
-// `genes` are those that the stage has.
+// `genes` has the stage's. Tiles mean the same however the operands lie.
 bool HasLikeGenes(const StageOutline& stage, const Genome& genes,
                   const proto::StageSchedule& other) {
+  bool tiled = false;
+  bool other_tiled = false;
   for (const char* kind : kTileKinds) {
-    const bool tiled = genes.contains(stage.label + "." + kind);
-    if (tiled || other.genes().contains(kind)) return tiled && other.genes().contains(kind);
+    tiled |= genes.contains(stage.label + "." + kind);
+    other_tiled |= other.genes().contains(kind);
   }
+  if (tiled || other_tiled) return tiled && other_tiled;
   return other.folds() == stage.schedule.folds() && other.strided() == stage.schedule.strided();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "archive/content_hash.h"
 #include "generator/graph_queries.h"
@@ -22,15 +23,18 @@ struct OperatorCensus {
   int contractions = 0;
   bool slides = false;  // A contraction's terms are a window that moves with its result.
   bool tf32 = false;
+  DType factors = DType::kF32;  // Of the first contraction.
   bool gathers = false;
   double operations = 0;
 };
 
+bool IsViewOrCast(const Node& node) {
+  return node.as<View>() || (node.as<Map>() && node.as<Map>()->op == Op::kCast);
+}
+
 // The pointwise node that a value is, seen through views and casts; or null.
 const Node* PointwiseBehind(const Graph& graph, NodeId id) {
-  while (graph[id].as<View>() || (graph[id].as<Map>() && graph[id].as<Map>()->op == Op::kCast)) {
-    id = graph[id].operands[0];
-  }
+  while (IsViewOrCast(graph[id])) id = graph[id].operands[0];
   return graph[id].as<Map>() ? &graph[id] : nullptr;
 }
 
@@ -49,19 +53,36 @@ void CountReduction(const Graph& graph, const Node& node, OperatorCensus& census
   }
 }
 
+// Whether neighbouring results read some of the same elements, each as another of its terms.
+bool Slides(const Node& operand, const Contract& contract) {
+  const auto* view = operand.as<View>();
+  if (view == nullptr || !view->gather_extents.empty()) return false;
+  const auto is_term = [&](int axis) { return std::ranges::count(contract.axes, axis) > 0; };
+  return std::ranges::any_of(view->index, [&](const Index& index) {
+    const std::set<int> axes = index.Variables();
+    double reads = 1;
+    for (const int axis : axes) reads *= static_cast<double>(operand.type.shape[axis]);
+    return std::ranges::any_of(axes, is_term) && !std::ranges::all_of(axes, is_term) &&
+           reads > static_cast<double>(index.max() - index.min() + 1);
+  });
+}
+
+// The narrowest that a factor has on its way through views and casts.
+DType FactorType(const Graph& graph, NodeId id) {
+  DType dtype = graph[id].type.dtype;
+  while (IsViewOrCast(graph[id])) {
+    id = graph[id].operands[0];
+    const DType before = graph[id].type.dtype;
+    if (IsFloat(before) && ByteSize(before) < ByteSize(dtype)) dtype = before;
+  }
+  return dtype;
+}
+
 void CountContraction(const Graph& graph, const Node& node, OperatorCensus& census) {
   const Contract& contract = *node.as<Contract>();
-  ++census.contractions;
+  if (++census.contractions == 1) census.factors = FactorType(graph, node.operands[0]);
   census.tf32 |= contract.allow_tf32;
-  const auto is_term = [&](int axis) { return std::ranges::count(contract.axes, axis) > 0; };
-  for (const NodeId operand : node.operands) {
-    const auto* view = graph[operand].as<View>();
-    if (view == nullptr) continue;
-    for (const Index& index : view->index) {
-      const auto axes = index.Variables();
-      census.slides |= std::ranges::any_of(axes, is_term) && !std::ranges::all_of(axes, is_term);
-    }
-  }
+  for (const NodeId operand : node.operands) census.slides |= Slides(graph[operand], contract);
 }
 
 OperatorCensus TakeCensus(const Graph& graph) {
@@ -98,10 +119,8 @@ std::string OperationOf(const proto::WorkloadFacts& facts, const OperatorCensus&
     if (variance) return "variance";
     return census.extremes > census.sums ? "maximum" : "sum";
   }
-  if (census.slides) return "convolution";
-  if (census.contractions > 1 && census.sums_of_exponentials > 0) return "attention";
-  if (census.contractions > 0) return "matrix product";
-  if (family == "window") return "pooling";
+  if (family == "window") return census.contractions > 0 ? "convolution" : "pooling";
+  if (family == "product") return "matrix product";
   return family == "elementwise" && census.gathers ? "gather" : family;
 }
 
@@ -163,7 +182,7 @@ bool Folds(const proto::WorkloadFacts& workload) {
   return family == "reduction" || family == "normalisation" || family == "scan";
 }
 
-proto::WorkloadFacts DescribeWorkload(const Task& task) {
+proto::WorkloadFacts CoarseWorkload(const Task& task) {
   if (!task.has_graph()) return DescribeTensors(task);
   const Outline outline = OutlineOf(task, {});
   if (outline.stages.empty()) return DescribeTensors(task);
@@ -175,17 +194,27 @@ proto::WorkloadFacts DescribeWorkload(const Task& task) {
   facts.set_written_bytes(cost.written_bytes);
   facts.set_intensity(census.operations / static_cast<double>(std::max<int64_t>(cost.bytes(), 1)));
   constexpr int64_t kLargestStencil = 49;
-  constexpr double kLeastTiledIntensity = 8;
   if (census.contractions > 0 && (facts.family() != "window" || facts.window() > kLargestStencil)) {
     facts.set_family("product");
-    // The main stage may be one that reads the f32 sums of a 16-bit product.
-    facts.set_dtype(DescribeTensors(task).dtype());
-    facts.set_tf32(census.tf32 && facts.dtype() == "f32");
-    if (facts.window() == 1 && facts.intensity() > kLeastTiledIntensity) {
-      DescribeDeepProduct(task.graph, facts);
-    }
   }
   facts.set_operation(OperationOf(facts, census));
+  return facts;
+}
+
+proto::WorkloadFacts DescribeWorkload(const Task& task) {
+  constexpr double kLeastTiledIntensity = 8;
+  proto::WorkloadFacts facts = CoarseWorkload(task);
+  if (facts.operation() != "matrix product" && facts.operation() != "convolution") return facts;
+  const OperatorCensus census = TakeCensus(task.graph);
+  const bool attends = census.contractions > 1 && census.sums_of_exponentials > 0;
+  facts.set_operation(census.slides ? "convolution" : attends ? "attention" : "matrix product");
+  if (facts.family() != "product") return facts;
+  // The main stage may be one that reads the f32 sums of a 16-bit product.
+  facts.set_dtype(std::string(DTypeName(census.factors)));
+  facts.set_tf32(census.tf32 && census.factors == DType::kF32);
+  if (facts.window() == 1 && facts.intensity() > kLeastTiledIntensity) {
+    DescribeDeepProduct(task.graph, facts);
+  }
   return facts;
 }
 

@@ -11,6 +11,9 @@
 namespace landrace {
 
 proto::WorkloadFacts DescribeWorkload(const Task& task);
+// The same, but with no kinds of contraction told apart. Stored records can have these facts, so
+// they must not change.
+proto::WorkloadFacts CoarseWorkload(const Task& task);
 
 // The kind of workload that an insight holds for: the same facts, with sizes rounded.
 proto::WorkloadFacts SituationOf(const proto::WorkloadFacts& workload);

@@ -113,7 +113,7 @@ void PromptBuilder::AddSearch() {
             BulletList(order_.insights, 500));
   }
   if (order_.past_winner && !order_.second_parent) {
-    Add(kVarying, 5,
+    Add(kVarying, 6,
         texts_.Fill("past_winner", {{"about", OneLine(order_.past_winner->about, 800)},
                                     {"file", Fenced(order_.past_winner->source, language_)}}));
   }

@@ -17,7 +17,7 @@ bool AreBuiltIn(const proto::PromptSections& sections) {
   return sections.SerializeAsString() == FirstSections(PromptTexts()).SerializeAsString();
 }
 
-// Of the tasks with the latest results, where a model wrote the leader.
+// Of the tasks with the latest results, but for the baseline and the generator's kernels.
 absl::StatusOr<std::vector<ForeignKernel>> WrittenLeaders(const PromptPool& pool,
                                                           const Store& store) {
   std::vector<ForeignKernel> leaders;

@@ -200,6 +200,13 @@ TEST_F(WrittenRun, ShowsItsWinnerForASimilarComputationInTheSameLanguage) {
   EXPECT_FALSE(winner_for(NormTask(4096, "1e-6"), other));
 }
 
+TEST_F(WrittenRun, ShowsNoKernelThatWasBehindItsBaseline) {
+  Begin("a");
+  Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(11));
+  End();
+  EXPECT_FALSE(ReadAdvice(folder_, NormTask(4096, "1e-6"), FakeHopper())->past_winner);
+}
+
 TEST_F(WrittenRun, GivesNoTechniqueTheGainOfAWholeRewriteInAPrompt) {
   Begin("a");
   Measure("Use float4 loads, and unroll", "#pragma unroll\nfloat4 v = x4[i];", MadeUpResult(1));

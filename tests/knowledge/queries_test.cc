@@ -38,6 +38,10 @@ TEST(Workloads, AreDescribedByTheirStructureWhateverTheyAreCalled) {
       {"f32[16, 16, 9, 9]", "y = conv_transpose2d(x, x[:, :, :3, :3], stride=2)", "convolution"},
       {"bf16[2, 4, 512, 64]", "y = scaled_dot_product_attention(x, x, x)",
        "attention over short rows (256 to 1,023 elements) of bf16"},
+      {"f16[2, 512, 256]",
+       "h = x.reshape(2, 512, 4, 64).transpose(1, 2); y = softmax(h @ h.mT, -1) @ h", "attention"},
+      {"bf16[512, 512]", "y = (x @ x).float()",
+       "matrix product over short rows (256 to 1,023 elements) of bf16"},
       {"f32[4096, 4096]", "y = gelu(x)", "elementwise work on flat tensors"}};
   for (const auto& [type, compute, words] : cases) {
     const proto::WorkloadFacts facts = DescribeWorkload(OneLineTask(type, compute, "transpose"));

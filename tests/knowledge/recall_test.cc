@@ -45,6 +45,15 @@ TEST_F(Recall, CarriesTheTilesOfAProductToOtherSizes) {
                                OneLineTask("f32[3000, 2048]", compute));
   EXPECT_EQ(fitted.at("y.engine"), "mma");
   EXPECT_EQ(fitted.at("y.tile_columns"), "32");
+  const Task growing =
+      ParseTask(
+          "dims: {n: {range: [1, 4096]}}\ninputs: {x: 'f32[n, 512]', w: 'f32[512, 512]'}\n"
+          "compute: y = x @ w\noutputs: [y]",
+          "t.yaml")
+          .value();
+  EXPECT_EQ(Fitted(OneLineTask("f32[4096, 1024]", compute), {{"y.engine", "mma"}}, growing)
+                .at("y.engine"),
+            "mma");
 }
 
 TEST_F(Recall, CarriesTilesToAProductWhoseTermsAreSplit) {
@@ -56,6 +65,18 @@ TEST_F(Recall, CarriesTilesToAProductWhoseTermsAreSplit) {
   const Genome fitted =
       Fitted(OneLineTask("bf16[2048, 1024]", "y = x @ x.T"), {{"y.engine", "mma"}}, deep);
   EXPECT_THAT(fitted, testing::Contains(testing::Pair(testing::EndsWith(".engine"), "mma")));
+}
+
+TEST_F(Recall, FindsAndExtendsASearchThatIsFiledUnderItsCoarseFacts) {
+  const auto even = [](const proto::Proposal&) { return MadeUpResult(1); };
+  MadeUpSearch earlier(OneLineTask("f16[16384, 512]", "y = x.T @ x"));
+  Lessons lessons = LessonsOf(earlier.Run(6, even).Log("run")).value();
+  *lessons.searches[0].mutable_workload() = CoarseWorkload(earlier.task);
+  ASSERT_TRUE(Learn(*Records::OpenToWrite(folder_, {}).value(), lessons).ok());
+  EXPECT_TRUE(MadeUpSearch(earlier.task, folder_).advice.recipes.at(0).same_workload);
+  earlier.Run(12, even).Teach(folder_);
+  EXPECT_EQ(Stats().searches(), 1);
+  EXPECT_EQ(Stats().attempts(), std::ssize(earlier.proposals));
 }
 
 // It likes small tiles and five stages, which the generator does not guess. They must be on 16-bit
