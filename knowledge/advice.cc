@@ -93,31 +93,34 @@ absl::Status AddRecalledRecipes(const Records& records, const std::vector<NearSe
 }
 
 // One for the same computation is left to recall, which proposes it as it stands.
-std::optional<PastWinner> PastWinnerFor(const Task& task, const proto::Device& device,
-                                        const std::vector<NearSearch>& searches,
-                                        const std::vector<RecalledRecipe>& recipes) {
+std::vector<PastWinner> PastWinnersFor(const Task& task, const proto::Device& device,
+                                       const std::vector<NearSearch>& searches,
+                                       const std::vector<RecalledRecipe>& recipes) {
+  constexpr size_t kMostWinners = 4;
   constexpr double kLeastWeight = 0.02;
   constexpr double kAsFastAsTheBest = 1.03;
   // Its tensors alone cannot tell what another task has in common with this one.
-  if (!task.has_graph()) return std::nullopt;
-  const uint64_t own = SignatureOf(task, device.target());
+  if (!task.has_graph()) return {};
+  std::vector<PastWinner> winners;
+  std::set<uint64_t> computations = {SignatureOf(task, device.target())};
   for (const RecalledRecipe& recalled : recipes) {
     const proto::Recipe& recipe = recalled.recipe;
-    if (recalled.weight < kLeastWeight) break;
-    if (recipe.file().empty() || recipe.signature() == own || recipe.slowdown() > kAsFastAsTheBest)
-      continue;
+    if (recalled.weight < kLeastWeight || winners.size() == kMostWinners) break;
+    if (recipe.file().empty() || recipe.slowdown() > kAsFastAsTheBest) continue;
     const proto::SearchRecord& search = std::ranges::find_if(searches, [&](const auto& each) {
                                           return each.record.id() == recalled.search;
                                         })->record;
-    if (search.device().target() != device.target()) continue;
+    if (search.device().target() != device.target() ||
+        !computations.insert(recipe.signature()).second)
+      continue;
     proto::Kernel tuned;
     tuned.set_target(device.target());
     tuned.set_source(recipe.file());
     *tuned.mutable_params() = recipe.params();
-    return PastWinner{SourceWithDefaults(tuned).value_or(recipe.file()), recipe.idea(),
-                      SituationText(SituationOf(search.workload()))};
+    winners.push_back({SourceWithDefaults(tuned).value_or(recipe.file()), recipe.idea(),
+                       SituationText(SituationOf(search.workload()))});
   }
-  return std::nullopt;
+  return winners;
 }
 
 // A forecast's cost grows with the cube of its samples.
@@ -216,7 +219,7 @@ absl::StatusOr<Advice> ReadAdvice(const Records& records, const Task& task,
   LR_RETURN_IF_ERROR(AddInsights(records, hits, workload, device, advice));
   LR_ASSIGN_OR_RETURN(advice.prompts, PromptsToOffer(records, ModelOf(device)));
   LR_RETURN_IF_ERROR(AddRecalledRecipes(records, searches, advice));
-  advice.past_winner = PastWinnerFor(task, device, searches, advice.recipes);
+  advice.past_winners = PastWinnersFor(task, device, searches, advice.recipes);
   AddPastSearches(std::move(searches), device, advice);
   return advice;
 }

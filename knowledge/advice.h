@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -49,7 +48,7 @@ struct Advice {
   std::vector<RecalledRecipe> recipes;  // Heaviest first.
   std::unordered_map<std::string, std::vector<Precedent>> precedents;  // By the technique's key.
   std::vector<Tip> tips;
-  std::optional<PastWinner> past_winner;
+  std::vector<PastWinner> past_winners;  // Of a few searches, nearest first.
   // Those that beat their rivals in earlier runs, best first, with their `sections`, `summary` and
   // `prior`. At most four.
   std::vector<proto::EvolvedPrompt> prompts;

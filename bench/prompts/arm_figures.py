@@ -83,6 +83,11 @@ def figures_of_arm(searches: list[Json]) -> Json:
     }
 
 
+def verdict_of(ratio: Json) -> str:
+    low, high = ratio["interval"] or (1, 1)
+    return "better" if low > 1 else "worse" if high < 1 else "undecided"
+
+
 def against_control(searches: list[Json], controls: list[Json]) -> Json:
     """Both lists have the same tasks in the same order. Above 1, the arm is ahead."""
     pairs = list(zip(searches, controls, strict=True))
@@ -92,11 +97,12 @@ def against_control(searches: list[Json], controls: list[Json]) -> Json:
         return geometric_mean_of(own / control for own, control in values if own and control)
 
     final = ratio(lambda search: search["final_speedup"])
-    low, high = final["interval"] or (1, 1)
+    first = ratio(lambda search: search["answers"][0]["speedup"])
     return {
-        "verdict": "better" if low > 1 else "worse" if high < 1 else "undecided",
+        "verdict": verdict_of(final),
+        "first_answer_verdict": verdict_of(first),
         "final_speedup": final,
-        "first_answer_if_both_correct": ratio(lambda search: search["answers"][0]["speedup"]),
+        "first_answer_if_both_correct": first,
         "speedup_of_correct_answers": ratio(typical_speedup),
         "share_correct_difference": mean_of(share_correct(a) - share_correct(b) for a, b in pairs),
     }

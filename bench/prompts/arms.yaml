@@ -1,4 +1,5 @@
 # The plan of arms.py. A trial task's seed is its place in the list, from 1.
+# A mechanism pays if its winners or its first answers are `better`, and neither is `worse`.
 training_answers: [2, 2, 1]    # For each task, in each wave.
 trial_answers: 2               # For each task and arm, one in each wave.
 

@@ -24,6 +24,7 @@ class AnswerBook {
 
   bool Has(int64_t call) const { return answers_.contains(call); }
   bool empty() const { return answers_.empty(); }
+  size_t size() const { return answers_.size(); }
   // Those that are not closed, oldest first.
   std::vector<proto::AnswerEntry> Open() const;
   // Whether its candidate has yet to be measured.

@@ -105,8 +105,11 @@ absl::Status QuestionWriter::AddContext(proto::KernelOrder& order, PromptOrder& 
     words.insights.push_back(tip.text);
     order.add_advice(tip.id);
   }
-  if (const auto& winner = view_.advisor->Advise(view_.task, words.device).past_winner) {
-    words.past_winner = {winner->situation + ". " + winner->idea, winner->file};
+  // In turn, as one answer takes over most of what one of them has to teach.
+  const auto& winners = view_.advisor->Advise(view_.task, words.device).past_winners;
+  if (!winners.empty()) {
+    const PastWinner& winner = winners[book_.size() % winners.size()];
+    words.past_winner = {winner.situation + ". " + winner.idea, winner.file};
   }
   return absl::OkStatus();
 }

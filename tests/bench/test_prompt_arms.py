@@ -149,7 +149,8 @@ def test_a_failure_leaves_the_plain_program_as_the_best_so_far():
 def test_pairing_shows_a_steady_difference_among_unlike_tasks(gains, verdict):
     controls = [2, 30, 400]
     own = [made_up_search(gain * control) for gain, control in zip(gains, controls, strict=True)]
-    assert against_control(own, list(map(made_up_search, controls)))["verdict"] == verdict
+    figures = against_control(own, list(map(made_up_search, controls)))
+    assert figures["verdict"] == figures["first_answer_verdict"] == verdict
 
 
 def test_intervals_agree_with_the_tables():

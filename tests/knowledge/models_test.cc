@@ -187,24 +187,25 @@ TEST_F(WrittenRun, ShowsItsWinnerForASimilarComputationInTheSameLanguage) {
   Measure("Unroll", "#pragma unroll", MadeUpResult(6));
   Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(5));
   End();
-  const auto winner_for = [&](const Task& task, const proto::Device& device) {
-    return ReadAdvice(folder_, task, device).value().past_winner;
+  const auto winners_for = [&](const Task& task, const proto::Device& device) {
+    return ReadAdvice(folder_, task, device).value().past_winners;
   };
-  const PastWinner winner = winner_for(NormTask(4096, "1e-6"), FakeHopper()).value_or(PastWinner());
+  const PastWinner winner = winners_for(NormTask(4096, "1e-6"), FakeHopper()).at(0);
   EXPECT_THAT(winner.file, testing::StartsWith("float4"));
   EXPECT_EQ(winner.idea, "Use float4 loads");
   EXPECT_THAT(winner.situation, HasSubstr("RMS norm"));
-  EXPECT_FALSE(winner_for(NormTask(8192), FakeHopper()));
+  EXPECT_THAT(winners_for(NormTask(8192), FakeHopper()), testing::IsEmpty());
   proto::Device other = FakeHopper();
   other.set_target(proto::TARGET_OPENCL);
-  EXPECT_FALSE(winner_for(NormTask(4096, "1e-6"), other));
+  EXPECT_THAT(winners_for(NormTask(4096, "1e-6"), other), testing::IsEmpty());
 }
 
 TEST_F(WrittenRun, ShowsNoKernelThatWasBehindItsBaseline) {
   Begin("a");
   Measure("Use float4 loads", "float4 v = x4[i];", MadeUpResult(11));
   End();
-  EXPECT_FALSE(ReadAdvice(folder_, NormTask(4096, "1e-6"), FakeHopper())->past_winner);
+  EXPECT_THAT(ReadAdvice(folder_, NormTask(4096, "1e-6"), FakeHopper())->past_winners,
+              testing::IsEmpty());
 }
 
 TEST_F(WrittenRun, GivesNoTechniqueTheGainOfAWholeRewriteInAPrompt) {

@@ -242,7 +242,8 @@ class FakePromptAdvisor final : public Advisor {
 TEST_F(LlmEmitterTest, EvolvesPromptsFromResultsAndKnowledgeAndRestoresThemOnResume) {
   FakePromptAdvisor advisor;
   advisor.advice.tips.push_back({.id = "insight:1", .text = "a tip", .score = 1});
-  advisor.advice.past_winner = {"an old file", "Its idea", "a sum of rows"};
+  advisor.advice.past_winners = {{"an old file", "Its idea", "a sum of rows"},
+                                 {"another old file", "", ""}};
   for (const char* text : {"kept advice", "# Your answer"}) {
     advisor.advice.prompts.emplace_back().mutable_sections()->set_analysis(text);
   }
@@ -268,7 +269,7 @@ TEST_F(LlmEmitterTest, EvolvesPromptsFromResultsAndKnowledgeAndRestoresThemOnRes
       meta_prompts_[0],
       testing::ContainsRegex("# The fastest kernel of task .*: candidate [2-9]\n\n```opencl"));
   for (const char* text : {"- first lesson", "kept advice", "a tip", "for a sum of rows. Its idea",
-                           "```opencl\nan old file\n```"}) {
+                           "another old file", "```opencl\nan old file\n```"}) {
     EXPECT_THAT(prompts_, testing::Contains(HasSubstr(text)));
   }
   EXPECT_THAT(Proposed(2).advice(), testing::ElementsAre("insight:1"));
