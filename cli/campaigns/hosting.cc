@@ -66,6 +66,18 @@ bool OwnJobWasCancelled() {
          count == (restarts != nullptr ? restarts : "0");
 }
 
+// It may have begun already, and so have a log, which is of no use.
+void WithdrawCoordinator(const std::filesystem::path& run, const std::string& job) {
+  CancelSlurmRole(run, SlurmRole::kCoordinator).IgnoreError();
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (!LiveSlurmJobs(run).value_or(std::vector<SlurmJob>()).empty() && !Interrupted() &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  }
+  std::error_code ignored;
+  std::filesystem::remove(SlurmFolder(run) / fmt::format("coordinator-{}.log", job), ignored);
+}
+
 void TellOfDetachment(const Invocation& invocation, const Store& store,
                       const std::string& coordinator, const std::string& workers) {
   if (!invocation.report.json) {
@@ -184,7 +196,7 @@ Exit DetachRun(const Invocation& invocation, const Store& store,
       coordinator.ok() ? WorkerArray(store, WorkerJobWords(invocation, store)).Start(*coordinator)
                        : coordinator.status();
   if (!workers.ok()) {
-    if (coordinator.ok()) CancelSlurmRole(store.folder(), SlurmRole::kCoordinator).IgnoreError();
+    if (coordinator.ok()) WithdrawCoordinator(store.folder(), *coordinator);
     refused();
     return workers.status();
   }
