@@ -10,11 +10,17 @@
 namespace landrace {
 namespace {
 
+// Draws are often illegal or known, and only a space that is nearly used up should be walked.
+constexpr int kDrawsBeforeAWalk = 50;
+
 // The schedule emitter, with one arm in place of all those that the bandit draws.
 class Control : public Emitter {
  public:
   Control(const SearchView& view, std::string arm)
-      : view_(view), schedule_(MakeScheduleEmitter(view)), arm_(std::move(arm)) {}
+      : view_(view),
+        schedule_(MakeScheduleEmitter(view)),
+        generator_(view.task, view.state.binding().device()),
+        arm_(std::move(arm)) {}
 
   std::vector<Arm> Arms() const final {
     std::vector<Arm> arms = schedule_->Arms();
@@ -33,8 +39,18 @@ class Control : public Emitter {
  protected:
   virtual Emission Search(Rng& rng) = 0;
 
+  std::optional<proto::Proposal> IfNew(const Genome& genome) {
+    absl::StatusOr<Generated> generated = generator_.Generate(genome);
+    if (!generated.ok()) return std::nullopt;
+    proto::Proposal proposal =
+        ProposalFrom(*std::move(generated), view_.state.binding().device().target());
+    if (view_.state.HasProposed(proposal.kernel())) return std::nullopt;
+    return proposal;
+  }
+
   const SearchView& view_;
   const std::unique_ptr<Emitter> schedule_;
+  TaskGenerator generator_;
 
  private:
   std::string arm_;
@@ -46,14 +62,33 @@ class RandomSampling final : public Control {
 
  private:
   Emission Search(Rng& rng) override {
-    // Draws are often illegal or known, and only a space that is nearly used up should be walked.
-    constexpr int kTries = 50;
-    for (int attempt = 0; attempt < kTries; ++attempt) {
+    for (int attempt = 0; attempt < kDrawsBeforeAWalk; ++attempt) {
       LR_ASSIGN_OR_RETURN(auto proposal, schedule_->Propose("sample", rng));
       if (proposal) return proposal;
     }
     return std::nullopt;
   }
+};
+
+class GuidedSampling final : public Control {
+ public:
+  explicit GuidedSampling(const SearchView& view)
+      : Control(view, "vary"), guesses_(SeedGenomes(view.task, view.state.binding().device())) {}
+
+ private:
+  Emission Search(Rng& rng) override {
+    for (int attempt = 0; attempt < kDrawsBeforeAWalk; ++attempt) {
+      Genome genome = guesses_[DrawBelow(guesses_.size(), rng)];
+      for (const Gene& gene : generator_.GenesOf(genome)) {
+        if (gene.name.starts_with("program.") || !DrawChance(1.0 / 3, rng)) continue;
+        genome[gene.name] = gene.values[DrawBelow(gene.values.size(), rng)];
+      }
+      if (auto proposal = IfNew(genome)) return proposal;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Genome> guesses_;
 };
 
 // The last is the first to try. A number's size of change is its count of steps, and a word's is 1.
@@ -79,8 +114,7 @@ std::vector<Genome> OneGeneChanges(const Genes& genes, Rng& rng) {
 
 class HillClimbing final : public Control {
  public:
-  explicit HillClimbing(const SearchView& view)
-      : Control(view, "climb"), generator_(view.task, view.state.binding().device()) {}
+  explicit HillClimbing(const SearchView& view) : Control(view, "climb") {}
 
  private:
   Emission Search(Rng& rng) override {
@@ -99,19 +133,15 @@ class HillClimbing final : public Control {
       untried = OneGeneChanges(generator_.GenesOf({own.genome().begin(), own.genome().end()}), rng);
     }
     while (!untried.empty()) {
-      absl::StatusOr<Generated> generated = generator_.Generate(untried.back());
+      std::optional<proto::Proposal> proposal = IfNew(untried.back());
       untried.pop_back();
-      if (!generated.ok()) continue;
-      proto::Proposal proposal =
-          ProposalFrom(*std::move(generated), view_.state.binding().device().target());
-      if (view_.state.HasProposed(proposal.kernel())) continue;
-      proposal.set_parent(centre.id());
+      if (!proposal) continue;
+      proposal->set_parent(centre.id());
       return proposal;
     }
     return std::nullopt;
   }
 
-  TaskGenerator generator_;
   std::map<int64_t, std::vector<Genome>> untried_;  // By centre.
 };
 
@@ -119,6 +149,10 @@ class HillClimbing final : public Control {
 
 std::unique_ptr<Emitter> MakeRandomSampling(const SearchView& view) {
   return std::make_unique<RandomSampling>(view);
+}
+
+std::unique_ptr<Emitter> MakeGuidedSampling(const SearchView& view) {
+  return std::make_unique<GuidedSampling>(view);
 }
 
 std::unique_ptr<Emitter> MakeHillClimbing(const SearchView& view) {

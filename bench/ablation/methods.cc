@@ -44,6 +44,7 @@ SearchPlan PlanOf(SearchMethod method, int seed, SearchAllowance allowance) {
                   .gradients = method != kNoGradients,
                   .bandit = method != kNoBandit};
   if (method == kRandomSampling) plan.control = MakeRandomSampling;
+  if (method == kGuidedSampling) plan.control = MakeGuidedSampling;
   if (method == kHillClimbing) plan.control = MakeHillClimbing;
   return plan;
 }

@@ -9,9 +9,16 @@
 
 namespace landrace {
 
-enum SearchMethod { kMapElites, kRandomSampling, kHillClimbing, kNoGradients, kNoBandit };
-constexpr std::array kMethodNames = {"map_elites", "random_sampling", "hill_climbing",
-                                     "no_gradients", "no_bandit"};
+enum SearchMethod {
+  kMapElites,
+  kRandomSampling,
+  kGuidedSampling,
+  kHillClimbing,
+  kNoGradients,
+  kNoBandit
+};
+constexpr std::array kMethodNames = {"map_elites",    "random_sampling", "guided_sampling",
+                                     "hill_climbing", "no_gradients",    "no_bandit"};
 
 // The same for every method.
 struct SearchAllowance {

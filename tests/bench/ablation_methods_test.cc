@@ -74,7 +74,7 @@ TEST(AblationMethods, ShareTheOpeningAndTheCountAndThenDiffer) {
   ASSERT_GT(opening.size(), 5);
   std::set<std::vector<std::vector<uint64_t>>> courses;
   for (const SearchMethod method :
-       {kMapElites, kRandomSampling, kHillClimbing, kNoGradients, kNoBandit}) {
+       {kMapElites, kRandomSampling, kGuidedSampling, kHillClimbing, kNoGradients, kNoBandit}) {
     const std::vector<uint64_t> sources = SourcesOf(Searched(method, 1));
     EXPECT_EQ(std::set(sources.begin(), sources.end()).size(), 100) << kMethodNames[method];
     EXPECT_TRUE(std::equal(opening.begin(), opening.end(), sources.begin()));
@@ -89,9 +89,19 @@ TEST(AblationMethods, ShareTheOpeningAndTheCountAndThenDiffer) {
   EXPECT_EQ(courses.size(), kMethodNames.size());
 }
 
-TEST(AblationMethods, RandomSamplingIgnoresTheResults) {
-  EXPECT_EQ(SourcesOf(Searched(kRandomSampling, 0, {60}, 1)),
-            SourcesOf(Searched(kRandomSampling, 0, {60}, 2)));
+TEST(AblationMethods, SamplingIgnoresTheResults) {
+  for (const SearchMethod method : {kRandomSampling, kGuidedSampling}) {
+    EXPECT_EQ(SourcesOf(Searched(method, 0, {60}, 1)), SourcesOf(Searched(method, 0, {60}, 2)));
+  }
+}
+
+TEST(AblationMethods, GuidedSamplingSpendsFewerDrawsOnAProductWithoutTiles) {
+  const auto untiled = [](SearchMethod method) {
+    return std::ranges::count_if(Searched(method, 0).proposals, [](const proto::Proposal& one) {
+      return !one.opening() && one.genome().at("program.products") != "tiles";
+    });
+  };
+  EXPECT_LT(3 * untiled(kGuidedSampling), untiled(kRandomSampling));
 }
 
 // All that one change of one gene makes of a kernel.
@@ -138,7 +148,7 @@ TEST(AblationMethods, HillClimbingChangesOneGeneOfTheFittestKernelThatHasAChange
 TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   HashedDevice shared;
   const TaskCourses replayed = RunMethods(shared, AblationTasks()[0], {3, 2}, false).value();
-  EXPECT_THAT(shared.requests, testing::ElementsAre(testing::Pair("", 30)));
+  EXPECT_THAT(shared.requests, testing::ElementsAre(testing::Pair("", 36)));
   EXPECT_EQ(replayed.kernels, 3);
   EXPECT_EQ(replayed.best_known_ms, 0.5);
 
@@ -149,7 +159,7 @@ TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   for (const std::vector<SearchCourse>& seeds : live.courses) {
     for (const SearchCourse& course : seeds) finals.insert(course.best_ms.back());
   }
-  EXPECT_EQ(finals.size(), 10);
+  EXPECT_EQ(finals.size(), 12);
   EXPECT_EQ(live.best_known_ms, *finals.begin());
 }
 
