@@ -390,6 +390,7 @@ proto::Proposal ProposalFrom(Generated generated, proto::Target target) {
   proto::Proposal proposal;
   proposal.mutable_kernel()->set_target(target);
   proposal.mutable_kernel()->set_source(std::move(generated.source));
+  proposal.mutable_kernel()->set_approximate(generated.approximate);
   proposal.mutable_genome()->insert(generated.genome.begin(), generated.genome.end());
   proposal.set_schedule(generated.summary);
   return proposal;

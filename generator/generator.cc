@@ -29,6 +29,7 @@
 #include "generator/product_printer.h"
 #include "generator/stage_plans.h"
 #include "generator/task_generator.h"
+#include "generator/term_formats.h"
 #include "task/batching.h"
 #include "task/mistake.h"
 
@@ -226,6 +227,7 @@ absl::StatusOr<Generated> TaskGenerator::Generate(const Genome& genome,
       Generated generated,
       FileAssembler(cut, prepared_->machine, std::move(plans->storage)).Run(plans->stages));
   for (const Gene& gene : genes) generated.genome[gene.name] = gene.values[gene.chosen];
+  generated.approximate = std::ranges::any_of(genes, ChoseApproximateTerms);
   generated.genes = std::move(genes);
   return generated;
 } catch (const front::Mistake& mistake) {

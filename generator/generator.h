@@ -17,7 +17,8 @@ struct Generated {
   // Every gene that had a say, in the order in which they were read. Which genes exist, and their
   // values, depend only on the genes before them, so a depth-first walk enumerates the space.
   std::vector<Gene> genes;
-  Genome genome;  // The chosen value of each of `genes`; it gives the same source again.
+  Genome genome;             // The chosen value of each of `genes`; it gives the same source again.
+  bool approximate = false;  // As a proto::Kernel's.
 };
 
 // Any genome is legal input. A missing gene takes the value that suits the genes before it, and a

@@ -77,4 +77,8 @@ TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, bool m
                      Trait::kAlgorithm);
 }
 
+bool ChoseApproximateTerms(const Gene& gene) {
+  return gene.values[gene.chosen] == NameOf(TermFormat::kSplitBf16);
+}
+
 }  // namespace landrace

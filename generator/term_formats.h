@@ -40,6 +40,9 @@ DType ExactType(const Program& program, const Storage& storage, ValueId id);
 TermFormat ChooseTermFormat(DType first, DType second, const Value& loop, bool mixes,
                             StageGenes& genes);
 
+// Whether this is that function's gene, and keeps fewer bits than f32's bounds always need.
+bool ChoseApproximateTerms(const Gene& gene);
+
 // A gene whose values are of a type that has a NameOf.
 template <typename Choice>
 Choice ChooseAmong(StageGenes& genes, const std::string& gene, const std::vector<Choice>& offered,

@@ -84,6 +84,8 @@ absl::Status CompilePool::Build(const Task& task, const proto::Kernel& kernel,
     return absl::FailedPreconditionError("the kernel is not written for the device's target");
   }
   LR_ASSIGN_OR_RETURN(*executable.mutable_plan(), ResolveKernel(kernel, task, device_));
+  // PyTorch has the last word, and its own errors are less than those that widen a bound here.
+  executable.mutable_plan()->set_strict(kernel.approximate() && task.module != nullptr);
   LR_ASSIGN_OR_RETURN(*executable.mutable_binary(), RunCompiler(executable.plan(), stop));
   return absl::OkStatus();
 }

@@ -42,6 +42,7 @@ absl::Status Station::CheckOtherSizes(const Task& task, const proto::Request& re
   for (const proto::Task& other : dim.other_sizes()) {
     Workload resized{.key = "other size", .seed = request.seed()};
     LR_ASSIGN_OR_RETURN(resized.task, FromProto(other));
+    resized.task.module = task.module;  // It decides how strictly a kernel is checked.
     const int64_t size = resized.task.dims[dim.name()];
     if (size < dim.low() || size > dim.high() || size == task.dims.at(dim.name())) continue;
     const std::string where = fmt::format("with {} = {}: ", dim.name(), size);

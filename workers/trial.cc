@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <future>
 
 #include "task/task_proto.h"
 #include "workers/oracle/bias.h"
-#include "workers/oracle/family_tally.h"
 #include "workers/sandbox/run_deadline.h"
 
 namespace landrace {
@@ -45,6 +45,17 @@ std::string NoteOnFiles(const Task& task) {
 absl::Status WithPrefix(const std::string& prefix, absl::Status status) {
   if (!absl::IsOutOfRange(status)) return status;
   return absl::OutOfRangeError(prefix + std::string(status.message()));
+}
+
+// For judgements on the resident family.
+absl::Status CheckIfStrict(const Contender& contender,
+                           const std::vector<OutputJudgement>& judgements) {
+  const auto loose = std::ranges::find_if(judgements, &OutputJudgement::beyond_f32);
+  if (!contender.program->plan().strict() || loose == judgements.end()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "its factors keep only 16 bits, and PyTorch may not agree with one that needs wider "
+      "bounds: " +
+      loose->remark);
 }
 
 }  // namespace
@@ -198,6 +209,7 @@ absl::StatusOr<bool> Trial::CheckResident(const Contender& contender,
   for (const std::string& note : task_notes_) AddNoteOnce(note, notes);
   LR_RETURN_IF_ERROR(MakeResident());
   LR_ASSIGN_OR_RETURN(const Judgements judgements, RunAndJudge(contender, kNanPoison));
+  LR_RETURN_IF_ERROR(CheckIfStrict(contender, judgements));
   for (const OutputJudgement& judgement : judgements) AddNoteOnce(judgement.remark, notes);
   return resident_tells_ && std::all_of(judgements.begin(), judgements.end(), [](const auto& one) {
            return one.outcome == Outcome::kPass;
@@ -225,6 +237,59 @@ absl::Status Trial::CheckRepeats(const Contender& contender, std::vector<std::st
   return absl::OkStatus();
 }
 
+absl::StatusOr<Trial::Judgements> Trial::JudgeOnFamily(const Contender& contender, size_t number,
+                                                       int damping, uint64_t seed,
+                                                       std::vector<std::string>& notes) {
+  // One family is run as it is timed: with the task's own scalars, and the files as they are.
+  const bool as_timed = number == resident_;
+  InputSet inputs{families_[number], seed, !as_timed, !as_timed};
+  inputs.family.damping = damping;
+  LR_RETURN_IF_ERROR(checker_->MakeInputs(inputs));
+  // Where NaN is expected, NaN as poison would hide an element that is never written.
+  const uint8_t poison = number % 2 == resident_ % 2 ? kSamplePoison : kHugeNegativePoison;
+  LR_ASSIGN_OR_RETURN(Judgements judgements, RunAndJudge(contender, poison));
+  if (as_timed) LR_RETURN_IF_ERROR(CheckIfStrict(contender, judgements));
+  // A race cannot show on a resident family that gives no verdict.
+  if (as_timed || damping > 1) LR_RETURN_IF_ERROR(CheckRepeats(contender, notes));
+  for (const OutputJudgement& judgement : judgements) AddNoteOnce(judgement.remark, notes);
+  return judgements;
+}
+
+// A long product of such factors is so large that TF32's rounding decides what a softmax makes of
+// it. Smaller factors say nothing of overflow, so they stand in only if the kernel had none.
+absl::Status Trial::RetryDamped(const Contender& contender, uint64_t seed,
+                                std::vector<Judgements> by_family,
+                                std::vector<FamilyTally>& tallies,
+                                std::vector<std::string>& notes) {
+  for (const int damping : {4, 16, 64}) {
+    std::vector<size_t> unproven;
+    for (size_t k = 0; k < tallies.size(); ++k) {
+      const auto overflowed = [&](const Judgements& on_family) {
+        return !std::isfinite(on_family[k].errors.worst);
+      };
+      if (checker_->Traits(k).after_tf32 && absl::IsFailedPrecondition(tallies[k].Conclude()) &&
+          std::ranges::none_of(by_family, overflowed)) {
+        unproven.push_back(k);
+      }
+    }
+    for (size_t number = 0; number < families_.size(); ++number) {
+      const auto is_open = [&](size_t k) {
+        return by_family[number][k].outcome == Outcome::kNoVerdict;
+      };
+      if (std::ranges::none_of(unproven, is_open)) continue;
+      LR_ASSIGN_OR_RETURN(const Judgements again,
+                          JudgeOnFamily(contender, number, damping, seed, notes));
+      for (const size_t k : unproven) {
+        if (!is_open(k) || again[k].outcome != Outcome::kPass || again[k].errors.finite == 0)
+          continue;
+        by_family[number][k] = again[k];
+        tallies[k].PassAfterAll();
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Trial::CheckAllFamilies(const Contender& contender, uint64_t seed,
                                      std::vector<std::string>& notes) {
   resident_in_place_ = false;
@@ -233,26 +298,17 @@ absl::Status Trial::CheckAllFamilies(const Contender& contender, uint64_t seed,
   std::vector<FamilyTally> tallies;
   for (const TaskOutput& output : task().outputs)
     tallies.emplace_back(output, task().has_graph() ? 1e-7 : 1e-5);
-  Judgements on_first;
+  std::vector<Judgements> by_family(families_.size());
   for (size_t number = 0; number < families_.size(); ++number) {
-    // One family is run as it is timed: with the task's own scalars, and the files as they are.
-    const bool as_timed = number == resident_;
-    LR_RETURN_IF_ERROR(checker_->MakeInputs({families_[number], seed, !as_timed, !as_timed}));
-    // Where NaN is expected, NaN as poison would hide an element that is never written.
-    const uint8_t poison = number % 2 == resident_ % 2 ? kSamplePoison : kHugeNegativePoison;
-    LR_ASSIGN_OR_RETURN(const Judgements judgements, RunAndJudge(contender, poison));
-    if (as_timed) LR_RETURN_IF_ERROR(CheckRepeats(contender, notes));
-    if (number == 0) on_first = judgements;
-    for (size_t k = 0; k < judgements.size(); ++k) {
-      AddNoteOnce(judgements[k].remark, notes);
-      tallies[k].Add(judgements[k]);
-    }
+    LR_ASSIGN_OR_RETURN(by_family[number], JudgeOnFamily(contender, number, 1, seed, notes));
+    for (size_t k = 0; k < tallies.size(); ++k) tallies[k].Add(by_family[number][k]);
   }
+  LR_RETURN_IF_ERROR(RetryDamped(contender, seed, by_family, tallies, notes));
   constant_ = std::all_of(tallies.begin(), tallies.end(),
                           [](const FamilyTally& tally) { return tally.constant(); });
   for (size_t k = 0; k < tallies.size(); ++k) {
     LR_RETURN_IF_ERROR(tallies[k].Conclude());
-    LR_RETURN_IF_ERROR(CheckBias(*checker_, k, on_first[k], families_[0], seed,
+    LR_RETURN_IF_ERROR(CheckBias(*checker_, k, by_family[0][k], families_[0], seed,
                                  [&] { return RunAndJudge(contender, kSamplePoison); }));
   }
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 
 #include "workers/device/loaded_plan.h"
 #include "workers/oracle/checker.h"
+#include "workers/oracle/family_tally.h"
 
 namespace landrace {
 
@@ -66,6 +67,11 @@ class Trial {
   absl::StatusOr<Judgements> JudgeOutputs();
   absl::StatusOr<Judgements> RunAndJudge(const Contender& contender, uint8_t poison);
   absl::StatusOr<std::string> HintFromReruns(const Contender& contender, uint8_t poison);
+  absl::StatusOr<Judgements> JudgeOnFamily(const Contender& contender, size_t number, int damping,
+                                           uint64_t seed, std::vector<std::string>& notes);
+  absl::Status RetryDamped(const Contender& contender, uint64_t seed,
+                           std::vector<Judgements> by_family, std::vector<FamilyTally>& tallies,
+                           std::vector<std::string>& notes);
   absl::Status CheckRepeats(const Contender& contender, std::vector<std::string>& notes);
 
   const OwnKernels& kernels_;

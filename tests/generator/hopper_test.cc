@@ -35,6 +35,15 @@ TEST(Halo, ServesConvolutionsWhoseTapsOverlap) {
   }
 }
 
+TEST(Terms, OnlyTwoBf16PartsMakeAKernelApproximate) {
+  const Task task = Case{"terms", "a: 'f32[4096, 512]', b: 'f32[512, 4096]'", "y = a @ b"}.Parse();
+  for (const std::string terms : {"split_bf16", "split_mixed", "split_tf32"}) {
+    const Generated generated = Generate(task, FakeCudaDevice(90), {{"y.terms", terms}}).value();
+    EXPECT_THAT(generated.summary, HasSubstr(terms));
+    EXPECT_EQ(generated.approximate, terms == "split_bf16");
+  }
+}
+
 TEST(Halo, IsNotOfferedWithoutWgmma) {
   EXPECT_THAT(Guess("x: 'f32[64, 32, 64, 64]', w: 'f32[32, 32, 3, 3]'",
                     "y = conv2d(x, w, allow_tf32=True)", "outputs: [y]", 80)

@@ -274,6 +274,59 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
   EXPECT_THAT(result.reason(), HasSubstr("cannot be shown right"));
 }
 
+// The logits have a spread of 256. Way 1 leaves out the maximum, way 2 the last term, and way 3
+// clamps the logits. Way 4 overflows only on inputs that give no verdict.
+TEST_P(VerdictTest, ASoftmaxOfALargeTf32ProductIsJudgedOnSmallerFactors) {
+  Begin(TaskOf("x: 'f32[4096, 64]', w: 'f32[24, 64]'", "y = softmax(32 * linear(x, w), -1)",
+               "outputs: [y]\nprecision: tf32"),
+        4096, "x, w, y", R"(
+FUNCTION float rounded(float value) {
+  volatile float spread = value * 8193.0f;  // A fused multiply-add would not round.
+  volatile float rest = spread - value;
+  return spread - rest;
+}
+KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way) {
+  float logits[24], top = -INFINITY, sum = 0;
+  for (int j = 0; j < 24; ++j) {
+    double dot = 0;
+    for (int i = 0; i < (way == 2 ? 63 : 64); ++i)
+      dot += 32 * rounded(x[THREAD * 64 + i]) * rounded(w[j * 64 + i]);
+    logits[j] = way == 3 ? fmin(fmax((float)dot, -80.0f), 80.0f) : dot;
+    if (way == 4 && x[THREAD * 64] > 900 && w[0] > 900) logits[j] = INFINITY;
+    top = way == 1 ? 0 : fmax(top, logits[j]);
+  }
+  for (int j = 0; j < 24; ++j) sum += exp(logits[j] - top);
+  for (int j = 0; j < 24; ++j) y[THREAD * 24 + j] = exp(logits[j] - top) / sum;
+})");
+  const proto::Result right = Run(Way(0));
+  EXPECT_EQ(right.verdict(), proto::VERDICT_CORRECT) << right.reason();
+  EXPECT_THAT(right.notes(), testing::Contains(HasSubstr("\" divided by 4")));
+  for (const int way : {1, 2, 3}) EXPECT_EQ(Run(Way(way)).verdict(), proto::VERDICT_WRONG) << way;
+  EXPECT_NE(Run(Way(4)).verdict(), proto::VERDICT_CORRECT);
+}
+
+TEST_P(VerdictTest, AnApproximateKernelGetsNoWiderBoundsWherePyTorchHasTheLastWord) {
+  const std::string code = R"(
+KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
+  const float own = x[THREAD];
+  volatile float sum = own + 4096.0f;
+  y[THREAD] = way == 0 ? own : sum - 4096.0f;
+})";
+  const auto verdict = [&](int way, bool approximate) {
+    proto::Kernel kernel = Way(way);
+    kernel.set_approximate(approximate);
+    return Run(kernel).verdict();
+  };
+  Task task = TaskOf("x: 'f32[256]'", "y = (x + 4096) - 4096");
+  Begin(task, 256, "x, y", code);
+  EXPECT_EQ(verdict(1, true), proto::VERDICT_CORRECT);
+  task.module = std::make_shared<proto::Module>();
+  Begin(task, 256, "x,  y", code);
+  EXPECT_EQ(verdict(1, false), proto::VERDICT_CORRECT);
+  EXPECT_EQ(verdict(1, true), proto::VERDICT_REFUSED);
+  EXPECT_EQ(verdict(0, true), proto::VERDICT_CORRECT);
+}
+
 TEST_P(VerdictTest, AKernelThatKnowsWhenItIsTimedIsCheckedThenToo) {
   BeginRelu();
   EXPECT_THAT(Run(Way(1), proto::PURPOSE_SEARCH, 1e9).reason(),

@@ -142,6 +142,7 @@ absl::Status Checker::Adopt(const InputFamily& family, bool files_varied,
   LR_RETURN_IF_ERROR(Forget());
   LR_ASSIGN_OR_RETURN(const std::vector<uint64_t> checksums, checksums_.Of(made));
   family_ = fmt::format("input family \"{}\"", family.name);
+  if (family.damping > 1) family_ += fmt::format(" divided by {}", family.damping);
   kind_ = family;
   kind_.name = {};
   for (size_t k = 0; k < inputs_.size(); ++k) {
@@ -206,6 +207,11 @@ absl::StatusOr<OutputJudgement> Checker::Judge(size_t output) {
   if (truth_->Overflowed(output)) return NoTruth(output, errors, "the reference gives NaN");
   if (Traits(output).exact) return Reject(output, strict, false);
   auto judgement = JudgeAgainstVariants(output);
+  if (judgement.ok() && judgement->outcome != OutputJudgement::Outcome::kNoise) {
+    const OutputTraits traits = Traits(output);
+    judgement->beyond_f32 = traits.judged_type == DType::kF32 && !traits.after_tf32 &&
+                            !strict.Accepts(judgement->errors);
+  }
   if (!absl::IsResourceExhausted(judgement.status())) return judgement;
   LR_ASSIGN_OR_RETURN(OutputJudgement rejection, Reject(output, strict, false));
   rejection.remark += "; there was no memory to see whether these inputs call for wider bounds";

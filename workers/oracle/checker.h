@@ -27,6 +27,7 @@ struct OutputJudgement {
   std::string remark;  // Why it is wrong or has no verdict, or how far the bounds were widened.
   // With kNoVerdict: why it is wrong, should the expected values be noise on every family.
   std::string above_noise;
+  bool beyond_f32 = false;  // It is of class f32, is more than noise, and misses f32's bounds.
 };
 
 // Expected values are computed only when the first of them is needed, and are erased before other

@@ -39,6 +39,7 @@ struct InputFamily {
   // These make terms count that the task's usual values leave below the bounds.
   bool large_scalars = false;
   double updated_scale = 1;
+  int damping = 1;                     // It divides each generated float that has no range.
   int scalar_end = 0;                  // -1 or 1 puts each integer scalar at that end of its range.
   std::optional<Threshold> threshold;  // A quarter of its input's elements then equal it.
 };

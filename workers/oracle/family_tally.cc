@@ -30,6 +30,11 @@ void FamilyTally::Add(const OutputJudgement& judgement) {
   if (above_noise_.empty()) above_noise_ = judgement.above_noise;
 }
 
+void FamilyTally::PassAfterAll() {
+  --undecided_;
+  ++passed_;
+}
+
 absl::Status FamilyTally::Conclude() const {
   if (vanishes_ && !above_noise_.empty()) {
     return absl::OutOfRangeError(above_noise_ +

@@ -13,6 +13,7 @@ class FamilyTally {
   FamilyTally(const TaskOutput& output, double rounding) : output_(output), rounding_(rounding) {}
 
   void Add(const OutputJudgement& judgement);  // It is not kWrong.
+  void PassAfterAll();  // A family that gave no verdict has passed with smaller values.
   // The expected values were the same on every family, but for rounding.
   bool constant() const { return same_ || vanishes_; }
   // FailedPrecondition unless more families pass than give no verdict. OutOfRange if the

@@ -45,7 +45,11 @@ absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input
   const TaskInput& declared = task.inputs[input];
   const TensorRecipe recipe = RecipeFor(task, input, set.family, set.seed);
   if (declared.data == nullptr) {
-    return kernels.Run("generate", tensor, declared.type.elements(), recipe.values, recipe.labels);
+    LR_RETURN_IF_ERROR(
+        kernels.Run("generate", tensor, declared.type.elements(), recipe.values, recipe.labels));
+    if (set.family.damping == 1 || declared.range || !IsFloat(declared.type.dtype))
+      return absl::OkStatus();
+    return AlterInput(kernels, task, input, {.factor = 1.0 / set.family.damping}, tensor);
   }
   LR_RETURN_IF_ERROR(kernels.device().Write(tensor, *declared.data));
   if (!set.vary_files || !IsFloat(declared.type.dtype)) return absl::OkStatus();
