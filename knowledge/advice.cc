@@ -201,10 +201,11 @@ absl::StatusOr<Advice> ReadAdvice(const std::filesystem::path& folder, const Tas
 absl::StatusOr<Advice> ReadAdvice(const Records& records, const Task& task,
                                   const proto::Device& device) {
   LR_ASSIGN_OR_RETURN(const auto index, OpenWorkloadIndex(records));
-  const proto::WorkloadFacts workload = DescribeWorkload(task);
+  const proto::WorkloadFacts coarse_facts = CoarseWorkload(task);
+  const proto::WorkloadFacts workload = RefinedWorkload(task, coarse_facts);
   auto hits = index->Within(WorkloadVector(workload), kFarthestWorkload);
   // This very task may be filed under its coarse facts.
-  if (const uint64_t coarse = WorkloadId(CoarseWorkload(task)); coarse != WorkloadId(workload)) {
+  if (const uint64_t coarse = WorkloadId(coarse_facts); coarse != WorkloadId(workload)) {
     std::erase_if(hits, [&](const VectorIndex::Hit& hit) { return hit.key == coarse; });
     hits.insert(hits.begin(), {coarse, 0});
   }

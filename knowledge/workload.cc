@@ -202,8 +202,11 @@ proto::WorkloadFacts CoarseWorkload(const Task& task) {
 }
 
 proto::WorkloadFacts DescribeWorkload(const Task& task) {
+  return RefinedWorkload(task, CoarseWorkload(task));
+}
+
+proto::WorkloadFacts RefinedWorkload(const Task& task, proto::WorkloadFacts facts) {
   constexpr double kLeastTiledIntensity = 8;
-  proto::WorkloadFacts facts = CoarseWorkload(task);
   if (facts.operation() != "matrix product" && facts.operation() != "convolution") return facts;
   const OperatorCensus census = TakeCensus(task.graph);
   const bool attends = census.contractions > 1 && census.sums_of_exponentials > 0;

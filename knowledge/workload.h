@@ -14,6 +14,8 @@ proto::WorkloadFacts DescribeWorkload(const Task& task);
 // The same, but with no kinds of contraction told apart. Stored records can have these facts, so
 // they must not change.
 proto::WorkloadFacts CoarseWorkload(const Task& task);
+// What DescribeWorkload gives, from those.
+proto::WorkloadFacts RefinedWorkload(const Task& task, proto::WorkloadFacts facts);
 
 // The kind of workload that an insight holds for: the same facts, with sizes rounded.
 proto::WorkloadFacts SituationOf(const proto::WorkloadFacts& workload);

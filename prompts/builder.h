@@ -22,12 +22,6 @@ struct Mishap {
   std::string answer;
 };
 
-// A kernel of another task.
-struct ForeignKernel {
-  std::string about;  // What it computes and how, in a line.
-  std::string source;
-};
-
 struct PromptOrder {
   const Task& task;
   const proto::Device& device;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "llm/chat.h"
-#include "prompts/builder.h"
 #include "prompts/pool.h"
+#include "prompts/shown_kernel.h"
 #include "prompts/texts.h"
 #include "proto/device.pb.h"
 

@@ -17,6 +17,12 @@ struct ShownKernel {
   std::string idea;  // Or its schedule.
 };
 
+// A kernel of another task.
+struct ForeignKernel {
+  std::string about;  // What it computes and how, in a line.
+  std::string source;
+};
+
 ShownKernel AsShown(const proto::Candidate& candidate, const proto::Proposal& proposal);
 
 // In one line: its time, its cell and its idea.
