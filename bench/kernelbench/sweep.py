@@ -168,8 +168,18 @@ def measure_missing(state: Sweep, table: Table, problems: list[str]) -> bool:
     return bool(missing)
 
 
+def summary_of(
+    table: Table, problems: list[str], track: str, options: argparse.Namespace
+) -> dict[str, Any]:
+    summary = summarise(table.of(problems, track), len(problems))
+    for level in ("level1", "level2") if options.problems == "all" else ():
+        names = [name for name in problems if name.startswith(level)]
+        summary[level] = summarise_level(table.of(names, track))
+    return summary
+
+
 def sweep(options: argparse.Namespace, work: Path) -> dict[str, dict[str, Any]]:
-    """Each track's summary."""
+    """Each track's summary of the chosen problems. The files have that of all the table's."""
     only = ",".join(sorted(DEVELOPMENT)) if options.only == "development" else options.only
     files = chosen(find_problems(options.kernelbench), only)
     if options.problems == "memory":
@@ -182,18 +192,14 @@ def sweep(options: argparse.Namespace, work: Path) -> dict[str, dict[str, Any]]:
         measured = measure_missing(state, table, problems)
     finally:
         state.stop()
-    summaries = {}
-    for track in state.tracks:
-        summary = summaries[track.name] = summarise(table.of(problems, track.name), len(problems))
-        record = {"environment": state.environment, "budget": options.budget, "summary": summary}
-        if options.problems == "all":
-            record |= {"product_budget": PRODUCT_BUDGET, "product_evals": options.product_evals}
-            for level in ("level1", "level2"):
-                names = [name for name in problems if name.startswith(level)]
-                summary[level] = summarise_level(table.of(names, track.name))
-        if measured:
-            write_json(record, table.file.with_name(f"{table.file.stem}-{track.name}.json"))
-    return summaries
+    record = {"environment": state.environment, "budget": options.budget}
+    if options.problems == "all":
+        record |= {"product_budget": PRODUCT_BUDGET, "product_evals": options.product_evals}
+    for track in state.tracks if measured else []:
+        whole = summary_of(table, sorted({*table.problems(), *problems}), track.name, options)
+        file = table.file.with_name(f"{table.file.stem}-{track.name}.json")
+        write_json(record | {"summary": whole}, file)
+    return {track.name: summary_of(table, problems, track.name, options) for track in state.tracks}
 
 
 def main() -> int:

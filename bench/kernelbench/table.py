@@ -51,6 +51,9 @@ class Table:
                 writer.writeheader()
                 writer.writerows(self._rows.values())
 
+    def problems(self) -> list[str]:
+        return sorted({problem for problem, _ in self._rows})
+
     def of(self, names: Iterable[str], track: str) -> list[Row]:
         return [self._rows[name, track] for name in names if (name, track) in self._rows]
 
