@@ -9,6 +9,12 @@
 #include "workers/fleet/child_worker.h"
 
 namespace landrace {
+namespace {
+
+// Results are taken in order, so one kernel that a compiler unrolls for a minute holds up a search.
+constexpr Deadlines kBenchDeadlines{.compile_seconds = 10};
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<RecordedDevice>> RecordedDevice::Open(
     const std::filesystem::path& file, Unrecorded unrecorded) {
@@ -24,7 +30,7 @@ absl::StatusOr<std::unique_ptr<RecordedDevice>> RecordedDevice::Open(
   if (unrecorded != Unrecorded::kMeasure) return recorded;
   for (int lane = 0; lane < kBenchLanes; ++lane) {
     LR_ASSIGN_OR_RETURN(recorded->stations_.emplace_back(),
-                        Station::Open(recorded->device_.target(), {}, nullptr));
+                        Station::Open(recorded->device_.target(), kBenchDeadlines, nullptr));
   }
   if (!is_new && recorded->device_.name() != recorded->stations_[0]->device().name()) {
     return absl::InvalidArgumentError(file.string() + " was recorded on " +
