@@ -91,6 +91,7 @@ absl::StatusOr<proto::Settings> AdmitSettings(const proto::Settings& asked,
   settings.set_one_kernel(asked.one_kernel());
   settings.set_no_peers(asked.no_peers() || offer.no_peers());
   if (!asked.knowledge().empty()) settings.set_knowledge(offer.knowledge());
+  settings.set_no_starter(asked.no_starter() || offer.no_starter());
   if (!asked.llm().models().empty()) {
     LR_ASSIGN_OR_RETURN(*settings.mutable_llm(), AdmitLlm(asked.llm(), offer.llm()));
   }

@@ -5,6 +5,7 @@
 
 #include "knowledge/learning.h"
 #include "knowledge/runs.h"
+#include "knowledge/starter.h"
 #include "knowledge/vector_index.h"
 
 namespace landrace {
@@ -12,6 +13,7 @@ namespace landrace {
 KnowledgeWriter::KnowledgeWriter(const Store& store)
     : store_(store),
       settings_(store.state().settings()),
+      starter_due_(!settings_.no_starter()),
       thread_(&KnowledgeWriter::WriteInBackground, this) {}
 
 KnowledgeWriter::~KnowledgeWriter() { Stop(/*hurry=*/true); }
@@ -103,6 +105,8 @@ absl::Status KnowledgeWriter::WriteTask(Records& records, int task, const TaskPa
 
 // What it cannot write stays for the next time, and one task's trouble is no other's.
 absl::Status KnowledgeWriter::Write(std::chrono::milliseconds patience) {
+  if (starter_due_) LR_RETURN_IF_ERROR(ImportStarterIfNew(settings_.knowledge(), patience));
+  starter_due_ = false;
   if (unwritten_.empty() && unwritten_tasks_.empty()) return absl::OkStatus();
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(settings_.knowledge(), patience));
   for (; !unwritten_.empty(); unwritten_.pop_back()) {

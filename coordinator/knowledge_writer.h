@@ -29,7 +29,8 @@ class KnowledgeWriter {
   explicit KnowledgeWriter(const Store& store);
   ~KnowledgeWriter();
 
-  // Has it take in any abandoned runs, as it does after all that it is sent.
+  // Has it import the starter pack, if that is due, and take in any abandoned runs, as it does
+  // with all that it is sent.
   void Wake();
   void Send(int task, TaskParcel parcel);
   void Send(Lessons lessons);
@@ -61,6 +62,7 @@ class KnowledgeWriter {
   const proto::Settings settings_;
 
   // The thread's own, until it stops.
+  bool starter_due_;
   Parcels unwritten_tasks_;
   std::vector<Lessons> unwritten_;
 

@@ -18,6 +18,7 @@ class PrivateDataFolder : public testing::EmptyTestEventListener {
     folder_ = std::filesystem::absolute(testing::TempDir()) / "landrace-data-XXXXXX";
     if (mkdtemp(folder_.data()) == nullptr) std::abort();
     setenv("XDG_DATA_HOME", folder_.c_str(), 1);
+    setenv("LANDRACE_STARTER", "off", 1);
   }
   void OnTestEnd(const testing::TestInfo& /*test*/) override { Remove(folder_ + "/landrace"); }
   void OnTestProgramEnd(const testing::UnitTest& /*tests*/) override { Remove(folder_); }

@@ -73,6 +73,7 @@ def measure(workers: int, seconds_each: float, options: argparse.Namespace) -> d
         token = ["--token-file", str(work / "token")]
         knowledge = "none" if options.no_knowledge else str(work / "knowledge")
         serve = ["serve", "--out", str(served), "--listen", "127.0.0.1:0", "--knowledge", knowledge]
+        serve += ["--no-starter"]
         with running(program, *serve, *token) as coordinator:
             await_address(served, coordinator)
             client = ["--connect", str(served), *token]

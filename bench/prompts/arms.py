@@ -110,14 +110,15 @@ class Experiment:
     def train(self, turn: int) -> list[str]:
         """Takes the last turn's answers, and asks for this turn's if there is one."""
         tasks, turns = self.plan["training"], self.plan["training_answers"]
-        flags = ["--llm", self.model(TRAINING), "--llm-concurrency", "64"]
+        flags = ["--llm", self.model(TRAINING), "--llm-concurrency", "64", "--insights"]
         flags += [
             "--evals",
             str(1 + sum(turns[:turn])),
             "--evolve-every",
             str(len(tasks) * turns[0]),
         ]
-        flags += ["--knowledge", str(self.work / "knowledge" / TRAINING), "--seed", "0"]
+        flags += ["--knowledge", str(self.work / "knowledge" / TRAINING), "--no-starter"]
+        flags += ["--seed", "0"]
         if turn > len(turns):
             flags += ["--max-calls", str(len(self.show(TRAINING)["calls"]))]
         report = self.search(TRAINING, tasks, *flags, *SEARCH_FLAGS, *MODEL_FLAGS)

@@ -66,6 +66,7 @@ def count_attempts(program: Path, knowledge: Path) -> int:
 def time_resume(run: Path, evals: int, options: argparse.Namespace) -> dict[str, float]:
     knowledge = "none" if options.no_knowledge else run.with_name("knowledge")
     flags = ["--evals", str(evals), "--local-workers", "0", "--knowledge", str(knowledge)]
+    flags += ["--no-starter"]
     log, acks = run.with_suffix(".log"), run.with_suffix(".acks")
     with stand_ins(options.landrace, run, options.workers), log.open("w") as said:
         start = time.monotonic()

@@ -191,15 +191,16 @@ void ReadSearchKey(const Yaml& item, const std::filesystem::path& folder, Search
   if (item.key == "sanitizer") TakeAsSwitch(item, flags.sanitizer);
   if (item.key == "counters") TakeAsSwitch(item, flags.counters);
   if (item.key == "peers") TakeAsSwitch(item, flags.peers);
+  if (item.key == "starter") TakeAsSwitch(item, flags.starter);
   if (item.key != "knowledge") return;
   const Flag knowledge = KnowledgeFlagIn(item, folder);
   if (!flags.knowledge) flags.knowledge = knowledge;
 }
 
 std::vector<std::string> CampaignKeys() {
-  return {"format",    "tasks",    "budget", "target",    "targets",
-          "emitters",  "archive",  "seed",   "knowledge", "early_stop",
-          "sanitizer", "counters", "peers",  "llm",       "slurm"};
+  return {"format",  "tasks", "budget",    "target",     "targets",   "emitters",
+          "archive", "seed",  "knowledge", "early_stop", "sanitizer", "counters",
+          "peers",   "llm",   "slurm",     "starter"};
 }
 
 // For a file with none of a task's required keys. It then gets a campaign's advice on its keys.

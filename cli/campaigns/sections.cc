@@ -154,7 +154,8 @@ proto::LlmSettings ReadLlmSection(const Yaml& section, const std::filesystem::pa
   section.AllowKeys({"models", "max_usd", "max_calls", "max_tokens", "concurrency", "patience",
                      "prompt_tokens", "evolve_every", "reflect_every", "repairs", "prompts",
                      "evolution", "insights", "reflection"});
-  proto::LlmSettings llm;
+  proto::LlmSettings llm = DefaultLlmSettings();
+  if (section.Find("evolve_every") != nullptr) llm.set_no_evolution(false);
   for (const Yaml& item : section.items) {
     if (item.key == "models") {
       for (const Yaml* model : item.AsList()) *llm.add_models() = ReadModelEntry(*model, folder);

@@ -17,6 +17,7 @@
 #include "coordinator/server.h"
 #include "emitters/registry.h"
 #include "knowledge/folder.h"
+#include "knowledge/starter.h"
 #include "task/mistake.h"
 #include "task/names.h"
 #include "task/sizes.h"
@@ -242,6 +243,7 @@ absl::Status ApplySearchFlags(const SearchFlags& flags, proto::Settings& setting
   if (flags.sanitizer) settings.set_no_sanitizer(!*flags.sanitizer);
   if (flags.counters) settings.set_no_counters(!*flags.counters);
   if (flags.peers) settings.set_no_peers(!*flags.peers);
+  if (flags.starter) settings.set_no_starter(!*flags.starter);
   if (flags.knowledge) LR_RETURN_IF_ERROR(ApplyKnowledge(*flags.knowledge, settings));
   return absl::OkStatus();
 }
@@ -263,6 +265,11 @@ void ApplyDefaultKnowledge(proto::Settings& settings) {
         "warning: no folder is known for the knowledge base, so none is used; give --knowledge "
         "DIR");
   }
+}
+
+void BeginWithStarter(const std::filesystem::path& folder) {
+  const absl::Status status = ImportStarterIfNew(folder, std::chrono::seconds(10));
+  if (!status.ok()) Tell("warning: no starter pack: " + std::string(status.message()));
 }
 
 proto::Settings DefaultSettings() {

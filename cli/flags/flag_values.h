@@ -29,6 +29,8 @@ absl::StatusOr<double> ReadDuration(const std::string& flag, const std::string& 
 proto::Settings DefaultSettings();
 // A knowledge base that nobody asked for never stops a run.
 void ApplyDefaultKnowledge(proto::Settings& settings);
+// For commands that read a knowledge base which no search may have begun. Trouble is a warning.
+void BeginWithStarter(const std::filesystem::path& folder);
 absl::StatusOr<proto::Settings> SettingsForRun(const SearchFlags& flags);
 // All but those for LLMs.
 absl::Status ApplySearchFlags(const SearchFlags& flags, proto::Settings& settings);

@@ -116,12 +116,14 @@ void Grammar::Toggle(const std::string& name, bool& flag, const std::string& hel
   app_->add_flag(name, flag, help);
 }
 
-void Grammar::Switch(const std::string& name, std::optional<bool>& flag,
-                     const std::string& help) const {
+void Grammar::Switch(const std::string& name, std::optional<bool>& flag, const std::string& help,
+                     bool by_default) const {
+  const std::string change = (by_default ? "--no-" : "--") + name;
+  const std::string undo = (by_default ? "--" : "--no-") + name;
   app_->add_flag_callback(
-      "--no-" + name, [&flag] { flag = false; }, help);
+      change, [&flag, by_default] { flag = !by_default; }, help);
   app_->add_flag_callback(
-      "--" + name, [&flag] { flag = true; }, "Undo --no-" + name);
+      undo, [&flag, by_default] { flag = by_default; }, "Undo " + change);
 }
 
 }  // namespace landrace

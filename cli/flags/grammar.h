@@ -49,8 +49,9 @@ class Grammar {
   void Values(const std::string& name, const std::string& kind, std::vector<std::string>& values,
               const std::string& help) const;
   void Toggle(const std::string& name, bool& flag, const std::string& help) const;
-  // --no-NAME, and --NAME to undo it on a resume.
-  void Switch(const std::string& name, std::optional<bool>& flag, const std::string& help) const;
+  // --no-NAME, and --NAME to undo it on a resume. For what is off by default, the help is --NAME's.
+  void Switch(const std::string& name, std::optional<bool>& flag, const std::string& help,
+              bool by_default = true) const;
 
  private:
   using Actions = std::map<const CLI::App*, Action>;

@@ -198,6 +198,7 @@ absl::Status ApplyLlmNumbers(const LlmFlags& flags, proto::LlmSettings& llm) {
     status.Update(SetFromFlag(ReadDuration("--llm-patience", *flags.patience),
                               [&](double seconds) { llm.set_patience_seconds(seconds); }));
   }
+  if (flags.evolve_every) llm.set_no_evolution(false);
   if (flags.evolution) llm.set_no_evolution(!*flags.evolution);
   if (flags.insights) llm.set_no_insights(!*flags.insights);
   if (flags.reflection) llm.set_no_reflection(!*flags.reflection);
@@ -269,6 +270,13 @@ absl::Status MatchEmittersToModels(bool chosen, bool first_models, proto::Settin
 
 }  // namespace
 
+proto::LlmSettings DefaultLlmSettings() {
+  proto::LlmSettings llm;
+  llm.set_no_evolution(true);
+  llm.set_no_insights(true);
+  return llm;
+}
+
 void AddLlmFlags(Grammar app, LlmFlags& flags) {
   app.Values("--llm", "MODEL", flags.models,
              "openai:MODEL, anthropic:MODEL or dir:PATH; repeat it for several");
@@ -284,15 +292,16 @@ void AddLlmFlags(Grammar app, LlmFlags& flags) {
   app.Value("--prompts", "DIR|none", flags.prompts, "Your texts, in place of the built-in ones");
   app.Value("--prompt-tokens", "N", flags.prompt_tokens, "The most in a prompt (16000)");
   app.Value("--repairs", "N", flags.repairs, "Attempts to mend a failed kernel");
-  app.Value("--evolve-every", "N", flags.evolve_every, "Kernels between rewritings of the prompt");
+  app.Value("--evolve-every", "N", flags.evolve_every,
+            "The same as --evolution, after each N kernels");
   app.Value("--reflect-every", "N", flags.reflect_every, "Results between reflections on insights");
-  app.Switch("evolution", flags.evolution, "Do not evolve the prompts");
-  app.Switch("insights", flags.insights, "Put no insights or earlier winners in prompts");
+  app.Switch("evolution", flags.evolution, "Let a model rewrite the prompts", false);
+  app.Switch("insights", flags.insights, "Put insights and earlier winners in prompts", false);
   app.Switch("reflection", flags.reflection, "Do not let a model edit insights");
 }
 
 absl::Status ApplyLlmFlags(const LlmFlags& flags, proto::Settings& settings, bool emitters_chosen) {
-  proto::LlmSettings llm = settings.llm();
+  proto::LlmSettings llm = settings.has_llm() ? settings.llm() : DefaultLlmSettings();
   LR_RETURN_IF_ERROR(ReplaceModels(flags.models, llm));
   LR_RETURN_IF_ERROR(ApplyModelFlags(flags, llm));
   LR_RETURN_IF_ERROR(ApplyLlmNumbers(flags, llm));
@@ -307,7 +316,8 @@ absl::Status ApplyLlmFlags(const LlmFlags& flags, proto::Settings& settings, boo
     }
   }
   const bool had_models = !settings.llm().models().empty();
-  if (settings.has_llm() || llm.ByteSizeLong() > 0) *settings.mutable_llm() = std::move(llm);
+  if (settings.has_llm() || llm.SerializeAsString() != DefaultLlmSettings().SerializeAsString())
+    *settings.mutable_llm() = std::move(llm);
   return MatchEmittersToModels(emitters_chosen, !had_models, settings);
 }
 

@@ -23,6 +23,9 @@ struct LlmFlags {
   std::optional<bool> evolution, insights, reflection;
 };
 
+// Evolution and insights are off, as neither is shown to pay.
+proto::LlmSettings DefaultLlmSettings();
+
 void AddLlmFlags(Grammar app, LlmFlags& flags);
 // What the flags leave out stays as it was. It also checks the settings that result. Unless the
 // user has chosen the emitters, "llm" is among them exactly if there is a model.

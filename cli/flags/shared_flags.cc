@@ -6,6 +6,10 @@ void AddCandidates(Grammar app, Invocation& in) {
   app.Toggle("--candidates", in.report.candidates, "List every candidate");
 }
 
+void AddStarter(Grammar app, Invocation& in) {
+  app.Switch("starter", in.search.starter, "Begin a new knowledge base without the starter pack");
+}
+
 void AddSanitizer(Grammar app, Invocation& in) {
   app.Switch("sanitizer", in.search.sanitizer, "Confirm without compute-sanitizer");
 }
@@ -20,6 +24,7 @@ void AddRunFlags(Grammar app, Invocation& in) {
   AddSanitizer(app, in);
   app.Switch("counters", flags.counters, "Do not run elites under Nsight Compute");
   app.Value("--knowledge", "DIR|none", flags.knowledge, "The knowledge base (in your data folder)");
+  AddStarter(app, in);
 }
 
 void AddMachineFlags(Grammar app, Invocation& in) {

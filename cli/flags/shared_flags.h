@@ -16,6 +16,7 @@ Grammar AddCommand(Grammar parent, Invocation& in, const std::string& name,
 void AddTarget(Grammar app, Invocation& in);
 void AddSet(Grammar app, Invocation& in);
 void AddCandidates(Grammar app, Invocation& in);
+void AddStarter(Grammar app, Invocation& in);
 void AddSanitizer(Grammar app, Invocation& in);
 // Those that `tune` shares with `run` and `resume`: of the search, and of its workers.
 void AddRunFlags(Grammar app, Invocation& in);

@@ -20,6 +20,7 @@
 #include "knowledge/exchange.h"
 #include "knowledge/folder.h"
 #include "knowledge/knowledge_base.h"
+#include "knowledge/starter.h"
 #include "knowledge/workload.h"
 #include "task/bottleneck_names.h"
 #include "task/mistake.h"
@@ -85,6 +86,16 @@ absl::StatusOr<proto::QueryReply> AskKnowledge(const Invocation& invocation,
   return base->Query(request);
 }
 
+Exit MergeLessons(const Invocation& invocation, const Lessons& lessons) {
+  LR_ASSIGN_OR_RETURN(const auto folder,
+                      CaughtUpFolder(invocation.search.knowledge, /*to_write=*/true));
+  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));
+  LR_ASSIGN_OR_RETURN(const Learned learned, Learn(*records, lessons));
+  LR_RETURN_IF_ERROR(OpenWorkloadIndex(*records).status());
+  Print(KnowledgeImportReport(lessons, learned, invocation.report.json));
+  return kExitDone;
+}
+
 }  // namespace
 
 Exit KbQueryCommand(const Invocation& invocation) {
@@ -124,13 +135,13 @@ Exit KbExportCommand(const Invocation& invocation) {
 
 Exit KbImportCommand(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(const Lessons lessons, ReadKnowledgeFile(invocation.kb.file));
-  LR_ASSIGN_OR_RETURN(const auto folder,
-                      CaughtUpFolder(invocation.search.knowledge, /*to_write=*/true));
-  LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));
-  LR_ASSIGN_OR_RETURN(const Learned learned, Learn(*records, lessons));
-  LR_RETURN_IF_ERROR(OpenWorkloadIndex(*records).status());
-  Print(KnowledgeImportReport(lessons, learned, invocation.report.json));
-  return kExitDone;
+  return MergeLessons(invocation, lessons);
+}
+
+Exit KbStarterCommand(const Invocation& invocation) {
+  LR_ASSIGN_OR_RETURN(const StarterPack pack, ReadStarterPack());
+  if (!invocation.report.json) Print(pack.provenance);
+  return MergeLessons(invocation, pack.lessons);
 }
 
 Exit KbServeCommand(const Invocation& invocation) {

@@ -12,6 +12,7 @@ Exit KbQueryCommand(const Invocation& invocation);
 Exit KbStatsCommand(const Invocation& invocation);
 Exit KbExportCommand(const Invocation& invocation);
 Exit KbImportCommand(const Invocation& invocation);
+Exit KbStarterCommand(const Invocation& invocation);
 Exit KbServeCommand(const Invocation& invocation);
 
 }  // namespace landrace

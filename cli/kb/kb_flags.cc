@@ -48,6 +48,7 @@ void DeclareKbCommands(Grammar program, Invocation& in) {
       .Operand("FILE", in.kb.file, "The file to write, or -");
   add("import", KbImportCommand, "Merge an exported file into it", "team.jsonl")
       .Operand("FILE", in.kb.file, "The file to read, or -");
+  add("starter", KbStarterCommand, "Merge the starter pack into it", "--knowledge team.kb");
   add("edits", KbEditsCommand, "List the edits that models have made to insights", "--json")
       .Value("--run", "RUN", in.kb.run, "Only those of the run with this id");
   Grammar revert = add("revert", KbRevertCommand, "Take edits back", "5f3a9c");

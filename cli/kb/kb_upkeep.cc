@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/flags/flag_values.h"
 #include "cli/kb/kb_report.h"
 #include "cli/shell/words.h"
 #include "knowledge/edits.h"
@@ -55,6 +56,7 @@ absl::StatusOr<std::filesystem::path> CaughtUpFolder(const Flag& flag, bool to_w
   if (flag && !to_write && !std::filesystem::exists(folder, ignored)) {
     Tell(fmt::format("note: {} is not there, so it counts as empty", folder.string()));
   }
+  if (!flag && !to_write) BeginWithStarter(folder);
   const absl::Status status = LearnFromAbandonedRuns(folder, std::chrono::seconds(2));
   if (!status.ok()) Tell("warning: a run's lessons must wait: " + std::string(status.message()));
   return folder;

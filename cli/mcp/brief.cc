@@ -33,6 +33,7 @@ absl::Status PrintBrief(const proto::Task& definition, const proto::Settings& se
                                                       ? state->binding().device()
                                                       : DeviceForBrief(task, settings.target()));
   if (!settings.knowledge().empty()) {
+    if (!settings.no_starter()) BeginWithStarter(settings.knowledge());
     const proto::Candidate* best = state != nullptr ? state->Best() : nullptr;
     const auto bottleneck = best ? best->profile().bottleneck() : proto::BOTTLENECK_UNSPECIFIED;
     const absl::StatusOr<Advice> advice = ReadAdvice(settings.knowledge(), task, device);

@@ -27,6 +27,11 @@ absl::StatusOr<std::unique_ptr<FolderLock>> ClaimServedFolder(const std::filesys
 absl::StatusOr<proto::Settings> ReadOffer(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(proto::Settings offer, SettingsForRun(invocation.search));
   LR_RETURN_IF_ERROR(CheckModels(offer.llm()));
+  // These are a campaign's to ask for, unless the server's flags forbid them.
+  if (offer.has_llm()) {
+    offer.mutable_llm()->set_no_evolution(invocation.search.llm.evolution == false);
+    offer.mutable_llm()->set_no_insights(invocation.search.llm.insights == false);
+  }
   // A module is a program, which would run outside the sandbox.
   offer.set_no_peers(!invocation.service.peers);
   return offer;
@@ -56,6 +61,7 @@ Exit ServeCommand(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(const Listening listening,
                       ReadListening(flags.listen.value_or(""), invocation.service, folder));
   LR_ASSIGN_OR_RETURN(const proto::Settings offer, ReadOffer(invocation));
+  if (!offer.knowledge().empty() && !offer.no_starter()) BeginWithStarter(offer.knowledge());
   LR_ASSIGN_OR_RETURN(ServedKnowledge knowledge, KnowledgeToServe(offer.knowledge()));
   LR_ASSIGN_OR_RETURN(DispatchRules rules, ReadDispatchRules());
   rules.lasting = rules.vet_workers = true;

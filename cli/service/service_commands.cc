@@ -34,6 +34,7 @@ void DeclareServe(Grammar program, Invocation& in) {
   AddTarget(serve, in);
   serve.Value("--knowledge", "DIR|none", in.search.knowledge,
               "The knowledge base of all campaigns (in your data folder)");
+  AddStarter(serve, in);
   serve.Toggle("--peers", in.service.peers,
                "Time submitted PyTorch modules, which runs their code outside the sandbox");
   AddLlmFlags(serve, in.search.llm);

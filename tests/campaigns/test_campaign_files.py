@@ -116,6 +116,23 @@ slurm: {workers: 16, gpus: "h100:2", time: 4:00:00, flags: [--qos=high]}
     assert settings["slurm"]["worker"]["flags"] == ["--qos=low"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "flags", "on"),
+    [
+        ("", [], set()),
+        ("", ["--evolution"], {"evolution"}),
+        ("", ["--evolve-every", 3, "--insights"], {"evolution", "insights"}),
+        ("", ["--evolve-every", 3, "--no-evolution"], set()),
+        ("evolve_every: 3", [], {"evolution"}),
+        ("evolution: false, evolve_every: 3, insights: true", [], {"insights"}),
+    ],
+)
+def test_evolution_and_insights_are_off_until_asked_for(home, keys, flags, on):
+    text = f"tasks: [scale.yaml]\nllm: {{models: ['dir:answers'], {keys}}}"
+    llm = plan(home, text, *flags)["settings"]["llm"]
+    assert {name for name in ("evolution", "insights") if not llm.get(f"no_{name}")} == on
+
+
 def test_a_mistake_is_told_with_its_line_and_leaves_no_run(home):
     cases = {
         "budgte: 3": "did you mean 'budget'",

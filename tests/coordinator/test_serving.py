@@ -68,6 +68,18 @@ def grpc_call(address, method, message, *options):
     return int(reply.split(b"grpc-status: ")[1].split()[0]), reply
 
 
+def test_a_campaign_may_ask_for_evolution_and_insights_unless_the_server_forbids_one(place):
+    model = ["--llm", f"dir:{place.folder / 'mail'}"]
+    place.serve("--listen", "127.0.0.1:0", *model, "--no-insights")
+    for flags, off in [
+        ([], {"no_evolution", "no_insights"}),
+        (["--evolution", "--insights"], {"no_insights"}),
+    ]:
+        campaign = place.call("submit", "norm.yaml", *model, *flags)["campaign"]
+        llm = place.call("show", f"campaigns/{campaign}")["settings"]["llm"]
+        assert {key for key in ("no_evolution", "no_insights") if llm.get(key)} == off
+
+
 def test_campaigns_outlast_a_killed_coordinator_and_a_cancelled_one_stays_so(place):
     coordinator, _ = place.serve("--listen", "127.0.0.1:0")
     endless = place.call("submit", "norm.yaml", "--evals", 10**6, "--name", "../up")["campaign"]

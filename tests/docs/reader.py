@@ -50,7 +50,7 @@ class Reader(ExitStack):
         self.address = None  # Of the page's own `serve`.
         theirs = re.compile(r"OPENAI_|ANTHROPIC_|LANDRACE_EMBEDDER")
         self.environment = {k: v for k, v in os.environ.items() if not theirs.match(k)}
-        self.environment |= {"XDG_DATA_HOME": str(folder / "data")}
+        self.environment |= {"XDG_DATA_HOME": str(folder / "data"), "LANDRACE_STARTER": ""}
         self.environment.setdefault("LANDRACE_PYTHON", sys.executable)
 
     def start(self, *command):

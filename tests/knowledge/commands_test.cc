@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "knowledge/folder.h"
+#include "knowledge/starter.h"
 #include "task/task_file.h"
 #include "tests/cli/program.h"
 #include "tests/coordinator/fake_worker.h"
@@ -76,6 +77,40 @@ TEST_F(KnowledgeCommands, ARunLearnsIntoTheDataFolderUnlessToldNotTo) {
   EXPECT_GE(insight["attempts"], 1);
   EXPECT_EQ(insight["devices"][0], "fake device");
   EXPECT_EQ(Kb({"query", "banana", "bread"})["insights"], nlohmann::json::array());
+}
+
+class WithTheStarterPack : public KnowledgeCommands {
+ protected:
+  WithTheStarterPack() { unsetenv("LANDRACE_STARTER"); }
+  ~WithTheStarterPack() override { setenv("LANDRACE_STARTER", "off", 1); }
+
+  const int64_t packed_ = std::ssize(ReadStarterPack()->lessons.attempts);
+};
+
+TEST_F(WithTheStarterPack, TheFirstRunsOfANewBaseImportItOnce) {
+  auto other = std::async(std::launch::async, [&] { Search("a"); });
+  Search("b");
+  other.get();
+  EXPECT_EQ(Attempts(), packed_ + 16);
+}
+
+TEST_F(WithTheStarterPack, ABaseThatBeganWithoutItGetsItOnlyWhenAsked) {
+  Search({"run", "20000.yaml", "--out", "a", "--evals", "8", "--knowledge", "knowledge",
+          "--no-starter"});
+  Search("b");
+  EXPECT_EQ(Attempts(), 16);
+  Kb({"export", "own.jsonl", "--knowledge", "knowledge"});
+  Kb({"import", "own.jsonl"});
+  EXPECT_EQ(Kb({"stats"})["attempts"], 16);
+  EXPECT_EQ(Kb({"starter"})["new_attempts"], packed_);
+  EXPECT_EQ(Kb({"starter"})["new_attempts"], 0);
+}
+
+TEST_F(WithTheStarterPack, AFirstQueryIsAnsweredFromItButMakesNoFolderThatWasNamed) {
+  EXPECT_TRUE(Kb({"query", "softmax", "--knowledge", "mistyped"})["insights"].empty());
+  EXPECT_FALSE(std::filesystem::exists(root_ / "mistyped"));
+  const nlohmann::json insight = Kb({"query", "softmax"})["insights"].at(0);
+  EXPECT_THAT(insight["devices"][0].get<std::string>(), testing::HasSubstr("H100"));
 }
 
 TEST_F(KnowledgeCommands, TwoRunsAtOnceBothLeaveTheirLessons) {
