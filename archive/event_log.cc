@@ -13,18 +13,12 @@
 #include <limits>
 #include <set>
 #include <string>
+#include "archive/silent_logger.h"
 
 namespace landrace {
 namespace {
 
 constexpr const char* kEventPrefix = "event/";
-
-// RocksDB's own logger aborts the process on a full disk.
-class NoStoreDiary final : public rocksdb::Logger {
- public:
-  using rocksdb::Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
 
 // Of fixed width, so that keys sort by number.
 std::string EventKey(uint64_t number) { return fmt::format("{}{:016x}", kEventPrefix, number); }
@@ -77,7 +71,7 @@ absl::StatusOr<std::unique_ptr<EventLog>> EventLog::Open(const std::filesystem::
   options.write_buffer_size = 32 << 20;  // A restart reads this much again.
   // The disk begins on a large commit before the sync, for which all workers wait.
   options.wal_bytes_per_sync = options.bytes_per_sync = 1 << 20;
-  options.info_log = std::make_shared<NoStoreDiary>();
+  options.info_log = std::make_shared<SilentLogger>();
   options.max_file_opening_threads = 1;
   options.max_open_files = -1;  // A reader must hold files that the writer may delete.
   // A crash may tear the last record. Damage before it is an error, and not a shorter log.

@@ -2,7 +2,6 @@
 """Searches each task of bench/awkward_tasks.yaml, to show where the generator falls short of the
 bandwidth limit. The times are landrace's own confirmed ones. Needs PyYAML."""
 
-import csv
 import statistics
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from search import ROOT, Landrace, argument_parser, device_tag
+from search import ROOT, Landrace, argument_parser, device_tag, write_csv
 
 
 def describe(task: dict[str, Any]) -> dict[str, Any]:
@@ -56,11 +55,7 @@ def main() -> int:
     if not rows:
         return 1
 
-    options.out.mkdir(parents=True, exist_ok=True)
-    with (options.out / f"awkward-{device_tag(device)}.csv").open("w", newline="") as out:
-        writer = csv.DictWriter(out, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    write_csv(rows, options.out / f"awkward-{device_tag(device)}.csv")
     mean = statistics.geometric_mean(row["limit_share"] for row in rows)
     print(f"Geometric mean of {len(rows)} of {len(names)} tasks on {device}: {mean:.1%}")
     return 0 if len(rows) == len(names) else 1

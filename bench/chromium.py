@@ -1,6 +1,5 @@
 """Drives one headless Chromium through its DevTools pipe."""
 
-import base64
 import json
 import os
 import shutil
@@ -9,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from select import select
 from typing import Any
 
@@ -121,9 +119,6 @@ class Tab:
     def prefer(self, scheme: str) -> None:
         feature = {"name": "prefers-color-scheme", "value": scheme}
         self.call("Emulation.setEmulatedMedia", features=[feature])
-
-    def photograph(self, file: Path) -> None:
-        file.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
 
 @contextmanager

@@ -5,7 +5,6 @@ It needs a GPU, a checkout of KernelBench, and the packages requests and tqdm.
 
 import argparse
 import contextlib
-import csv
 import importlib
 import importlib.util
 import json
@@ -20,6 +19,7 @@ from typing import Any
 from unittest import mock
 
 from landrace.program import program_path
+from search import write_csv
 
 # Memory-bound problems of level 1. None has parameters: KernelBench times with gradients on, and
 # an export then falls back to its original.
@@ -100,13 +100,6 @@ def compare(options: argparse.Namespace, scratch: Path) -> Iterator[dict[str, An
         yield {"problem": file.stem, **row, "landrace_ms": round(ours, 4), "ratio": ratio}
 
 
-def write_rows(rows: list[dict[str, Any]], out: Path) -> None:
-    with out.open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernelbench", type=Path, help="its checkout")
@@ -123,7 +116,7 @@ def main() -> int:
             rows.append(row)
             print(row, flush=True)
             if options.out:
-                write_rows(rows, options.out)
+                write_csv(rows, options.out)
     good = sum(row["accepted"] and abs(row["ratio"] - 1) <= TOLERANCE for row in rows)
     print(f"{good} of {len(options.problems)} are accepted, within {TOLERANCE:.0%} of our time")
     return 0 if good == len(options.problems) else 1

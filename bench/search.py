@@ -1,12 +1,14 @@
 """Runs the landrace program for a benchmark, and records what it ran on."""
 
 import argparse
+import csv
 import json
 import os
 import platform
 import re
 import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -73,3 +75,12 @@ def device_tag(device: str) -> str:
 def write_json(content: dict[str, Any], file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def write_csv(rows: Sequence[dict[str, Any]], file: Path, columns: Sequence[str] = ()) -> None:
+    """Without `columns`, those of the first row."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, columns or list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)

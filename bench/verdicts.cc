@@ -12,7 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/numbers.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "workers/station.h"
 
 namespace landrace {

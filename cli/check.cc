@@ -7,21 +7,15 @@
 #include "cli/reports/json.h"
 #include "cli/shell/signals.h"
 #include "cli/shell/words.h"
+#include "cli/venue/header_check.h"
 #include "coordinator/baseline.h"
-#include "task/kernel_file.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/user_kernels.h"
 #include "workers/local.h"
 
 namespace landrace {
 namespace {
-
-// A mistake in the header is bad input. A launch that the device cannot take is a verdict.
-absl::Status RefuseMistakenHeader(const proto::Kernel& kernel, const Task& task) {
-  LR_ASSIGN_OR_RETURN(const proto::Device device, FindDevice(kernel.target()));
-  const absl::Status status = ResolveKernel(kernel, task, device).status();
-  return absl::IsInvalidArgument(status) ? status : absl::OkStatus();
-}
 
 absl::StatusOr<proto::Kernel> LoadFor(const Task& task, const std::string& file,
                                       proto::Target target, std::string_view why) {

@@ -14,7 +14,7 @@
 #include "cli/shell/words.h"
 #include "exporters/cuda.h"
 #include "exporters/torch.h"
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 
 namespace landrace {
 namespace {

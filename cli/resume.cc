@@ -5,6 +5,7 @@
 #include "cli/campaigns/hosting.h"
 #include "cli/campaigns/slurm_jobs.h"
 #include "cli/commands.h"
+#include "cli/flags/settings.h"
 #include "cli/shell/signals.h"
 #include "cli/shell/words.h"
 #include "coordinator/resuming.h"

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "emitters/schedule.h"
+#include "emitters/generated.h"
 #include "task/device_fit.h"
 #include "task/user_kernels.h"
 

@@ -2,7 +2,7 @@
 
 #include "archive/files.h"
 #include "task/headers.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 namespace landrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "archive/content_hash.h"
-#include "emitters/schedule.h"
+#include "emitters/generated.h"
 
 namespace landrace {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <limits>
 
-#include "emitters/schedule.h"
-#include "task/task_file.h"
+#include "emitters/generated.h"
+#include "task/files/task_file.h"
 #include "task/task_proto.h"
 
 namespace landrace {

@@ -21,12 +21,6 @@ std::optional<int64_t> AsNumber(const std::string& value) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-Genome GenomeOf(const Genes& genes) {
-  Genome genome;
-  for (const Gene& gene : genes) genome[gene.name] = gene.values[gene.chosen];
-  return genome;
-}
-
 // The gene's adjacent value that is larger, or smaller. Null at the end of its range.
 const std::string* AdjacentNumber(const Gene& gene, bool larger) {
   for (const int value : {gene.chosen - 1, gene.chosen + 1}) {
@@ -61,6 +55,12 @@ std::optional<Genome> DrawChange(const Genes& genes, const Descriptors& descript
 }
 
 }  // namespace
+
+Genome GenomeOf(const Genes& genes) {
+  Genome genome;
+  for (const Gene& gene : genes) genome[gene.name] = gene.values[gene.chosen];
+  return genome;
+}
 
 bool IsNumeric(const Gene& gene) {
   return std::all_of(gene.values.begin(), gene.values.end(),

@@ -14,6 +14,9 @@ namespace landrace {
 
 using Genes = std::vector<Gene>;
 
+// The chosen value of each.
+Genome GenomeOf(const Genes& genes);
+
 // All of its values are integers.
 bool IsNumeric(const Gene& gene);
 

@@ -11,9 +11,12 @@ namespace landrace {
 
 class Portfolio {
  public:
-  // Without the bandit, arms are drawn by their shares alone. That is for measuring its worth.
-  explicit Portfolio(const TaskState& state, bool with_bandit = true)
-      : state_(state), with_bandit_(with_bandit) {}
+  // What to multiply the share of an arm by, given its ArmName.
+  using Advantage = double (*)(const TaskState&, const std::string& arm);
+
+  // `advantage` takes the bandit's place, for measuring its worth.
+  explicit Portfolio(const TaskState& state, Advantage advantage = nullptr)
+      : state_(state), advantage_(advantage) {}
   void Add(const std::string& name, std::unique_ptr<Emitter> emitter);
 
   // The next candidate, ready for the log; or nothing for now. What is paid for comes first, and
@@ -42,7 +45,7 @@ class Portfolio {
   Emission Draw(std::vector<Choice> choices, Rng& rng) const;
 
   const TaskState& state_;
-  bool with_bandit_;
+  Advantage advantage_;
   std::vector<std::unique_ptr<Emitter>> emitters_;
   std::vector<Choice> paid_;
   std::vector<Choice> ahead_;

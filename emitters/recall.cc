@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "archive/content_hash.h"
-#include "emitters/schedule.h"
+#include "emitters/generated.h"
 #include "emitters/scout.h"
 #include "knowledge/advice.h"
 #include "knowledge/designs.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "emitters/generated.h"
 #include "emitters/llm.h"
 #include "emitters/recall.h"
 #include "emitters/schedule.h"

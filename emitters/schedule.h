@@ -10,9 +10,6 @@
 
 namespace landrace {
 
-// Its name in --emitters and in the log. Every candidate that bears it has a genome.
-constexpr const char* kScheduleEmitter = "schedule";
-
 // A generator for one task and device, with the contract of TaskGenerator. A task
 // without a graph has an empty one.
 struct ScheduleSpace {
@@ -24,10 +21,5 @@ struct ScheduleSpace {
 
 std::unique_ptr<Emitter> MakeScheduleEmitter(const SearchView& view);
 std::unique_ptr<Emitter> MakeScheduleEmitterOver(ScheduleSpace space, const SearchView& view);
-
-proto::Proposal ProposalFrom(Generated generated, proto::Target target);
-
-// The plain program, as a task's first candidate.
-absl::StatusOr<proto::Proposal> ProposePlainProgram(const Task& task, const proto::Device& device);
 
 }  // namespace landrace

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "archive/fitness.h"
+#include "emitters/generated.h"
 #include "emitters/mutations.h"
-#include "emitters/schedule.h"
 #include "generator/named_cuts.h"
 #include "knowledge/designs.h"
 #include "knowledge/workload.h"

@@ -10,7 +10,7 @@
 
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
-#include "emitters/schedule.h"
+#include "emitters/generated.h"
 #include "emitters/tuning/axis_slopes.h"
 #include "emitters/tuning/param_space.h"
 #include "emitters/tuning/tuner.h"

@@ -28,13 +28,6 @@ std::string_view KindLabel(const Node& node) {
 
 }  // namespace
 
-std::vector<int> FoldedAxes(const Node& node) {
-  if (const auto* reduce = node.as<Reduce>()) return reduce->axes;
-  if (const auto* contract = node.as<Contract>()) return contract->axes;
-  if (const auto* scan = node.as<Scan>()) return {scan->axis};
-  return {};
-}
-
 Shape FoldedShape(const Graph& graph, NodeId id) {
   Shape shape;
   for (int axis : FoldedAxes(graph[id])) shape.push_back(SourceShape(graph, id)[axis]);

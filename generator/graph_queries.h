@@ -8,9 +8,7 @@
 
 namespace landrace {
 
-// The axes that a Reduce, Contract or Scan runs along; empty for any other node.
-std::vector<int> FoldedAxes(const Node& node);
-// How many elements it combines into a result; 1 for any other node.
+// How many elements a Reduce, Contract or Scan combines into a result; 1 for any other node.
 int64_t FoldedExtent(const Graph& graph, NodeId id);
 
 // An index into a reduction's operand: `kept` on the other axes, and `along` on the folded ones.

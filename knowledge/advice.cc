@@ -13,7 +13,7 @@
 #include "knowledge/tip_shelf.h"
 #include "knowledge/vector_index.h"
 #include "knowledge/workload.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 namespace landrace {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "archive/content_hash.h"
 #include "knowledge/ideas.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 namespace landrace {
 namespace {

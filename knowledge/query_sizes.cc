@@ -7,14 +7,12 @@
 #include "absl/strings/ascii.h"
 #include "knowledge/workload.h"
 
+#include "task/source_text.h"
+
 namespace landrace {
 namespace {
 
 constexpr double kLargestSize = 1e15;
-
-bool IsAmong(const std::string& word, std::string_view list) {
-  return !word.empty() && list.find(" " + word + " ") != std::string_view::npos;
-}
 
 class SizeScanner {
  public:
@@ -118,15 +116,15 @@ class SizeScanner {
     Skip(" -");
     std::string unit = TakeWord();
     if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();
-    const bool rows = IsAmong(unit, " row sequence sample ") || before == "batch";
-    const bool columns = IsAmong(unit, " column col classe logit feature ");
-    if (IsAmong(unit,
-                " bit byte kb mb gb thread lane warp block register sm ms us time percent ") ||
-        Peek() == '%' || IsAmong(before, " axis cuda sm top rtx stride ") ||
+    const bool rows = front::IsAmong(unit, " row sequence sample ") || before == "batch";
+    const bool columns = front::IsAmong(unit, " column col classe logit feature ");
+    if (front::IsAmong(
+            unit, " bit byte kb mb gb thread lane warp block register sm ms us time percent ") ||
+        Peek() == '%' || front::IsAmong(before, " axis cuda sm top rtx stride ") ||
         (*std::max_element(shape.begin(), shape.end()) <= kLargestWindow && !rows && !columns)) {
       return false;
     }
-    if (!columns && !IsAmong(unit, " row element wide long ")) at_ = end;
+    if (!columns && !front::IsAmong(unit, " row element wide long ")) at_ = end;
     double leading = 1;
     for (size_t i = 0; i + 1 < shape.size(); ++i) leading *= shape[i];
     if (shape.size() > 1) sizes_.rows = std::llround(std::min(leading, kLargestSize));

@@ -12,7 +12,7 @@
 #include "generator/named_cuts.h"
 #include "knowledge/measures.h"
 #include "knowledge/outline.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 #include "task/task_proto.h"
 
 namespace landrace {

@@ -12,6 +12,7 @@
 #include <thread>
 #include <tuple>
 
+#include "archive/silent_logger.h"
 #include "knowledge/folder.h"
 
 namespace landrace {
@@ -32,17 +33,10 @@ absl::Status RecordsStatus(const rocksdb::Status& status, const std::filesystem:
       fmt::format("the knowledge base {}: {}", folder.string(), status.ToString()));
 }
 
-// Debian's RocksDB aborts when a full disk fails a write to its own log.
-class SilentRecordsLog final : public rocksdb::Logger {
- public:
-  using rocksdb::Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
-
 rocksdb::Options RecordsOptions() {
   rocksdb::Options options;
   options.db_host_id.clear();  // Each table would name the host, and folders are shared.
-  options.info_log = std::make_shared<SilentRecordsLog>();
+  options.info_log = std::make_shared<SilentLogger>();
   options.allow_fallocate = false;
   options.write_buffer_size = 16 << 20;  // Each reader beside a writer holds as much.
   options.max_file_opening_threads = 1;

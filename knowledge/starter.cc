@@ -57,9 +57,9 @@ absl::Status ImportStarterIfNew(const std::filesystem::path& folder,
   // Damage is for those who go on to use the records to report.
   const absl::StatusOr<std::unique_ptr<Records>> seen = Records::OpenToRead(folder);
   if (!seen.ok() || !KnowsNothing(**seen)) return absl::OkStatus();
-  LR_ASSIGN_OR_RETURN(const StarterPack pack, ReadStarterPack());
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, patience));
   if (!KnowsNothing(*records)) return absl::OkStatus();
+  LR_ASSIGN_OR_RETURN(const StarterPack pack, ReadStarterPack());
   LR_RETURN_IF_ERROR(Learn(*records, pack.lessons).status());
   return OpenWorkloadIndex(*records).status();
 }

@@ -6,7 +6,7 @@
 #include "archive/fitness.h"
 #include "prompts/device_text.h"
 #include "task/bottleneck_names.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 namespace landrace {
 namespace {

@@ -49,6 +49,12 @@ size_t CharacterStart(std::string_view text, size_t at) {
   return at;
 }
 
+std::vector<std::string> PromptTextNames() {
+  std::vector<std::string> names;
+  for (const auto& [name, text] : BuiltInTexts()) names.emplace_back(name);
+  return names;
+}
+
 absl::Status CheckReplacement(const std::string& name, const std::string& text) {
   const auto built_in = BuiltInTexts().find(name);
   if (built_in == BuiltInTexts().end()) {
@@ -98,12 +104,6 @@ std::string PromptTexts::Entry(std::string_view name, std::string_view key) cons
     }
   }
   return "";
-}
-
-std::vector<std::string> PromptTextNames() {
-  std::vector<std::string> names;
-  for (const auto& [name, text] : BuiltInTexts()) names.emplace_back(name);
-  return names;
 }
 
 absl::Status CheckPromptTexts(const proto::LlmSettings& settings) {

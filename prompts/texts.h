@@ -28,8 +28,6 @@ class PromptTexts {
   Placeholders replaced_;
 };
 
-std::vector<std::string> PromptTextNames();
-
 // InvalidArgument for a name that is unknown or repeated, or for a placeholder that the built-in
 // text of that name does not have.
 absl::Status CheckPromptTexts(const proto::LlmSettings& settings);

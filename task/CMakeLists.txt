@@ -4,13 +4,16 @@ landrace_library(task
     batching.cc bottleneck_names.cc device_fit.cc encoding.cc footprint.cc formula.cc graph.cc
     graph_rules.cc index.cc interpreter.cc roofline.cc scalar_ops.cc size_rules.cc task_proto.cc
     types.cc user_kernels.cc
-    # Reading files.
-    compiler_options.cc headers.cc input_files.cc input_reader.cc mistake.cc names.cc npy.cc
-    run_time_dim.cc sizes.cc source_text.cc strides.cc task_file.cc tokens.cc user_code.cc
-    loose_json.cc yaml_blanks.cc yaml_quoting.cc yaml_tree.cc
+    # What reading any file needs.
+    compiler_options.cc device_code.cc headers.cc loose_json.cc mistake.cc names.cc sizes.cc
+    source_text.cc strides.cc tokens.cc yaml_blanks.cc yaml_quoting.cc yaml_tree.cc
+    # Task files.
+    files/input_files.cc files/input_reader.cc files/npy.cc files/run_time_dim.cc
+    files/task_file.cc files/user_code.cc
     # Kernel files.
-    device_code.cc kernel_file.cc kernel_header.cc kernel_params.cc kernel_source.cc
-    param_defaults.cc param_lists.cc plan_reader.cc
+    kernels/kernel_file.cc kernels/kernel_header.cc kernels/kernel_params.cc
+    kernels/kernel_source.cc kernels/param_defaults.cc kernels/param_lists.cc
+    kernels/plan_reader.cc
     # From the code of a kernel file to a translation unit.
     source/confinement.cc source/host_code.cc source/inlining.cc source/lexed_source.cc
     source/macro_meanings.cc source/outline.cc source/own_definitions.cc source/system_headers.cc

@@ -73,18 +73,11 @@ class Batcher {
     return found;
   }
 
-  static std::vector<int> CombinedAxes(const Node& node) {
-    if (const auto* reduce = node.as<Reduce>()) return reduce->axes;
-    if (const auto* contract = node.as<Contract>()) return contract->axes;
-    if (const auto* scan = node.as<Scan>()) return {scan->axis};
-    return {};
-  }
-
   void CheckSlices(NodeId id) const {
     const Node& node = graph_[id];
     if (node.operands.empty() || !axes_[node.operands[0]]) return;
     const GrowingAxis from = *axes_[node.operands[0]];
-    for (int axis : CombinedAxes(node)) {
+    for (int axis : FoldedAxes(node)) {
       if (axis == from.axis) Refuse(id, "reduces or scans along");
     }
     const Node& source = graph_[node.operands[0]];

@@ -23,4 +23,11 @@ std::string_view CombinerName(Combiner combiner) {
   return kNames[static_cast<size_t>(combiner)];
 }
 
+std::vector<int> FoldedAxes(const Node& node) {
+  if (const auto* reduce = node.as<Reduce>()) return reduce->axes;
+  if (const auto* contract = node.as<Contract>()) return contract->axes;
+  if (const auto* scan = node.as<Scan>()) return {scan->axis};
+  return {};
+}
+
 }  // namespace landrace

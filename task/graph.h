@@ -116,4 +116,7 @@ struct Node {
 // In topological order. Equal nodes are merged, and every node but an input feeds an output.
 using Graph = std::vector<Node>;
 
+// The axes that a Reduce, Contract or Scan runs along; empty for any other node.
+std::vector<int> FoldedAxes(const Node& node);
+
 }  // namespace landrace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "task/source/lexed_source.h"
+#include "task/source_text.h"
 
 namespace landrace::front {
 namespace {

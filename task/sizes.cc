@@ -9,7 +9,6 @@
 #include "task/graph_rules.h"
 #include "task/mistake.h"
 #include "task/scalar_ops.h"
-#include "task/source/lexed_source.h"
 #include "task/source_text.h"
 #include "task/tokens.h"
 

@@ -1,12 +1,12 @@
 #include "task/source_text.h"
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
 
 #include "task/mistake.h"
+#include "task/names.h"
 
 namespace landrace::front {
 namespace {
@@ -15,17 +15,11 @@ constexpr size_t kMaxSourceBytes = size_t{2} << 20;
 
 // The length of the character that `text` starts with, or 0 if it is NUL or not UTF-8.
 size_t CharacterLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return lead != 0 ? 1 : 0;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  uint32_t code = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  const uint32_t least = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
-  return code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+  const Utf8Character first = FirstCharacter(text);
+  if (first.length == 1) return first.code != 0 && first.code < 0x80 ? 1 : 0;
+  const char32_t least = first.length == 2 ? 0x80 : first.length == 3 ? 0x800 : 0x10000;
+  const bool surrogate = first.code >= 0xd800 && first.code <= 0xdfff;
+  return first.code >= least && first.code <= 0x10ffff && !surrogate ? first.length : 0;
 }
 
 // Compilers disagree on whether such a backslash continues its line, and its author cannot see why.
@@ -88,6 +82,26 @@ std::string_view Trimmed(std::string_view text) {
 
 int CountLineBreaks(std::string_view text) {
   return static_cast<int>(std::count(text.begin(), text.end(), '\n'));
+}
+
+bool IsAmong(std::string_view word, std::string_view list) {
+  if (word.empty()) return false;
+  for (size_t at = list.find(word, 1); at != std::string_view::npos; at = list.find(word, at + 1)) {
+    if (list[at - 1] == ' ' && list.substr(at + word.size()).starts_with(' ')) return true;
+  }
+  return false;
+}
+
+int BracketStep(std::string_view token) {
+  if (token.size() != 1) return 0;
+  const char c = token[0];
+  return c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
+}
+
+bool HasColumnOfStars(const std::vector<std::string_view>& lines) {
+  return std::all_of(lines.begin() + 1, lines.end(), [](std::string_view line) {
+    return Trimmed(line).empty() || Trimmed(line)[0] == '*';
+  });
 }
 
 }  // namespace landrace::front

@@ -20,4 +20,13 @@ std::vector<std::string_view> SplitAt(std::string_view text, char separator);
 std::string_view Trimmed(std::string_view text);
 int CountLineBreaks(std::string_view text);
 
+// Whether `word` is among the words of `list`, which has a space on either side of each.
+bool IsAmong(std::string_view word, std::string_view list);
+
+// 1 for an opening bracket, -1 for a closing one, and 0 for the rest.
+int BracketStep(std::string_view token);
+
+// Whether the lines of a comment, after its first, begin with a column of stars.
+bool HasColumnOfStars(const std::vector<std::string_view>& lines);
+
 }  // namespace landrace::front

@@ -10,16 +10,15 @@ INCLUDE = re.compile(r'^#include "([^"]+/[^"]+)"', re.M)
 BUILD_ORDER = re.search(r"foreach\(folder ([^)]+)", (ROOT / "CMakeLists.txt").read_text())[
     1
 ].split()
-# The subfolders that include their parent, and that it includes, directly or not. Add none.
-ENTWINED = {"task/source"}
 
 
 def includes():
-    for folder in BUILD_ORDER:
+    folders = [*BUILD_ORDER, "bench"]
+    for folder in folders:
         for file in (ROOT / folder).rglob("*"):
             if file.suffix in (".h", ".cc"):
                 for included in INCLUDE.findall(file.read_text()):
-                    if included.partition("/")[0] in BUILD_ORDER:
+                    if included.partition("/")[0] in folders:
                         yield str(file.relative_to(ROOT)), included
 
 
@@ -61,6 +60,7 @@ def cycle_in(graph):
 
 def test_no_folders_include_each_other():
     graph = folder_graph(includes())
+    assert "bench/knowledge" in graph["bench/ablation"]
     assert "cli/access" in graph["cli/dashboard"]
     assert cycle_in(graph) == set()
 
@@ -72,8 +72,8 @@ def test_a_cycle_is_found_through_a_third_folder_and_at_any_depth():
     assert cycle_in(folder_graph([*chain, ("b/5.h", "a/6.h")])) == {"a", "b"}
 
 
-def test_only_the_listed_subfolders_and_their_parents_include_each_other():
-    assert entwined(includes()) == ENTWINED
+def test_no_subfolder_and_its_parent_include_each_other():
+    assert entwined(includes()) == set()
 
 
 def test_a_cycle_with_a_parent_is_found_through_a_sibling_and_at_any_depth():

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 
 namespace landrace {
 namespace {

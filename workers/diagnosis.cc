@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "workers/local.h"
 #include "workers/sandbox/host_paths.h"
 #include "workers/station.h"

@@ -261,6 +261,7 @@ absl::Status Trial::RetryDamped(const Contender& contender, uint64_t seed,
                                 std::vector<Judgements> by_family,
                                 std::vector<FamilyTally>& tallies,
                                 std::vector<std::string>& notes) {
+  if (std::ranges::none_of(task().inputs, CanBeDamped)) return absl::OkStatus();
   for (const int damping : {4, 16, 64}) {
     std::vector<size_t> unproven;
     for (size_t k = 0; k < tallies.size(); ++k) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "emitters/generated.h"
 #include "emitters/mutations.h"
 #include "emitters/schedule.h"
 

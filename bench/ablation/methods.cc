@@ -7,6 +7,7 @@
 #include <set>
 
 #include "bench/ablation/controls.h"
+#include "bench/ablation/redesigns.h"
 
 namespace landrace {
 namespace {
@@ -41,8 +42,11 @@ SearchPlan PlanOf(SearchMethod method, int seed, SearchAllowance allowance) {
   SearchPlan plan{.seed = static_cast<uint64_t>(seed),
                   .evaluations = allowance.evaluations,
                   .in_flight = allowance.in_flight,
-                  .gradients = method != kNoGradients,
-                  .bandit = method != kNoBandit};
+                  .gradients = method != kNoGradients && method != kGeneGradients};
+  if (method == kNoBandit)
+    plan.advantage = [](const TaskState&, const std::string&) { return 1.0; };
+  if (method == kDenseBandit) plan.advantage = DenseAdvantage;
+  if (method == kGeneGradients) plan.extra = MakeGeneGradient;
   if (method == kRandomSampling) plan.control = MakeRandomSampling;
   if (method == kGuidedSampling) plan.control = MakeGuidedSampling;
   if (method == kHillClimbing) plan.control = MakeHillClimbing;

@@ -15,10 +15,13 @@ enum SearchMethod {
   kGuidedSampling,
   kHillClimbing,
   kNoGradients,
-  kNoBandit
+  kNoBandit,
+  kGeneGradients,
+  kDenseBandit
 };
-constexpr std::array kMethodNames = {"map_elites",    "random_sampling", "guided_sampling",
-                                     "hill_climbing", "no_gradients",    "no_bandit"};
+constexpr std::array kMethodNames = {"map_elites",     "random_sampling", "guided_sampling",
+                                     "hill_climbing",  "no_gradients",    "no_bandit",
+                                     "gene_gradients", "dense_bandit"};
 
 // The same for every method.
 struct SearchAllowance {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <string>
 
-#include "bench/ablation/intervals.h"
 #include "bench/knowledge/benched_search.h"
+#include "bench/knowledge/intervals.h"
 
 namespace landrace {
 namespace {
@@ -83,12 +83,20 @@ AblationJson SummariseMethod(const std::vector<TaskCourses>& tasks, int method) 
   return summary;
 }
 
-AblationJson MapElitesOver(const std::vector<TaskCourses>& tasks, int method) {
+AblationJson MethodOver(const std::vector<TaskCourses>& tasks, int method, int other) {
   const size_t allowed = EvaluationsAllowed(tasks[0]);
   return {{"evaluations_needed",
-           MeanOver(tasks, Quotient(EvaluationsNeeded(kMapElites), EvaluationsNeeded(method)))},
-          {"final_time", MeanOver(tasks, Quotient(SlowdownAfter(kMapElites, allowed),
-                                                  SlowdownAfter(method, allowed)))}};
+           MeanOver(tasks, Quotient(EvaluationsNeeded(method), EvaluationsNeeded(other)))},
+          {"final_time", MeanOver(tasks, Quotient(SlowdownAfter(method, allowed),
+                                                  SlowdownAfter(other, allowed)))}};
+}
+
+AblationJson JudgeMechanism(const std::vector<TaskCourses>& tasks, int with, int without) {
+  AblationJson judged = MethodOver(tasks, with, without);
+  const bool helps = std::ranges::any_of(judged, [](const auto& one) { return one["high"] < 1; });
+  const bool harms = std::ranges::any_of(judged, [](const auto& one) { return one["low"] > 1; });
+  judged["pays"] = helps && !harms;
+  return judged;
 }
 
 const char* VerdictOnAim(bool surely, bool possibly) {
@@ -110,7 +118,7 @@ AblationJson SummariseTasks(const std::vector<TaskCourses>& tasks) {
   AblationJson over;
   for (int method = 0; method < std::ssize(kMethodNames); ++method) {
     methods[kMethodNames[method]] = SummariseMethod(tasks, method);
-    if (method != kMapElites) over[kMethodNames[method]] = MapElitesOver(tasks, method);
+    if (method != kMapElites) over[kMethodNames[method]] = MethodOver(tasks, kMapElites, method);
   }
   std::vector<std::string> solved;
   for (const TaskCourses& task : tasks) {
@@ -123,7 +131,13 @@ AblationJson SummariseTasks(const std::vector<TaskCourses>& tasks) {
       {"no_worse_than_hill_climbing",
        AimAtMost(over[kMethodNames[kHillClimbing]]["final_time"], kAimOverClimbing)},
       {"twelve_cells", AimAtLeast(methods[kMethodNames[kMapElites]]["cells"], kAimOfCells)}};
+  const AblationJson mechanisms = {
+      {"gradients", JudgeMechanism(tasks, kMapElites, kNoGradients)},
+      {"gene_gradients", JudgeMechanism(tasks, kGeneGradients, kNoGradients)},
+      {"bandit", JudgeMechanism(tasks, kMapElites, kNoBandit)},
+      {"dense_bandit", JudgeMechanism(tasks, kDenseBandit, kNoBandit)}};
   return {{"aims", aims},
+          {"mechanisms", mechanisms},
           {"solved_by_the_opening", solved},
           {"map_elites_over", over},
           {"methods", methods}};

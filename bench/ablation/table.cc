@@ -27,6 +27,13 @@ std::string SummaryTable(const AblationJson& summary) {
                         compared ? WithInterval(over[name]["evaluations_needed"], 2) : "",
                         compared ? WithInterval(over[name]["final_time"], 3) : "");
   }
+  text += "\n| With over without | Evaluations needed | Final time | Pays |\n|---|---|---|---|\n";
+  for (const auto& mechanism : summary["mechanisms"].items()) {
+    const AblationJson& judged = mechanism.value();
+    text += fmt::format(
+        "| `{}` | {} | {} | {} |\n", mechanism.key(), WithInterval(judged["evaluations_needed"], 2),
+        WithInterval(judged["final_time"], 3), judged["pays"] == true ? "Yes" : "No");
+  }
   text += "\n";
   for (const auto& aim : summary["aims"].items()) {
     text += fmt::format("{}: {}\n", aim.key(), aim.value().get<std::string>());

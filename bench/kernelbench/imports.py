@@ -3,7 +3,6 @@
 sizes and in fp64, against PyTorch on signed inputs and random parameters. Needs no GPU."""
 
 import argparse
-import csv
 import json
 import sys
 import tempfile
@@ -21,7 +20,7 @@ from interpreted import error_against_pytorch, in_float64, worst_error
 from landrace.manifest import Manifest
 from landrace.original import load_original, random_call, randomise_parameters
 from problems import chosen, find_problems, trace_all
-from search import ROOT
+from search import ROOT, write_csv
 from shrinking import shrunk
 
 BOUND = 1e-9
@@ -85,11 +84,7 @@ def main() -> int:
     problems = chosen(find_problems(options.kernelbench), options.only)
     with tempfile.TemporaryDirectory(prefix="landrace-bench-") as work:
         rows = run(options.landrace.absolute(), problems, Path(work))
-    options.out.mkdir(parents=True, exist_ok=True)
-    with (options.out / "kernelbench-imports.csv").open("w") as file:
-        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    write_csv(rows, options.out / "kernelbench-imports.csv", COLUMNS)
     agreeing = sum(row["verdict"] == "agrees" for row in rows)
     print(f"{agreeing} of {len(rows)} agree with PyTorch {torch.__version__} within {BOUND}")
     if constant := [row["problem"] for row in rows if row.get("varies") is False]:

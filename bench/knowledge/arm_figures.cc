@@ -7,7 +7,7 @@
 #include <limits>
 #include <numeric>
 
-#include "bench/ablation/intervals.h"
+#include "bench/knowledge/intervals.h"
 
 namespace landrace {
 namespace {

@@ -5,9 +5,8 @@
 
 #include "archive/profile.h"
 #include "coordinator/policy.h"
-#include "emitters/portfolio.h"
+#include "emitters/generated.h"
 #include "emitters/registry.h"
-#include "emitters/schedule.h"
 
 namespace landrace {
 namespace {
@@ -33,7 +32,7 @@ absl::Status BindBenchedRun(RunState& run, const proto::Device& device, bool gra
 }
 
 absl::StatusOr<Portfolio> PlannedPortfolio(const SearchPlan& plan, const SearchView& view) {
-  Portfolio portfolio(view.state, plan.bandit);
+  Portfolio portfolio(view.state, plan.advantage);
   if (plan.control != nullptr) {
     portfolio.Add("control", plan.control(view));
     return portfolio;
@@ -43,6 +42,7 @@ absl::StatusOr<Portfolio> PlannedPortfolio(const SearchPlan& plan, const SearchV
     if (name == "recall" && plan.recall != nullptr) emitter = plan.recall(view);
     portfolio.Add(name, std::move(emitter));
   }
+  if (plan.extra != nullptr) portfolio.Add("extra", plan.extra(view));
   return portfolio;
 }
 

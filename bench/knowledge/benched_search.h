@@ -9,7 +9,7 @@
 
 #include "archive/run_state.h"
 #include "bench/knowledge/bench_device.h"
-#include "emitters/emitter.h"
+#include "emitters/portfolio.h"
 #include "knowledge/advice.h"
 #include "knowledge/lessons.h"
 
@@ -39,7 +39,9 @@ struct SearchPlan {
   int in_flight = kLeasesOfAWorker;  // At most.
   std::string ledger;                // See BenchDevice.
   bool gradients = true;
-  bool bandit = true;
+  Portfolio::Advantage advantage = nullptr;
+  // If given, it joins the product's emitters.
+  std::unique_ptr<Emitter> (*extra)(const SearchView&) = nullptr;
   // If given, it takes the place of the product's emitters.
   std::unique_ptr<Emitter> (*control)(const SearchView&) = nullptr;
   // If given, it takes the place of the recall emitter alone.

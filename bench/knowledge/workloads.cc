@@ -7,8 +7,8 @@
 #include "absl/strings/str_split.h"
 #include "archive/content_hash.h"
 #include "archive/files.h"
-#include "emitters/schedule.h"
-#include "task/task_file.h"
+#include "emitters/generated.h"
+#include "task/files/task_file.h"
 
 namespace landrace {
 

@@ -8,6 +8,7 @@
 
 #include "cli/campaigns/sections.h"
 #include "cli/flags/flag_values.h"
+#include "cli/flags/settings.h"
 #include "cli/shell/words.h"
 #include "task/loose_json.h"
 #include "task/mistake.h"

@@ -9,6 +9,8 @@
 
 #include "cli/campaigns/sbatch.h"
 #include "cli/campaigns/worker_array.h"
+#include "cli/flags/flag_values.h"
+#include "cli/flags/staffing.h"
 #include "cli/reports/provenance.h"
 #include "cli/shell/signals.h"
 #include "cli/shell/words.h"

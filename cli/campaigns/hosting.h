@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "cli/flags/staffing.h"
 #include "cli/venue/venue.h"
 
 namespace landrace {

@@ -8,6 +8,7 @@
 
 #include "cli/campaigns/task_finder.h"
 #include "cli/flags/flag_values.h"
+#include "cli/flags/settings.h"
 #include "cli/shell/signals.h"
 #include "cli/shell/words.h"
 #include "cli/torch/torch_import.h"

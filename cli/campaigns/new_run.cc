@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "archive/store_folder.h"
 #include "cli/campaigns/sbatch.h"
+#include "cli/flags/staffing.h"
 #include "cli/shell/words.h"
 #include "task/user_kernels.h"
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "cli/flags/staffing.h"
 #include "cli/venue/venue.h"
 
 namespace landrace {

@@ -13,11 +13,12 @@
 #include "archive/store.h"
 #include "cli/campaigns/campaign_file.h"
 #include "cli/flags/flag_values.h"
+#include "cli/flags/settings.h"
 #include "cli/shell/words.h"
 #include "cli/torch/torch_import.h"
 #include "coordinator/heritage.h"
+#include "task/files/task_file.h"
 #include "task/source_text.h"
-#include "task/task_file.h"
 
 namespace landrace {
 namespace {

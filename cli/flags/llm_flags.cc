@@ -277,7 +277,7 @@ proto::LlmSettings DefaultLlmSettings() {
   return llm;
 }
 
-void AddLlmFlags(Grammar app, LlmFlags& flags) {
+void AddLlmFlags(Grammar app, LlmFlags& flags, bool for_server) {
   app.Values("--llm", "MODEL", flags.models,
              "openai:MODEL, anthropic:MODEL or dir:PATH; repeat it for several");
   for (const ModelFlag& flag : ModelFlags()) {
@@ -293,10 +293,16 @@ void AddLlmFlags(Grammar app, LlmFlags& flags) {
   app.Value("--prompt-tokens", "N", flags.prompt_tokens, "The most in a prompt (16000)");
   app.Value("--repairs", "N", flags.repairs, "Attempts to mend a failed kernel");
   app.Value("--evolve-every", "N", flags.evolve_every,
-            "The same as --evolution, after each N kernels");
+            for_server ? "Kernels between rewritings of the prompts"
+                       : "The same as --evolution, after each N kernels");
   app.Value("--reflect-every", "N", flags.reflect_every, "Results between reflections on insights");
-  app.Switch("evolution", flags.evolution, "Let a model rewrite the prompts", false);
-  app.Switch("insights", flags.insights, "Put insights and earlier winners in prompts", false);
+  if (for_server) {
+    app.Switch("evolution", flags.evolution, "Let no campaign have a model rewrite its prompts");
+    app.Switch("insights", flags.insights, "Let no campaign put insights in its prompts");
+  } else {
+    app.Switch("evolution", flags.evolution, "Let a model rewrite the prompts", false);
+    app.Switch("insights", flags.insights, "Put insights and earlier winners in prompts", false);
+  }
   app.Switch("reflection", flags.reflection, "Do not let a model edit insights");
 }
 

@@ -26,7 +26,8 @@ struct LlmFlags {
 // Evolution and insights are off, as neither is shown to pay.
 proto::LlmSettings DefaultLlmSettings();
 
-void AddLlmFlags(Grammar app, LlmFlags& flags);
+// A server's flags say what its campaigns may ask for.
+void AddLlmFlags(Grammar app, LlmFlags& flags, bool for_server = false);
 // What the flags leave out stays as it was. It also checks the settings that result. Unless the
 // user has chosen the emitters, "llm" is among them exactly if there is a model.
 absl::Status ApplyLlmFlags(const LlmFlags& flags, proto::Settings& settings,

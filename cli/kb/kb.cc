@@ -81,14 +81,13 @@ absl::StatusOr<proto::QueryReply> AskKnowledge(const Invocation& invocation,
   if (remote) return QueryRemoteKnowledge(*remote, request);
   LR_ASSIGN_OR_RETURN(const auto embedder,
                       MakeEmbedder(invocation.kb.embedder, invocation.kb.embedder_url));
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search));
   LR_ASSIGN_OR_RETURN(const auto base, KnowledgeBase::Open(folder, embedder.get()));
   return base->Query(request);
 }
 
 Exit MergeLessons(const Invocation& invocation, const Lessons& lessons) {
-  LR_ASSIGN_OR_RETURN(const auto folder,
-                      CaughtUpFolder(invocation.search.knowledge, /*to_write=*/true));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search, /*to_write=*/true));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));
   LR_ASSIGN_OR_RETURN(const Learned learned, Learn(*records, lessons));
   LR_RETURN_IF_ERROR(OpenWorkloadIndex(*records).status());
@@ -113,7 +112,7 @@ Exit KbStatsCommand(const Invocation& invocation) {
     Print(KnowledgeStatsReport(stats, *invocation.connect, invocation.report.json));
     return kExitDone;
   }
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
   LR_ASSIGN_OR_RETURN(const auto stats, records->CheckedStats());
   Print(KnowledgeStatsReport(stats, folder.string(), invocation.report.json));
@@ -126,7 +125,7 @@ Exit KbExportCommand(const Invocation& invocation) {
     return absl::InvalidArgumentError("--json and '-' would both write to standard output");
   }
   if (!IsStandardOutput(file)) LR_RETURN_IF_ERROR(CheckPlaceForKnowledge(file));
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
   LR_ASSIGN_OR_RETURN(const Learned written, ExportKnowledge(*records, file));
   if (!IsStandardOutput(file)) Print(KnowledgeExportReport(written, file, invocation.report.json));
@@ -149,7 +148,7 @@ Exit KbServeCommand(const Invocation& invocation) {
   LR_RETURN_IF_ERROR(ParseHostAndPort(*invocation.search.listen).status());
   LR_ASSIGN_OR_RETURN(auto embedder,
                       MakeEmbedder(invocation.kb.embedder, invocation.kb.embedder_url));
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search));
   LR_ASSIGN_OR_RETURN(const Listening listening,
                       ReadListening(*invocation.search.listen, invocation.service, folder));
   LR_ASSIGN_OR_RETURN(const auto server,

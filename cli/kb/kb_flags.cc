@@ -43,7 +43,10 @@ void DeclareKbCommands(Grammar program, Invocation& in) {
   AddQueryFlags(query, in);
   Grammar stats =
       add("stats", KbStatsCommand, "Check the records, and count what is known", "--json");
-  for (const Grammar asks : {query, stats}) AddConnectFlags(asks, in);
+  for (const Grammar asks : {query, stats}) {
+    AddConnectFlags(asks, in);
+    AddStarter(asks, in);
+  }
   add("export", KbExportCommand, "Write all of it as JSON Lines", "team.jsonl")
       .Operand("FILE", in.kb.file, "The file to write, or -");
   add("import", KbImportCommand, "Merge an exported file into it", "team.jsonl")

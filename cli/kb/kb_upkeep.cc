@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/flags/flag_values.h"
+#include "cli/flags/settings.h"
 #include "cli/kb/kb_report.h"
 #include "cli/shell/words.h"
 #include "knowledge/edits.h"
@@ -49,21 +49,23 @@ absl::StatusOr<std::vector<proto::InsightEdit>> ChosenEdits(const Records& recor
 
 }  // namespace
 
-absl::StatusOr<std::filesystem::path> CaughtUpFolder(const Flag& flag, bool to_write) {
+absl::StatusOr<std::filesystem::path> CaughtUpFolder(const SearchFlags& flags, bool to_write) {
+  const Flag& flag = flags.knowledge;
   LR_ASSIGN_OR_RETURN(std::filesystem::path folder, NamedKnowledge(flag));
   LR_RETURN_IF_ERROR(to_write ? CheckKnowledgeFolder(folder) : CheckKnowledgeIsThere(folder));
   std::error_code ignored;
   if (flag && !to_write && !std::filesystem::exists(folder, ignored)) {
     Tell(fmt::format("note: {} is not there, so it counts as empty", folder.string()));
   }
-  if (!flag && !to_write) BeginWithStarter(folder);
   const absl::Status status = LearnFromAbandonedRuns(folder, std::chrono::seconds(2));
   if (!status.ok()) Tell("warning: a run's lessons must wait: " + std::string(status.message()));
+  // Only now, as a killed run may have begun the base without it.
+  if (!flag && !to_write && flags.starter != false) BeginWithStarter(folder);
   return folder;
 }
 
 Exit KbEditsCommand(const Invocation& invocation) {
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToRead(folder));
   LR_ASSIGN_OR_RETURN(const auto edits, ChosenEdits(*records, invocation.kb));
   Print(EditsReport(edits, invocation.report.json));
@@ -75,7 +77,7 @@ Exit KbRevertCommand(const Invocation& invocation) {
   if (flags.edits.empty() && !flags.run) {
     return absl::InvalidArgumentError("give the ids of edits, or --run for all of one run's");
   }
-  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search.knowledge));
+  LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search));
   LR_ASSIGN_OR_RETURN(const auto seen, Records::OpenToRead(folder));
   Lessons lessons;
   LR_ASSIGN_OR_RETURN(lessons.edits, ChosenEdits(*seen, flags));

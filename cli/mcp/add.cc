@@ -5,16 +5,19 @@
 #include "archive/content_hash.h"
 #include "archive/fitness.h"
 #include "cli/campaigns/new_run.h"
+#include "cli/flags/flag_values.h"
+#include "cli/flags/staffing.h"
 #include "cli/mcp/agent_commands.h"
 #include "cli/mcp/named_task.h"
 #include "cli/reports/json.h"
 #include "cli/reports/report.h"
 #include "cli/shell/signals.h"
 #include "cli/shell/words.h"
+#include "cli/venue/header_check.h"
 #include "coordinator/campaign.h"
 #include "coordinator/errand.h"
 #include "emitters/tune.h"
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/source_text.h"
 #include "task/task_proto.h"
 #include "task/user_kernels.h"
@@ -71,9 +74,7 @@ absl::Status RefuseUnfitKernel(const proto::Kernel& kernel, const proto::Task& d
   if (const absl::Status status = CheckReferenceFor(task, kernel.target()); !status.ok()) {
     return absl::InvalidArgumentError(status.message());
   }
-  LR_ASSIGN_OR_RETURN(const proto::Device device, FindDevice(kernel.target()));
-  const absl::Status status = ResolveKernel(kernel, task, device).status();
-  return absl::IsInvalidArgument(status) ? status : absl::OkStatus();
+  return RefuseMistakenHeader(kernel, task);
 }
 
 absl::StatusOr<NewRun> OpenRunForKernel(const Invocation& invocation,

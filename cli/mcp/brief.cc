@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/flags/flag_values.h"
+#include "cli/flags/settings.h"
 #include "cli/mcp/agent_commands.h"
 #include "cli/mcp/named_task.h"
 #include "cli/shell/words.h"

@@ -13,6 +13,7 @@ void AddAgentFlags(Grammar app, Invocation& in, const std::string& run_help) {
   app.Value("--run", "DIR", in.out, run_help);
   app.Value("--knowledge", "DIR|none", in.search.knowledge,
             "The knowledge base (in your data folder)");
+  AddStarter(app, in);
 }
 
 void AddTaskOfRun(Grammar app, Invocation& in) {

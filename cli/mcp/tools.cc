@@ -209,13 +209,17 @@ absl::StatusOr<std::vector<std::string>> McpTools::CommandFor(const std::string&
   };
   const std::string run = RunFor(arguments);
   const std::string knowledge = server_.search.knowledge.value_or("");
+  const auto pass_knowledge = [&] {
+    flag("knowledge", knowledge);
+    if (server_.search.starter == false) words.emplace_back("--no-starter");
+  };
   run_key_ = tool == "submit_kernel" ? RunKey(arguments) : "";
   if (tool == "get_brief") {
     words = {"brief"};
     pass({"task"});
     flag("run", run);
     flag("target", text("target").empty() ? server_.search.target.value_or("") : text("target"));
-    flag("knowledge", knowledge);
+    pass_knowledge();
   } else if (tool == "check_kernel") {
     if (text("task").empty())
       return absl::InvalidArgumentError("give `task`, the path of a task file");
@@ -226,14 +230,14 @@ absl::StatusOr<std::vector<std::string>> McpTools::CommandFor(const std::string&
     words = {"add", kernel, "--json"};
     pass({"task", "idea", "parent", "tune"});
     flag("run", run);
-    flag("knowledge", knowledge);
+    pass_knowledge();
   } else if (tool == "query_knowledge") {
     if (knowledge == "none") return absl::InvalidArgumentError("this server has no knowledge base");
     words = {"kb", "query", "--json"};
     if (!text("text").empty()) words.push_back(" " + text("text"));
     if (!text("pitfalls").empty()) words.emplace_back("--pitfalls");
     pass({"task", "device", "bottleneck", "dtype", "top"});
-    flag("knowledge", knowledge);
+    pass_knowledge();
   } else {
     if (run.empty()) return absl::InvalidArgumentError("give `run`, the folder of a run");
     words = {"show", PathOperand(run), "--json"};

@@ -3,6 +3,7 @@
 #include "cli/access/listening.h"
 #include "cli/dashboard/live_dashboard.h"
 #include "cli/flags/flag_values.h"
+#include "cli/flags/settings.h"
 #include "cli/reports/json.h"
 #include "cli/service/service_commands.h"
 #include "cli/shell/signals.h"

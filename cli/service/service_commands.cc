@@ -37,7 +37,7 @@ void DeclareServe(Grammar program, Invocation& in) {
   AddStarter(serve, in);
   serve.Toggle("--peers", in.service.peers,
                "Time submitted PyTorch modules, which runs their code outside the sandbox");
-  AddLlmFlags(serve, in.search.llm);
+  AddLlmFlags(serve, in.search.llm, /*for_server=*/true);
 }
 
 void DeclareClients(Grammar program, Invocation& in) {

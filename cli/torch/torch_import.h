@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/flags/invocation.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 
 namespace landrace {
 

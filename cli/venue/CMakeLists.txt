@@ -1,1 +1,1 @@
-target_sources(landrace_cli PRIVATE staff.cc venue.cc)
+target_sources(landrace_cli PRIVATE header_check.cc staff.cc venue.cc)

@@ -7,6 +7,7 @@
 
 #include "cli/access/listening.h"
 #include "cli/dashboard/live_dashboard.h"
+#include "cli/flags/staffing.h"
 #include "cli/reports/progress.h"
 #include "cli/reports/report.h"
 #include "cli/reports/summary.h"

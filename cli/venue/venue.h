@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "archive/store.h"
-#include "cli/flags/flag_values.h"
 #include "cli/flags/invocation.h"
+#include "cli/flags/staffing.h"
 #include "coordinator/resuming.h"
 
 namespace landrace {

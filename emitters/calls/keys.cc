@@ -38,6 +38,18 @@ bool IsOnFile(const std::string& line) {
          std::string::npos;
 }
 
+absl::Status CheckKeyIsAllowed(const proto::ModelSettings& model) {
+  LR_ASSIGN_OR_RETURN(const ModelAddress address, AddressOf(model));
+  if (!address.key_is_named) return absl::OkStatus();
+  const std::string line = AllowanceLine(address);
+  const std::lock_guard lock(KeysAllowedNow::Get().mutex);
+  if (KeysAllowedNow::Get().lines.contains(line) || IsOnFile(line)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      fmt::format("these settings would send the variable {0} to {1}, which you have not allowed; "
+                  "if you want that, give both --llm-url and --llm-key-variable {0}",
+                  address.key_variable, address.url.origin));
+}
+
 }  // namespace
 
 void AllowKey(const proto::ModelSettings& model) {
@@ -50,18 +62,6 @@ void AllowKey(const proto::ModelSettings& model) {
   std::error_code ignored;
   std::filesystem::create_directories(AllowedKeysFile().parent_path(), ignored);
   std::ofstream(AllowedKeysFile(), std::ios::app) << line;
-}
-
-absl::Status CheckKeyIsAllowed(const proto::ModelSettings& model) {
-  LR_ASSIGN_OR_RETURN(const ModelAddress address, AddressOf(model));
-  if (!address.key_is_named) return absl::OkStatus();
-  const std::string line = AllowanceLine(address);
-  const std::lock_guard lock(KeysAllowedNow::Get().mutex);
-  if (KeysAllowedNow::Get().lines.contains(line) || IsOnFile(line)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      fmt::format("these settings would send the variable {0} to {1}, which you have not allowed; "
-                  "if you want that, give both --llm-url and --llm-key-variable {0}",
-                  address.key_variable, address.url.origin));
 }
 
 absl::Status CheckModels(const proto::LlmSettings& settings) {

@@ -10,6 +10,4 @@ namespace landrace {
 // For this process, and where the user's data folder can be written, for good.
 void AllowKey(const proto::ModelSettings& model);
 
-absl::Status CheckKeyIsAllowed(const proto::ModelSettings& model);
-
 }  // namespace landrace

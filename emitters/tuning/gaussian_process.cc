@@ -1,11 +1,19 @@
 #include "emitters/tuning/gaussian_process.h"
 
+#include <numbers>
 #include <numeric>
 #include <utility>
 
 namespace landrace::tuning {
 
 constexpr size_t kSpareRows = 32;
+
+float ExpectedImprovement(float mean, float deviation) {
+  const float z = mean / deviation;
+  if (z < -4) return deviation * 1.8e-3F / (z * z * z * z);
+  const float density = std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi_v<float>);
+  return mean * std::erfc(-z / std::numbers::sqrt2_v<float>) / 2 + deviation * density;
+}
 
 GaussianProcess::GaussianProcess(Covariance covariance) : covariance_(std::move(covariance)) {}
 

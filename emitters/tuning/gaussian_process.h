@@ -15,6 +15,9 @@ struct Forecast {
   float deviation = 0;
 };
 
+// The mean of max(x, 0), for a normal x. Far in the tail, only the order matters.
+float ExpectedImprovement(float mean, float deviation);
+
 class GaussianProcess {
  public:
   explicit GaussianProcess(Covariance covariance);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "emitters/tuning/space.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 namespace landrace::tuning {
 

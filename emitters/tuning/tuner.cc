@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numbers>
 #include <utility>
 
 namespace landrace::tuning {
@@ -32,14 +31,6 @@ struct Outlook {
 // Choices take these in turn. The first seeks a much higher peak, and so leaves a plateau. The
 // second sees the shape of the whole space, and polishes.
 constexpr std::array<Outlook, 2> kOutlooks = {{{1, 0.4}, {0, 0.05}}};
-
-// The mean of max(x, 0), for a normal x. Far in the tail, only the order matters.
-float ExpectedImprovement(float mean, float deviation) {
-  const float z = mean / deviation;
-  if (z < -4) return deviation * 1.8e-3F / (z * z * z * z);
-  const float density = std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi_v<float>);
-  return mean * std::erfc(-z / std::numbers::sqrt2_v<float>) / 2 + deviation * density;
-}
 
 int SharedValues(const Point& a, const Point& b) {
   int count = 0;

@@ -68,6 +68,10 @@ IncludeGuard GuardOf(std::string_view code) {
   return guard;
 }
 
+std::string LineDirective(int line, std::string file_name) {
+  return fmt::format("#line {} {}\n", line, InQuotes(std::move(file_name)));
+}
+
 class Inliner {
  public:
   Inliner(const proto::Kernel& kernel, const Task& task)
@@ -258,10 +262,6 @@ class Inliner {
 };
 
 }  // namespace
-
-std::string LineDirective(int line, std::string file_name) {
-  return fmt::format("#line {} {}\n", line, InQuotes(std::move(file_name)));
-}
 
 InlinedSource InlineHeaders(const proto::Kernel& kernel, const std::string& file_name,
                             const Task& task) {

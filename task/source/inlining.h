@@ -10,7 +10,7 @@
 namespace landrace::front {
 
 struct InlinedSource {
-  // Its only #line directives are those of LineDirective. An #include is left only for the toolkit
+  // Its only #line directives are its own. An #include is left only for the toolkit
   // and the standard library; one that cannot be served is an #error, as its branch may be dead.
   std::string text;
   bool has_host_headers = false;
@@ -19,7 +19,5 @@ struct InlinedSource {
 // Throws a Mistake if the text would be too large.
 InlinedSource InlineHeaders(const proto::Kernel& kernel, const std::string& file_name,
                             const Task& task);
-
-std::string LineDirective(int line, std::string file_name);
 
 }  // namespace landrace::front

@@ -54,20 +54,6 @@ MacroDefinition ReadDefinition(const Lexemes& rest) {
 
 }  // namespace
 
-bool IsAmong(std::string_view word, std::string_view list) {
-  if (word.empty()) return false;
-  for (size_t at = list.find(word, 1); at != std::string_view::npos; at = list.find(word, at + 1)) {
-    if (list[at - 1] == ' ' && list.substr(at + word.size()).starts_with(' ')) return true;
-  }
-  return false;
-}
-
-int BracketStep(std::string_view token) {
-  if (token.size() != 1) return 0;
-  const char c = token[0];
-  return c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
-}
-
 bool Lexeme::is_name() const {
   return !text.empty() &&
          (absl::ascii_isalpha(text[0]) || text[0] == '_' || !absl::ascii_isascii(text[0]));

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "task/source_text.h"
+
 namespace landrace::front {
 
 struct Lexeme {
@@ -64,11 +66,5 @@ class LexedSource {
   std::map<std::string_view, std::vector<MacroDefinition>> macros_;
   std::vector<Conditional> open_;
 };
-
-// Whether `word` is among the words of `list`, which has a space on either side of each.
-bool IsAmong(std::string_view word, std::string_view list);
-
-// 1 for an opening bracket, -1 for a closing one, and 0 for the rest.
-int BracketStep(std::string_view token);
 
 }  // namespace landrace::front

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "task/bottleneck_names.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/archive/made_up_runs.h"
 #include "tests/fake_devices.h"
 

@@ -7,8 +7,9 @@
 #include "archive/content_hash.h"
 #include "bench/ablation/methods.h"
 #include "bench/knowledge/workloads.h"
+#include "emitters/generated.h"
 #include "emitters/mutations.h"
-#include "emitters/schedule.h"
+#include "generator/task_generator.h"
 #include "tests/archive/made_up_runs.h"
 #include "tests/fake_devices.h"
 
@@ -73,8 +74,8 @@ TEST(AblationMethods, ShareTheOpeningAndTheCountAndThenDiffer) {
   const std::vector<uint64_t> opening = SourcesOf(Searched(kMapElites, 0), true);
   ASSERT_GT(opening.size(), 5);
   std::set<std::vector<std::vector<uint64_t>>> courses;
-  for (const SearchMethod method :
-       {kMapElites, kRandomSampling, kGuidedSampling, kHillClimbing, kNoGradients, kNoBandit}) {
+  for (int number = 0; number < std::ssize(kMethodNames); ++number) {
+    const auto method = static_cast<SearchMethod>(number);
     const std::vector<uint64_t> sources = SourcesOf(Searched(method, 1));
     EXPECT_EQ(std::set(sources.begin(), sources.end()).size(), 100) << kMethodNames[method];
     EXPECT_TRUE(std::equal(opening.begin(), opening.end(), sources.begin()));
@@ -148,7 +149,7 @@ TEST(AblationMethods, HillClimbingChangesOneGeneOfTheFittestKernelThatHasAChange
 TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   HashedDevice shared;
   const TaskCourses replayed = RunMethods(shared, AblationTasks()[0], {3, 2}, false).value();
-  EXPECT_THAT(shared.requests, testing::ElementsAre(testing::Pair("", 36)));
+  EXPECT_THAT(shared.requests, testing::ElementsAre(testing::Pair("", 48)));
   EXPECT_EQ(replayed.kernels, 3);
   EXPECT_EQ(replayed.best_known_ms, 0.5);
 
@@ -159,7 +160,7 @@ TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   for (const std::vector<SearchCourse>& seeds : live.courses) {
     for (const SearchCourse& course : seeds) finals.insert(course.best_ms.back());
   }
-  EXPECT_EQ(finals.size(), 12);
+  EXPECT_EQ(finals.size(), 16);
   EXPECT_EQ(live.best_known_ms, *finals.begin());
 }
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "bench/ablation/intervals.h"
 #include "bench/ablation/table.h"
+#include "bench/knowledge/intervals.h"
 
 namespace landrace {
 namespace {
@@ -85,6 +85,20 @@ TEST(AblationSummary, ComparesWithinEachTaskAndTakesTheIntervalOverTasks) {
                              testing::EndsWith("half_of_random_sampling: met\n"
                                                "no_worse_than_hill_climbing: met\n"
                                                "twelve_cells: met\n")));
+}
+
+TEST(AblationSummary, AMechanismPaysIfItSurelyHelpsOneFigureAndHarmsNeither) {
+  const auto pays = [](const std::vector<SearchCourse>& with) {
+    TaskCourses task = EvenTask("t", {Dropping(20, 2.02), Dropping(20, 2.02)});
+    task.courses[kGeneGradients] = with;
+    const AblationJson mechanisms = SummariseTasks({task})["mechanisms"];
+    EXPECT_EQ(mechanisms["gradients"]["pays"], false);
+    return mechanisms["gene_gradients"]["pays"].get<bool>();
+  };
+  EXPECT_TRUE(pays({Dropping(10, 2.02), Dropping(10, 2.02)}));
+  EXPECT_TRUE(pays({Dropping(20, 2), Dropping(20, 2)}));
+  EXPECT_FALSE(pays({Dropping(5, 2.02), Dropping(19, 2.02)}));
+  EXPECT_FALSE(pays({Dropping(10, 2.04), Dropping(10, 2.04)}));
 }
 
 TEST(AblationSummary, MissesAnAimThatLiesOutsideTheInterval) {

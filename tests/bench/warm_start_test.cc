@@ -9,7 +9,7 @@
 #include "bench/knowledge/arm_figures.h"
 #include "bench/knowledge/nearest.h"
 #include "bench/knowledge/workloads.h"
-#include "emitters/schedule.h"
+#include "emitters/generated.h"
 #include "generator/generator.h"
 #include "knowledge/learning.h"
 #include "knowledge/recipes.h"

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "cli/flags/settings.h"
 #include "cli/shell/words.h"
 
 namespace landrace {

@@ -7,7 +7,7 @@
 
 #include "coordinator/coordinator.h"
 #include "coordinator/server.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "task/task_proto.h"
 #include "tests/archive/made_up_runs.h"
 #include "tests/coordinator/fake_worker.h"

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "archive/store.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "task/task_proto.h"
 #include "tests/archive/made_up_runs.h"
 

@@ -342,7 +342,7 @@ def test_a_written_kernel_has_its_prompt_reply_and_insights(tab, tmp_path, task_
     base = ["--knowledge", tmp_path / "knowledge"]
     search(tmp_path / "first", "run", task_file, "--out", tmp_path / "first", "--evals", 40, *base)
     run, mail = tmp_path / "run", tmp_path / "mail"
-    model = ["--llm", f"dir:{mail}", "--max-calls", 1, "--llm-patience", "0.1s"]
+    model = ["--llm", f"dir:{mail}", "--max-calls", 1, "--llm-patience", "0.1s", "--insights"]
     search(run, "run", task_file, "--out", run, "--emitters", "llm", *model, *base)
     (request,) = mail.iterdir()
     Path(str(request).replace(".prompt.", ".answer.")).write_text(ANSWER)

@@ -4,10 +4,11 @@
 #include <set>
 
 #include "archive/content_hash.h"
+#include "emitters/generated.h"
 #include "emitters/portfolio.h"
 #include "emitters/registry.h"
 #include "emitters/schedule.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/archive/made_up_runs.h"
 #include "tests/fake_devices.h"
 

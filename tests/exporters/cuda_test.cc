@@ -15,9 +15,9 @@
 #include "generator/generator.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "task/files/task_file.h"
 #include "task/interpreter.h"
-#include "task/kernel_file.h"
-#include "task/task_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/user_kernels.h"
 #include "tests/fake_devices.h"
 

@@ -6,13 +6,13 @@
 #include <optional>
 
 #include "absl/strings/str_replace.h"
+#include "task/files/task_file.h"
 #include "task/formula.h"
 #include "task/graph_rules.h"
 #include "task/interpreter.h"
 #include "task/mistake.h"
 #include "task/sizes.h"
 #include "task/source_text.h"
-#include "task/task_file.h"
 #include "tests/fuzz/properties.h"
 
 namespace landrace::fuzz {

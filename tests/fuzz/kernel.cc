@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "task/kernel_file.h"
-#include "task/kernel_params.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
+#include "task/kernels/kernel_file.h"
+#include "task/kernels/kernel_params.h"
 #include "tests/fake_devices.h"
 #include "tests/fuzz/properties.h"
 

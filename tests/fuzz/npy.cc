@@ -1,6 +1,6 @@
 // The input is a .npy file.
 
-#include "task/npy.h"
+#include "task/files/npy.h"
 
 #include <fmt/format.h>
 #include <sys/mman.h>

@@ -1,9 +1,9 @@
 // The input is a task file.
 
+#include "task/files/task_file.h"
 #include "task/graph_rules.h"
 #include "task/mistake.h"
 #include "task/source_text.h"
-#include "task/task_file.h"
 #include "task/task_proto.h"
 #include "task/yaml_tree.h"
 #include "tests/fuzz/properties.h"

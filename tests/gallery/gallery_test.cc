@@ -12,7 +12,7 @@
 #include <future>
 #include <regex>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
 #include "workers/station.h"

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/task_proto.h"
 #include "tests/workers/device_testing.h"
 

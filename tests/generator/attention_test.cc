@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/generator/agreement.h"
 #include "tests/workers/device_testing.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/fake_devices.h"
 
 namespace landrace {

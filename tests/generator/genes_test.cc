@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "generator/task_generator.h"
-#include "task/kernel_file.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/generator/cases.h"
 
 namespace landrace {

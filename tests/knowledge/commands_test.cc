@@ -5,7 +5,7 @@
 
 #include "knowledge/folder.h"
 #include "knowledge/starter.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/cli/program.h"
 #include "tests/coordinator/fake_worker.h"
 #include "tests/knowledge/made_up_searches.h"
@@ -104,6 +104,14 @@ TEST_F(WithTheStarterPack, ABaseThatBeganWithoutItGetsItOnlyWhenAsked) {
   EXPECT_EQ(Kb({"stats"})["attempts"], 16);
   EXPECT_EQ(Kb({"starter"})["new_attempts"], packed_);
   EXPECT_EQ(Kb({"starter"})["new_attempts"], 0);
+}
+
+TEST_F(WithTheStarterPack, ABriefAndAQueryCanDoWithoutIt) {
+  const Ending brief = Landrace({"brief", "--task", "20000.yaml", "--no-starter"});
+  EXPECT_EQ(brief.status, 0) << brief.err;
+  EXPECT_TRUE(Kb({"query", "softmax", "--no-starter"})["insights"].empty());
+  EXPECT_EQ(Kb({"stats", "--no-starter"})["attempts"], 0);
+  EXPECT_EQ(Kb({"stats"})["attempts"], packed_);
 }
 
 TEST_F(WithTheStarterPack, AFirstQueryIsAnsweredFromItButMakesNoFolderThatWasNamed) {

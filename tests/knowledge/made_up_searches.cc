@@ -7,7 +7,7 @@
 #include "coordinator/baseline.h"
 #include "emitters/portfolio.h"
 #include "emitters/registry.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 
 namespace landrace {
 namespace {

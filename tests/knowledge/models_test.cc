@@ -10,7 +10,7 @@
 #include "knowledge/reflection.h"
 #include "knowledge/runs.h"
 #include "knowledge/workload.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "task/task_proto.h"
 #include "tests/knowledge/made_up_searches.h"
 #include "tests/llm/fake_model.h"

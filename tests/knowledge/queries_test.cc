@@ -2,7 +2,7 @@
 #include "knowledge/techniques.h"
 #include "knowledge/words.h"
 #include "knowledge/workload.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/knowledge/made_up_searches.h"
 
 namespace landrace {

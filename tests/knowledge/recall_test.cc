@@ -1,11 +1,11 @@
 #include "absl/strings/match.h"
+#include "emitters/generated.h"
 #include "emitters/mutations.h"
-#include "emitters/schedule.h"
 #include "generator/generator.h"
 #include "knowledge/outline.h"
 #include "knowledge/recipes.h"
 #include "knowledge/workload.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/knowledge/made_up_searches.h"
 
 namespace landrace {

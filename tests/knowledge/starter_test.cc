@@ -5,7 +5,7 @@
 #include "generator/generator.h"
 #include "knowledge/advice.h"
 #include "knowledge/recipes.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/fake_devices.h"
 #include "tests/knowledge/made_up_searches.h"
 

@@ -3,7 +3,7 @@
 #include "knowledge/advice.h"
 #include "prompts/evolution.h"
 #include "prompts/pool_report.h"
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/prompts/fake_search.h"
 
 namespace landrace {
@@ -121,6 +121,28 @@ TEST_F(LlmEmitterTest, DoesNotEvaluateAnEditOfNothingOrOfCommentsOrARepeatEvenAf
   EXPECT_EQ(prompts_.size(), 4);
   EXPECT_EQ(candidates(), 2);
   EXPECT_THAT(prompts_[0], HasSubstr("Only the lines between"));
+}
+
+TEST_F(LlmEmitterTest, AChildIsApproximateIfItsParentIs) {
+  Start();
+  proto::Proposal split;
+  split.set_id(2);
+  split.mutable_kernel()->set_target(proto::TARGET_OPENCL);
+  split.mutable_kernel()->set_source(FakeTimedKernel("9"));
+  split.mutable_kernel()->set_approximate(true);
+  Evaluate(split);
+  for (int k = 0; k < 20; ++k) {
+    Reply(FakeFileReply(FakeTimedKernel(fmt::format("{}", 8.9 - 0.1 * k))));
+    Search();
+  }
+  std::set<bool> met;
+  for (int64_t id = 3; id <= candidates(); ++id) {
+    const proto::Proposal child = Proposed(id);
+    met.insert(child.kernel().approximate());
+    EXPECT_EQ(child.kernel().approximate(),
+              child.parent() != 0 && Proposed(child.parent()).kernel().approximate());
+  }
+  EXPECT_EQ(met.size(), 2);
 }
 
 TEST_F(LlmEmitterTest, MakesNeitherAKernelNorAPromptOfAReplyThatIsCutOff) {

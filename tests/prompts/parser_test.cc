@@ -6,9 +6,9 @@
 #include "emitters/llm/reply_parser.h"
 #include "prompts/device_text.h"
 #include "prompts/texts.h"
-#include "task/kernel_file.h"
+#include "task/files/task_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/source_text.h"
-#include "task/task_file.h"
 #include "tests/fake_devices.h"
 #include "tests/task/small_tasks.h"
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/sandbox/sandbox_testing.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/sandbox/caps.h"

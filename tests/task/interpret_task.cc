@@ -12,9 +12,9 @@
 #include <iterator>
 
 #include "task/call.h"
+#include "task/files/task_file.h"
 #include "task/interpreter.h"
 #include "task/roofline.h"
-#include "task/task_file.h"
 #include "task/task_proto.h"
 
 namespace landrace {

@@ -1,4 +1,4 @@
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 
 #include <gmock/gmock.h>
 

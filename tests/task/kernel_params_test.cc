@@ -1,8 +1,8 @@
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 #include <gmock/gmock.h>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/task/small_tasks.h"
 
 namespace landrace {

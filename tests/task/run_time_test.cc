@@ -5,7 +5,7 @@
 
 #include "task/formula.h"
 #include "task/interpreter.h"
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/task_proto.h"
 #include "tests/fake_devices.h"
 #include "tests/task/small_tasks.h"

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 
 namespace landrace {
 

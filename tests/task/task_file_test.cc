@@ -1,4 +1,4 @@
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 
 #include <gmock/gmock.h>
 

@@ -7,7 +7,7 @@
 #include "emitters/tune.h"
 #include "emitters/tuning/axis_slopes.h"
 #include "emitters/tuning/param_space.h"
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/archive/made_up_runs.h"
 #include "tests/fake_devices.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/task/scratch_folder.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"

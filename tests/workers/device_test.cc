@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
 #include "workers/device/loaded_plan.h"

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "workers/device/device.h"
 #include "workers/device/workspace.h"
 #include "workers/targets/targets.h"

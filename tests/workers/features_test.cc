@@ -1,4 +1,4 @@
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "tests/workers/on_each_target.h"
 #include "workers/cuda/compiler.h"
 #include "workers/device/device.h"

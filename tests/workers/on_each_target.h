@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 #include "tests/fake_devices.h"
 #include "tests/workers/device_testing.h"
 

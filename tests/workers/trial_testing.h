@@ -2,7 +2,7 @@
 // and then a `way`, which picks a variant; so it compiles once.
 #pragma once
 
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 #include "task/task_proto.h"
 #include "task/user_kernels.h"
 #include "tests/workers/on_each_target.h"

@@ -8,15 +8,14 @@
 #include "workers/opencl/built_program.h"
 #include "workers/opencl/preprocessor.h"
 #include "workers/opencl/program_variables.h"
+#include "workers/opencl/scalar_types.h"
 #include "workers/opencl/source_features.h"
 
 namespace landrace {
 namespace {
 
 proto::Parameter DescribeOpenClParameter(const OpenClPlatform& api, cl_kernel kernel, cl_uint k) {
-  static const auto* const sizes = new std::map<std::string, int>{
-      {"char", 1}, {"uchar", 1}, {"short", 2}, {"ushort", 2}, {"half", 2},  {"int", 4},
-      {"uint", 4}, {"long", 8},  {"ulong", 8}, {"float", 4},  {"double", 8}};
+  const std::map<std::string, int>& sizes = OpenClScalarBytes();
   const auto space =
       OpenClInfo<cl_uint>(api.clGetKernelArgInfo, kernel, k, CL_KERNEL_ARG_ADDRESS_QUALIFIER);
   const auto type =
@@ -26,8 +25,8 @@ proto::Parameter DescribeOpenClParameter(const OpenClPlatform& api, cl_kernel ke
     parameter.set_kind(proto::Parameter::KIND_LOCAL_POINTER);
   } else if (space != CL_KERNEL_ARG_ADDRESS_PRIVATE) {
     parameter.set_kind(proto::Parameter::KIND_POINTER);
-  } else if (sizes->contains(type)) {
-    parameter.set_bytes(sizes->at(type));
+  } else if (sizes.contains(type)) {
+    parameter.set_bytes(sizes.at(type));
     parameter.set_kind(type == "float" || type == "double" ? proto::Parameter::KIND_FLOAT
                                                            : proto::Parameter::KIND_INTEGER);
   }

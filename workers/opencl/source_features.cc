@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include "workers/opencl/scalar_types.h"
 
 namespace landrace {
 namespace {
@@ -21,12 +22,10 @@ std::pair<std::string, int> StemAndLanes(const std::string& token) {
 }
 
 std::optional<VectorType> BuiltInType(const std::string& token) {
-  static const auto* const sizes = new std::map<std::string, int>{
-      {"char", 1}, {"uchar", 1}, {"short", 2}, {"ushort", 2}, {"half", 2},  {"int", 4},
-      {"uint", 4}, {"long", 8},  {"ulong", 8}, {"float", 4},  {"double", 8}};
+  const std::map<std::string, int>& sizes = OpenClScalarBytes();
   const auto [stem, lanes] = StemAndLanes(token);
-  if (!sizes->contains(stem) || (token != stem && token != stem + std::to_string(lanes))) return {};
-  return VectorType{sizes->at(stem), lanes};
+  if (!sizes.contains(stem) || (token != stem && token != stem + std::to_string(lanes))) return {};
+  return VectorType{sizes.at(stem), lanes};
 }
 
 bool IsReserved(const std::string& token) {

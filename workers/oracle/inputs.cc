@@ -40,6 +40,10 @@ absl::Status AlterInput(const OwnKernels& kernels, const Task& task, size_t inpu
   return kernels.Run("alter", tensor, task.inputs[input].type.elements(), recipe, alteration);
 }
 
+bool CanBeDamped(const TaskInput& input) {
+  return !input.value && input.data == nullptr && !input.range && IsFloat(input.type.dtype);
+}
+
 absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input,
                        const InputSet& set, Span tensor) {
   const TaskInput& declared = task.inputs[input];
@@ -47,8 +51,7 @@ absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input
   if (declared.data == nullptr) {
     LR_RETURN_IF_ERROR(
         kernels.Run("generate", tensor, declared.type.elements(), recipe.values, recipe.labels));
-    if (set.family.damping == 1 || declared.range || !IsFloat(declared.type.dtype))
-      return absl::OkStatus();
+    if (set.family.damping == 1 || !CanBeDamped(declared)) return absl::OkStatus();
     return AlterInput(kernels, task, input, {.factor = 1.0 / set.family.damping}, tensor);
   }
   LR_RETURN_IF_ERROR(kernels.device().Write(tensor, *declared.data));

@@ -17,6 +17,9 @@ struct InputSet {
   bool vary_files = false;  // Their floating values; integers from a file never change.
 };
 
+// Whether a family's damping divides its values.
+bool CanBeDamped(const TaskInput& input);
+
 // Queues the filling of one tensor input, and writes nothing outside `tensor`.
 absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input,
                        const InputSet& set, Span tensor);

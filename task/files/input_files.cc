@@ -1,12 +1,12 @@
-#include "task/input_files.h"
+#include "task/files/input_files.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "task/files/npy.h"
 #include "task/interpreter.h"
 #include "task/mistake.h"
-#include "task/npy.h"
 #include "task/scalar_ops.h"
 #include "task/views.h"
 

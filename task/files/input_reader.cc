@@ -1,4 +1,4 @@
-#include "task/input_reader.h"
+#include "task/files/input_reader.h"
 
 #include <cmath>
 

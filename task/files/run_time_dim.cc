@@ -1,4 +1,4 @@
-#include "task/run_time_dim.h"
+#include "task/files/run_time_dim.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
-#include "task/user_code.h"
+#include "task/files/user_code.h"
 
 #include "task/compiler_options.h"
 #include "task/headers.h"
-#include "task/kernel_file.h"
-#include "task/kernel_header.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_file.h"
+#include "task/kernels/kernel_header.h"
+#include "task/kernels/kernel_params.h"
 #include "task/user_kernels.h"
 
 namespace landrace::front {

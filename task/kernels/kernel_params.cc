@@ -1,4 +1,4 @@
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_params.h"
 
 #include <algorithm>
 #include <atomic>
@@ -7,9 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "task/kernel_header.h"
-#include "task/param_lists.h"
-#include "task/plan_reader.h"
+#include "task/kernels/kernel_header.h"
+#include "task/kernels/param_lists.h"
+#include "task/kernels/plan_reader.h"
 #include "task/source_text.h"
 
 namespace landrace {

@@ -1,4 +1,4 @@
-#include "task/plan_reader.h"
+#include "task/kernels/plan_reader.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 
 #include "task/formula.h"
 #include "task/graph_rules.h"
-#include "task/kernel_header.h"
+#include "task/kernels/kernel_header.h"
 #include "task/mistake.h"
 #include "task/source_text.h"
 #include "task/task_proto.h"

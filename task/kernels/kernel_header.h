@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "proto/kernel.pb.h"
-#include "task/kernel_source.h"
+#include "task/kernels/kernel_source.h"
 #include "task/mistake.h"
 #include "task/sizes.h"
 

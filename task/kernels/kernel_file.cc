@@ -1,9 +1,9 @@
-#include "task/kernel_file.h"
+#include "task/kernels/kernel_file.h"
 
 #include "absl/strings/ascii.h"
 #include "task/headers.h"
-#include "task/kernel_header.h"
-#include "task/plan_reader.h"
+#include "task/kernels/kernel_header.h"
+#include "task/kernels/plan_reader.h"
 #include "task/source_text.h"
 #include "task/user_kernels.h"
 

@@ -1,4 +1,4 @@
-#include "task/kernel_source.h"
+#include "task/kernels/kernel_source.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include "task/compiler_options.h"
 #include "task/device_code.h"
 #include "task/graph_rules.h"
-#include "task/kernel_header.h"
+#include "task/kernels/kernel_header.h"
 #include "task/source/confinement.h"
 #include "task/source/host_code.h"
 #include "task/source/inlining.h"

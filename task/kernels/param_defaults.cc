@@ -1,12 +1,13 @@
-// The part of task/kernel_params.h that edits a header, and leaves its layout and comments alone.
+// The part of task/kernels/kernel_params.h that edits a header, and leaves its layout and comments
+// alone.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "task/device_code.h"
-#include "task/kernel_header.h"
-#include "task/kernel_params.h"
+#include "task/kernels/kernel_header.h"
+#include "task/kernels/kernel_params.h"
 #include "task/source_text.h"
 
 namespace landrace {
@@ -72,9 +73,7 @@ class DefaultWriter {
     std::replace_if(
         yaml_.begin(), yaml_.begin() + start, [](char c) { return c != '\n'; }, ' ');
     const std::vector<std::string_view> lines = SplitAt(body, '\n');
-    const bool starred = std::all_of(lines.begin() + 1, lines.end(), [](std::string_view line) {
-      return Trimmed(line).empty() || Trimmed(line)[0] == '*';
-    });
+    const bool starred = HasColumnOfStars(lines);
     for (std::string_view line : lines) {
       const size_t at = line.data() - text_.data();
       if (starred && at != start && !Trimmed(line).empty()) yaml_[at + line.find('*')] = ' ';

@@ -1,4 +1,4 @@
-#include "bench/ablation/intervals.h"
+#include "bench/knowledge/intervals.h"
 
 #include <array>
 #include <cmath>

@@ -1,12 +1,12 @@
-#include "task/kernel_header.h"
+#include "task/kernels/kernel_header.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "task/device_code.h"
+#include "task/kernels/param_lists.h"
 #include "task/names.h"
-#include "task/param_lists.h"
 #include "task/source_text.h"
 #include "task/tokens.h"
 
@@ -35,9 +35,7 @@ std::optional<std::string_view> HeaderBody(std::string_view comment) {
 std::string WithoutStars(std::string_view body) {
   const std::vector<std::string_view> lines = SplitAt(body, '\n');
   std::string result(Trimmed(lines[0]));
-  const bool starred = std::all_of(lines.begin() + 1, lines.end(), [](std::string_view line) {
-    return Trimmed(line).empty() || Trimmed(line)[0] == '*';
-  });
+  const bool starred = HasColumnOfStars(lines);
   for (size_t i = 1; i < lines.size(); ++i) {
     result += '\n';
     result += starred ? lines[i].substr(lines[i].find('*') + 1) : lines[i];

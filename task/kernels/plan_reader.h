@@ -3,7 +3,7 @@
 
 #include "proto/device.pb.h"
 #include "proto/kernel.pb.h"
-#include "task/kernel_source.h"
+#include "task/kernels/kernel_source.h"
 #include "task/sizes.h"
 #include "task/task.h"
 

@@ -1,7 +1,7 @@
 // Reads one entry of a task file's `inputs`. Mistakes are thrown.
 #pragma once
 
-#include "task/input_files.h"
+#include "task/files/input_files.h"
 #include "task/sizes.h"
 #include "task/task.h"
 

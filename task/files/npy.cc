@@ -1,4 +1,4 @@
-#include "task/npy.h"
+#include "task/files/npy.h"
 
 #include <fmt/format.h>
 
@@ -12,7 +12,6 @@
 #include "task/graph_rules.h"
 #include "task/interpreter.h"
 #include "task/mistake.h"
-#include "task/source/lexed_source.h"
 #include "task/source_text.h"
 
 namespace landrace::front {

@@ -1,4 +1,4 @@
-#include "task/param_lists.h"
+#include "task/kernels/param_lists.h"
 
 #include <algorithm>
 #include <set>

@@ -1,21 +1,21 @@
-#include "task/task_file.h"
+#include "task/files/task_file.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "task/compute.h"
+#include "task/files/input_reader.h"
+#include "task/files/run_time_dim.h"
+#include "task/files/user_code.h"
 #include "task/graph_rules.h"
-#include "task/input_reader.h"
-#include "task/kernel_header.h"
+#include "task/kernels/kernel_header.h"
 #include "task/mistake.h"
 #include "task/names.h"
-#include "task/run_time_dim.h"
 #include "task/scalar_ops.h"
 #include "task/size_rules.h"
 #include "task/source_text.h"
 #include "task/strides.h"
-#include "task/user_code.h"
 #include "task/views.h"
 
 namespace landrace {
