@@ -142,6 +142,16 @@ int64_t Magnitude(const Index& index) {
 
 }  // namespace
 
+bool IsUnrolled(const Program& program, const Value& loop) {
+  if (loop.loops.empty() || loop.trips() > kMostUnrolledTrips) return false;
+  VariableSet counters;
+  for (const auto& counter : loop.loops) counters.insert(counter.first);
+  const auto is_inside = [&](ValueId id) { return Intersect(program[id].variables, counters); };
+  return std::ranges::none_of(program.Reachable({loop.operands[0]}, is_inside), [&](ValueId id) {
+    return is_inside(id) && program[id].trips() > kMostUnrolledTrips;
+  });
+}
+
 std::vector<int> PlanPatches(const Program& program, const std::vector<ValueId>& roots,
                              const Storage& storage, int widest,
                              const std::function<bool(ValueId)>& skip, Patches& into,
@@ -152,7 +162,7 @@ std::vector<int> PlanPatches(const Program& program, const std::vector<ValueId>&
   program.Reachable(roots, [&](ValueId id) {
     if (skip && skip(id)) return false;
     const Value& value = program[id];
-    if (value.trips() <= kMostUnrolledTrips) {
+    if (IsUnrolled(program, value)) {
       for (const auto& loop : value.loops) within.unrolled.insert(loop.first);
     }
     if (value.kind != Value::Kind::kLoad) return true;

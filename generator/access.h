@@ -14,6 +14,8 @@ namespace landrace {
 
 // A loop within a thread is unrolled up to this many trips, and only then can it read a patch.
 constexpr int64_t kMostUnrolledTrips = 64;
+// But not around a longer loop: its copies gain nothing, and can take NVRTC a minute.
+bool IsUnrolled(const Program& program, const Value& loop);
 
 struct Patch {
   int tensor = 0;

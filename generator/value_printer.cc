@@ -134,7 +134,7 @@ Expression ValuePrinter::PrintLoop(const Value& loop) {
 
   const std::function<void(size_t)> nest = [&](size_t depth) {
     if (depth < loop.loops.size()) {
-      Loop(loop.loops[depth].first, loop.loops[depth].second, loop.trips() <= kMostUnrolledTrips,
+      Loop(loop.loops[depth].first, loop.loops[depth].second, IsUnrolled(program_, loop),
            [&] { nest(depth + 1); });
     } else if (arg) {
       const std::string challenger = PrintNamed(term);

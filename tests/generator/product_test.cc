@@ -309,6 +309,19 @@ TEST(ProductOperands, AnIndexIsReadOnlyForAPhaseThatExists) {
   }
 }
 
+TEST(ProductLoops, AShortLoopIsNotUnrolledAroundALongOne) {
+  const Task task = Case{"deep", "a: 'f16[192, 16384]', b: 'f16[16384, 320]'", "y = a @ b"}.Parse();
+  const auto source = [&](const std::string& boundary) {
+    const Genome genome = {
+        {"product6.split_terms", "32"}, {"product6.boundary", boundary}, {"sum7.reduce", "thread"}};
+    return Generate(task, FakeCudaDevice(90), genome).value().source;
+  };
+  const auto unrolled = testing::ContainsRegex("#pragma unroll\n *for .int k. = 0; k. < 32;");
+  EXPECT_THAT(source("store"), unrolled);
+  EXPECT_THAT(source("fuse"), testing::AllOf(HasSubstr("k0 < 32;"), HasSubstr("k1 < 512;"),
+                                             testing::Not(unrolled)));
+}
+
 TEST(ProductDefaults, WorkWithNoReuseIsNotTiled) {
   EXPECT_THAT(ScheduleOf("a: 'f32[4096, 4096]', v: 'f32[4096]'", "y = a @ v"), HasSubstr("fold"));
   EXPECT_THAT(
