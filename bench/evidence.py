@@ -5,10 +5,10 @@ landrace beside its peers. Run it again to go on after a stop. See docs/ablation
 import argparse
 import json
 import math
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from search import ROOT, Landrace, device_tag, environment, write_json
@@ -23,11 +23,11 @@ class Evidence:
         self.landrace: Path = options.landrace.absolute()
         self.deadline: float = time.monotonic() + options.seconds
 
-    def seconds_left(self) -> float | None:
-        return None if math.isinf(self.deadline) else max(self.deadline - time.monotonic(), 0)
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0)
 
     def bench(self, program: str, results_name: str, *flags: str) -> bool:
-        """Results that leave a task out are kept too, but count as a failure."""
+        """Results that leave a task out are kept apart, and count as a failure."""
         options = self.options
         shared = [
             f"--recordings={options.work / 'recordings'}",
@@ -37,11 +37,12 @@ class Evidence:
         done = subprocess.run(
             [self.landrace.with_name(program), *shared, *flags],
             stdout=subprocess.PIPE,
-            timeout=self.seconds_left(),
+            timeout=None if math.isinf(self.deadline) else self.seconds_left(),
         )
         if done.stdout:
             results = json.loads(done.stdout)
-            file = options.out / f"{results_name}-{device_tag(results['device'])}.json"
+            partial = "-partial" if done.returncode else ""
+            file = options.out / f"{results_name}-{device_tag(results['device'])}{partial}.json"
             write_json(environment(self.landrace) | results, file)
             print(file, flush=True)
         return done.returncode == 0
@@ -61,20 +62,28 @@ class Evidence:
             *(sys.executable, ROOT / "bench/beside_peers/compare.py"),
             self.options.kernelbench.absolute(),
             *(f"--landrace={self.landrace}", f"--out={self.options.out}"),
+            # It stops by itself, and ends its compilers.
+            f"--seconds={self.seconds_left()}",
         ]
-        if (left := self.seconds_left()) is not None:
-            command.append(f"--seconds={left}")  # It stops by itself, and ends its compilers.
         complete = subprocess.run(command, stdout=sys.stderr).returncode == 0
         if not complete and self.seconds_left() == 0:
             raise subprocess.TimeoutExpired(command, self.options.seconds)
         return complete
 
-    def steps(self) -> list[Callable[[], bool]]:
+    def completes(self, part: str) -> bool:
+        try:
+            self.options.work.mkdir(parents=True, exist_ok=True)
+            return bool(getattr(self, part)())
+        except (OSError, RuntimeError) as error:
+            print(f"{part}: {error}", file=sys.stderr)
+            return False
+
+    def failed_parts(self) -> list[str]:
         parts = [part for part in PARTS if part in self.options.only]
-        if parts[:2] == ["ablation", "knowledge"]:
-            # A warm search can lower a best known time. This second pass measures nothing.
-            parts.insert(2, "ablation")
-        return [getattr(self, part) for part in parts]
+        failed = [part for part in parts if not self.completes(part)]
+        # A warm search can lower a best known time. This second pass measures nothing.
+        again = {"ablation", "knowledge"} <= set(parts) - set(failed)
+        return [*failed, "ablation"] if again and not self.completes("ablation") else failed
 
 
 def parse_options() -> argparse.Namespace:
@@ -104,17 +113,15 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
+    # An exception ends the child too, which would otherwise go on adding to the recordings.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        options.work.mkdir(parents=True, exist_ok=True)
-        failed = {step.__name__ for step in Evidence(options).steps() if not step()}
+        failed = Evidence(options).failed_parts()
     except subprocess.TimeoutExpired:
         print("out of time; the same command goes on from here", file=sys.stderr)
         return OUT_OF_TIME
-    except (OSError, RuntimeError) as error:
-        print(error, file=sys.stderr)
-        return 1
     if failed:
-        print(f"not complete: {', '.join(sorted(failed))}", file=sys.stderr)
+        print(f"not complete: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
 
 

@@ -194,10 +194,9 @@ absl::StatusOr<proto::Kernel> QuestionWriter::StartOf(const proto::KernelOrder& 
   for (const int64_t id : {current, order.second_parent(), order.rival()}) {
     if (id == 0) continue;
     LR_ASSIGN_OR_RETURN(const ShownKernel shown, Shown(id));
-    if (id == current) {
-      start.set_source(shown.kernel.source());
-      start.set_approximate(shown.kernel.approximate());
-    }
+    if (id == current) start.set_source(shown.kernel.source());
+    const bool is_parent = id == current || id == order.second_parent();
+    if (is_parent && shown.kernel.approximate()) start.set_approximate(true);
     AddMissingHeaders(shown.kernel, start);
   }
   AddMissingHeaders(ReferenceFor(view_.task, target).value_or(proto::Kernel()), start);

@@ -56,6 +56,24 @@ def test_a_part_that_fails_is_named_and_the_next_still_runs(tmp_path):
     assert results(tmp_path, "warm-start")["seeds"] == 1
 
 
+def test_results_with_a_task_left_out_do_not_replace_whole_ones(tmp_path):
+    assert evidence(tmp_path, "--only=ablation").returncode == 0
+    (whole,) = (tmp_path / "out").iterdir()
+    before = whole.read_bytes()
+    huge = TASK.replace("sums", "huge").replace("16, 64", "1000000, 1000000")
+    (tmp_path / "both.yaml").write_text(f"{TASK}---\n{huge}")
+    assert evidence(tmp_path, "--only=ablation", "--tasks=both.yaml").returncode == 1
+    assert whole.read_bytes() == before
+    partial = json.loads(whole.with_stem(f"{whole.stem}-partial").read_text())
+    assert [task["name"] for task in partial["left_out"]] == ["huge"]
+
+
+def test_a_missing_program_fails_each_part_by_name(tmp_path):
+    finished = evidence(tmp_path, SEARCH_PARTS, "--landrace=nowhere/landrace")
+    assert "nowhere/ablation_bench" in finished.stderr
+    assert finished.stderr.endswith("not complete: ablation, knowledge\n")
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

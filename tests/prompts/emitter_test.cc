@@ -123,7 +123,7 @@ TEST_F(LlmEmitterTest, DoesNotEvaluateAnEditOfNothingOrOfCommentsOrARepeatEvenAf
   EXPECT_THAT(prompts_[0], HasSubstr("Only the lines between"));
 }
 
-TEST_F(LlmEmitterTest, AChildIsApproximateIfItsParentIs) {
+TEST_F(LlmEmitterTest, AChildIsApproximateIfEitherParentIs) {
   Start();
   proto::Proposal split;
   split.set_id(2);
@@ -139,8 +139,11 @@ TEST_F(LlmEmitterTest, AChildIsApproximateIfItsParentIs) {
   for (int64_t id = 3; id <= candidates(); ++id) {
     const proto::Proposal child = Proposed(id);
     met.insert(child.kernel().approximate());
+    const auto passes_it_on = [&](int64_t parent) {
+      return parent != 0 && Proposed(parent).kernel().approximate();
+    };
     EXPECT_EQ(child.kernel().approximate(),
-              child.parent() != 0 && Proposed(child.parent()).kernel().approximate());
+              passes_it_on(child.parent()) || passes_it_on(child.second_parent()));
   }
   EXPECT_EQ(met.size(), 2);
 }
