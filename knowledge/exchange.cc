@@ -79,7 +79,10 @@ class KnowledgeFileReader {
 
  private:
   absl::Status EndLine() {
-    ++number_;
+    if (++number_ == 1 && line_.starts_with("\x1f\x8b")) {
+      return absl::InvalidArgumentError(
+          fmt::format("{} is compressed with gzip; use `zcat FILE | landrace kb import -`", name_));
+    }
     const absl::Status status = ReadKnowledgeLine(line_, lessons_);
     line_.clear();
     if (status.ok()) return absl::OkStatus();

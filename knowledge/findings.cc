@@ -32,8 +32,10 @@ absl::StatusOr<proto::Example> WorstExample(const Records& records, uint64_t id,
 
 }  // namespace
 
-bool NameHas(const std::string& name, const std::string& part) {
-  return absl::AsciiStrToLower(name).find(absl::AsciiStrToLower(part)) != std::string::npos;
+bool AnswersTo(const proto::DeviceModel& device, const std::string& part) {
+  const std::string wanted = absl::AsciiStrToLower(part);
+  return wanted == (device.is_cpu() ? "cpu" : "gpu") ||
+         absl::AsciiStrToLower(device.name()).find(wanted) != std::string::npos;
 }
 
 absl::StatusOr<proto::Finding> FindingOf(const Records& records, const EditedInsight& edited,
@@ -44,7 +46,7 @@ absl::StatusOr<proto::Finding> FindingOf(const Records& records, const EditedIns
   const proto::Evidence* most = nullptr;
   for (const proto::Evidence& evidence : insight.evidence()) {
     const std::string& name = evidence.device().name();
-    if (!NameHas(name, device)) continue;
+    if (!AnswersTo(evidence.device(), device)) continue;
     if (most == nullptr || evidence.attempts() > most->attempts()) most = &evidence;
     tally.Add(Tally::Of(evidence));
     if (std::count(finding.devices().begin(), finding.devices().end(), name) == 0) {

@@ -8,10 +8,10 @@
 
 namespace landrace {
 
-// Whether a device's name has this part, in any case.
-bool NameHas(const std::string& name, const std::string& part);
+// Whether a device's name has this part, in any case, or the part is its kind: "cpu" or "gpu".
+bool AnswersTo(const proto::DeviceModel& device, const std::string& part);
 
-// From the evidence on devices with that in their name. A pitfall's example is its worst attempt,
+// From the evidence on devices that answer to `device`. A pitfall's example is its worst attempt,
 // and any other's is its best.
 absl::StatusOr<proto::Finding> FindingOf(const Records& records, const EditedInsight& edited,
                                          const std::string& device, bool pitfall);

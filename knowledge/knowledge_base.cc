@@ -147,7 +147,7 @@ absl::StatusOr<proto::QueryReply> KnowledgeBase::Query(const proto::QueryRequest
   };
   std::vector<char> devices;
   for (const proto::DeviceModel& device : catalogue_.devices) {
-    devices.push_back(NameHas(device.name(), request.device()) ? 1 : 0);
+    devices.push_back(AnswersTo(device, request.device()) ? 1 : 0);
   }
 
   const proto::Bottleneck bottleneck = request.bottleneck();

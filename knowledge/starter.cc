@@ -4,12 +4,13 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <cstdlib>
-#include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "knowledge/exchange_lines.h"
 #include "knowledge/learning.h"
 #include "knowledge/vector_index.h"
+#include "task/source_text.h"
 
 // landrace_embed takes only text.
 asm(".pushsection .rodata\n"
@@ -34,6 +35,13 @@ std::string StarterText() {
   return text;
 }
 
+// A value that is not understood turns it off too, as the pack can be added but not taken out.
+bool IsTurnedOff() {
+  const char* setting = std::getenv("LANDRACE_STARTER");
+  if (setting == nullptr || *setting == '\0') return false;
+  return !front::IsAmong(absl::AsciiStrToLower(setting), " on true yes 1 ");
+}
+
 bool KnowsNothing(const Records& records) {
   const absl::StatusOr<proto::KnowledgeStats> stats = records.Stats();
   return stats.ok() && stats->searches() + stats->attempts() == 0;
@@ -52,8 +60,7 @@ absl::StatusOr<StarterPack> ReadStarterPack() {
 
 absl::Status ImportStarterIfNew(const std::filesystem::path& folder,
                                 std::chrono::milliseconds patience) {
-  const char* setting = std::getenv("LANDRACE_STARTER");
-  if (setting != nullptr && std::string_view(setting) == "off") return absl::OkStatus();
+  if (IsTurnedOff()) return absl::OkStatus();
   // Damage is for those who go on to use the records to report.
   const absl::StatusOr<std::unique_ptr<Records>> seen = Records::OpenToRead(folder);
   if (!seen.ok() || !KnowsNothing(**seen)) return absl::OkStatus();

@@ -16,8 +16,8 @@ struct StarterPack {
 
 absl::StatusOr<StarterPack> ReadStarterPack();
 
-// Does nothing if the base has any search or attempt, or LANDRACE_STARTER says `off`. `patience` is
-// for the writer's lock.
+// Does nothing if the base has any search or attempt, or LANDRACE_STARTER turns it off. `patience`
+// is for the writer's lock.
 absl::Status ImportStarterIfNew(const std::filesystem::path& folder,
                                 std::chrono::milliseconds patience);
 

@@ -94,6 +94,16 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
         "reading them directly"}},
       {"tiling=shared",
        {"pass a product's factors through shared memory", "through shared memory"}},
+      {"tiling=halo",
+       {"load the image under a box of pixels once, for all of a convolution's taps",
+        "loading it once for all taps"}},
+      {"box=flat",
+       {"let a convolution's box of pixels run on from each line to the next", "a flat box"}},
+      {"tma=yes", {"bring a product's tiles by the copy engine (TMA)", "by the copy engine"}},
+      {"tma=no", {"bring a product's tiles by its own threads", "by its own threads"}},
+      {"producer=yes", {"drive the copy engine from a warp of its own", "from a warp of its own"}},
+      {"producer=no",
+       {"drive the copy engine from a warp that also multiplies", "from one that also multiplies"}},
       {"packing=yes",
        {"lay a product's vector operand out in the order of its use, in an earlier launch",
         "packing it first"}},
@@ -106,6 +116,9 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
       {"terms=bf16", {"round a product's factors to bf16", "rounding them to bf16"}},
       {"terms=split_tf32", {"split each f32 factor into two TF32 values", "two TF32 values"}},
       {"terms=split_bf16", {"split each f32 factor into two bf16 values", "two bf16 values"}},
+      {"terms=split_mixed",
+       {"split each f32 factor into a TF32 value and a bf16 correction",
+        "a TF32 value and a bf16 correction"}},
       {"row_source=computed",
        {"load and convert the longer operand's tiles in each block",
         "converting them in each block"}},
@@ -126,6 +139,15 @@ const std::map<std::string, ChoiceWords>& WordsForChoices() {
        {"pool or reduce a product's results while they are in its tile", "in the tile"}},
       {"in_tiles=no",
        {"pool or reduce a product's results in a launch of their own", "in a later launch"}},
+      {"rows_in_tiles=yes",
+       {"reduce across a product's channels while they are in its tile", "in the tile"}},
+      {"rows_in_tiles=no",
+       {"reduce across a product's channels in a launch of their own", "in a later launch"}},
+      {"partials=yes",
+       {"have a product's tiles leave partial sums for the reduction that follows",
+        "from the tiles' partial sums"}},
+      {"partials=no",
+       {"reduce a product's results by reading them again", "reading its results again"}},
       {"attention=online",
        {"compute attention in one pass, with an online softmax", "in one pass"}},
       {"attention=stored",
@@ -179,9 +201,11 @@ const std::map<std::string, AmountWords>& WordsForAmounts() {
       {"join=1", {"reduce lines of odd width as they lie, rather than joined end to end"}},
       {"tile_rows", {"give a block {} of a product's longer side"}},
       {"tile_columns", {"give a block {} of a product's shorter side"}},
+      {"box", {"make a convolution's box of pixels {} wide", "narrower", "wider"}},
+      {"depth", {"load a convolution's channels {} x 16 bytes at a time"}},
       {"tile_keys", {"take {} keys in each turn of attention"}},
-      {"strips", {"give each four warps {} strips of 64 rows"}},
-      {"strips=1", {"give each four warps one strip of 64 rows, rather than two"}},
+      {"strips", {"have each group of four warps compute {} strips of 64 rows"}},
+      {"strips=1", {"have each group of four warps compute one strip of 64 rows, rather than two"}},
       {"stages", {"pipeline a product's tiles through {} stages of shared memory"}},
       {"split_terms", {"split a product's terms over {} blocks (split-K)"}},
       {"split_terms=1", {"sum all of a product's terms in one block, with no split-K"}},
@@ -196,9 +220,10 @@ constexpr std::string_view kMixedMark = " +";
 std::string ChoiceText(const std::string& kind, const std::string& from, const std::string& to) {
   const auto chosen = WordsForChoices().find(kind + "=" + to);
   const auto left = WordsForChoices().find(kind + "=" + from);
-  if (chosen == WordsForChoices().end() || left == WordsForChoices().end()) {
+  if (chosen == WordsForChoices().end()) {
     return fmt::format("set {} to {}, rather than {}", kind, to, from);
   }
+  if (left == WordsForChoices().end()) return std::string(chosen->second.advice);
   return fmt::format("{}, rather than {}", chosen->second.advice, left->second.alternative);
 }
 

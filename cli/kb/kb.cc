@@ -86,12 +86,13 @@ absl::StatusOr<proto::QueryReply> AskKnowledge(const Invocation& invocation,
   return base->Query(request);
 }
 
-Exit MergeLessons(const Invocation& invocation, const Lessons& lessons) {
+Exit MergeLessons(const Invocation& invocation, const Lessons& lessons,
+                  const std::string& provenance = "") {
   LR_ASSIGN_OR_RETURN(const auto folder, CaughtUpFolder(invocation.search, /*to_write=*/true));
   LR_ASSIGN_OR_RETURN(const auto records, Records::OpenToWrite(folder, std::chrono::minutes(5)));
   LR_ASSIGN_OR_RETURN(const Learned learned, Learn(*records, lessons));
   LR_RETURN_IF_ERROR(OpenWorkloadIndex(*records).status());
-  Print(KnowledgeImportReport(lessons, learned, invocation.report.json));
+  Print(KnowledgeImportReport(lessons, learned, provenance, invocation.report.json));
   return kExitDone;
 }
 
@@ -139,8 +140,7 @@ Exit KbImportCommand(const Invocation& invocation) {
 
 Exit KbStarterCommand(const Invocation& invocation) {
   LR_ASSIGN_OR_RETURN(const StarterPack pack, ReadStarterPack());
-  if (!invocation.report.json) Print(pack.provenance);
-  return MergeLessons(invocation, pack.lessons);
+  return MergeLessons(invocation, pack.lessons, pack.provenance);
 }
 
 Exit KbServeCommand(const Invocation& invocation) {

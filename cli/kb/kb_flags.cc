@@ -15,7 +15,8 @@ void AddQueryFlags(Grammar query, Invocation& in) {
                  Grammar::Need::kOptional);
   query.Value("--task", "FILE", in.task, "Advice for this task file");
   AddSet(query, in);
-  query.Value("--device", "NAME", in.kb.device, "Only from models with this in their name");
+  query.Value("--device", "NAME", in.kb.device,
+              "Only from models with this in their name, or cpu or gpu");
   query.Value("--bottleneck", "NAME", in.kb.bottleneck, "Only for this state, such as latency");
   query.Value("--dtype", "TYPE", in.kb.dtype, "Only for this type, such as bf16");
   query.Value("--top", "N", in.kb.top, "How many insights (10)");

@@ -174,19 +174,21 @@ std::string KnowledgeExportReport(const Learned& written, const std::string& fil
               : Printable(fmt::format("wrote {} to {}\n", RecordCountsText(written), file));
 }
 
-std::string KnowledgeImportReport(const Lessons& read, const Learned& learned, bool json) {
+std::string KnowledgeImportReport(const Lessons& read, const Learned& learned,
+                                  const std::string& provenance, bool json) {
   const Learned all{std::ssize(read.attempts), std::ssize(read.searches), std::ssize(read.prompts),
                     std::ssize(read.edits)};
   KbJson object = RecordCounts(all);
   object.update(RecordCounts(learned, "new_"));
+  if (!provenance.empty()) object["provenance"] = provenance;
   if (json) return DumpKbJson(object);
   const std::string more =
       all.prompts + all.edits == 0
           ? ""
           : fmt::format(", as were {} of {} prompts and {} of {} edits", learned.prompts,
                         all.prompts, learned.edits, all.edits);
-  return fmt::format("{} of {} attempts and {} of {} searches were new{}\n", learned.attempts,
-                     all.attempts, learned.searches, all.searches, more);
+  return fmt::format("{}{} of {} attempts and {} of {} searches were new{}\n", provenance,
+                     learned.attempts, all.attempts, learned.searches, all.searches, more);
 }
 
 std::string KnowledgeRepairReport(const RepairedKnowledge& repaired, bool json) {

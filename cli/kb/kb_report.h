@@ -13,7 +13,9 @@ std::string FindingsReport(const proto::QueryReply& reply, bool pitfalls, bool j
 std::string KnowledgeStatsReport(const proto::KnowledgeStats& stats, const std::string& source,
                                  bool json);
 std::string KnowledgeExportReport(const Learned& written, const std::string& file, bool json);
-std::string KnowledgeImportReport(const Lessons& read, const Learned& learned, bool json);
+// `provenance` is whole lines, or empty.
+std::string KnowledgeImportReport(const Lessons& read, const Learned& learned,
+                                  const std::string& provenance, bool json);
 std::string KnowledgeRepairReport(const RepairedKnowledge& repaired, bool json);
 std::string EditsReport(const std::vector<proto::InsightEdit>& edits, bool json);
 

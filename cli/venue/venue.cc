@@ -116,8 +116,9 @@ class RunVenue final : public Venue {
     const absl::Status status = Search(store, nullptr);
     Vacate();
     if (status.ok()) return ReportOutcome(store, flags, print);
+    const std::string cause(status.message());
     const std::string message =
-        fmt::format("{}; `landrace resume {}` continues", std::string(status.message()),
+        fmt::format("{}{}`landrace resume {}` continues", cause, cause.ends_with('\n') ? "" : "; ",
                     ShellWord(store.folder().string()));
     // A deadline is that of a folder whose answers the user has yet to write.
     if (!absl::IsCancelled(status) && !absl::IsDeadlineExceeded(status)) {

@@ -114,6 +114,16 @@ TEST_F(WithTheStarterPack, ABriefAndAQueryCanDoWithoutIt) {
   EXPECT_EQ(Kb({"stats"})["attempts"], packed_);
 }
 
+TEST_F(WithTheStarterPack, ItSaysWhereItCameFromAndAnswersOnlyForAGpu) {
+  EXPECT_THAT(Kb({"starter"})["provenance"].get<std::string>(), testing::HasSubstr("H100"));
+  EXPECT_FALSE(Kb({"query", "softmax", "--device", "GPU"})["insights"].empty());
+  EXPECT_TRUE(Kb({"query", "softmax", "--device", "cpu"})["insights"].empty());
+  const Ending packed =
+      Landrace({"kb", "import", std::filesystem::absolute("knowledge/starter.jsonl.gz")});
+  EXPECT_EQ(packed.status, 2);
+  EXPECT_THAT(packed.err, testing::HasSubstr("is compressed with gzip"));
+}
+
 TEST_F(WithTheStarterPack, AFirstQueryIsAnsweredFromItButMakesNoFolderThatWasNamed) {
   EXPECT_TRUE(Kb({"query", "softmax", "--knowledge", "mistyped"})["insights"].empty());
   EXPECT_FALSE(std::filesystem::exists(root_ / "mistyped"));

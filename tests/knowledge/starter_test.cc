@@ -1,10 +1,12 @@
 #include "knowledge/starter.h"
 
+#include <map>
 #include <set>
 
 #include "generator/generator.h"
 #include "knowledge/advice.h"
 #include "knowledge/recipes.h"
+#include "knowledge/techniques.h"
 #include "task/files/task_file.h"
 #include "tests/fake_devices.h"
 #include "tests/knowledge/made_up_searches.h"
@@ -27,6 +29,24 @@ TEST(StarterPack, IsSmallAndSaysWhereEachRecordCameFrom) {
     ASSERT_EQ(attempt.origin().run(), "starter");
     ASSERT_TRUE(tasks.contains(attempt.origin().task()));
     ASSERT_THAT(attempt.device().name(), testing::HasSubstr("H100"));
+  }
+}
+
+TEST(StarterPack, HasWordsForEveryGeneThatItsSearchesRead) {
+  std::map<std::string, std::set<std::string>> values;
+  const StarterPack pack = ReadStarterPack().value();
+  for (const proto::SearchRecord& search : pack.lessons.searches) {
+    for (const proto::Sample& sample : search.samples()) {
+      for (const auto& [kind, value] : sample.stage().genes()) values[kind].insert(value);
+    }
+  }
+  ASSERT_TRUE(values.contains("tma"));
+  for (const auto& [kind, met] : values) {
+    for (const std::string& to : met) {
+      const std::string& from = to == *met.begin() ? *met.rbegin() : *met.begin();
+      EXPECT_THAT(GeneTechnique({}, kind, from, to).words(),
+                  testing::Not(testing::StartsWith("set ")));
+    }
   }
 }
 
@@ -54,6 +74,17 @@ TEST_F(StarterImport, GivesAGpuRecipesThatFitUnseenTasksAndACpuNone) {
 
 TEST_F(StarterImport, IsMadeAgainIfTheFirstWasCutShort) {
   ASSERT_TRUE(Records::OpenToWrite(folder_, {}).ok());
+  ASSERT_TRUE(ImportStarterIfNew(folder_, {}).ok());
+  EXPECT_EQ(Stats().searches(), 48);
+}
+
+TEST_F(StarterImport, IsTurnedOffByAnyValueButAYes) {
+  for (const char* value : {"OFF", "0", "false", "no", "of"}) {
+    setenv("LANDRACE_STARTER", value, 1);
+    ASSERT_TRUE(ImportStarterIfNew(folder_, {}).ok());
+    EXPECT_EQ(Stats().searches(), 0) << value;
+  }
+  setenv("LANDRACE_STARTER", "On", 1);
   ASSERT_TRUE(ImportStarterIfNew(folder_, {}).ok());
   EXPECT_EQ(Stats().searches(), 48);
 }
