@@ -1,9 +1,10 @@
 """The memory-bound benchmark's rows: what follows from them, and how they print."""
 
-import csv
 import statistics
 from pathlib import Path
 from typing import Any
+
+import search
 
 Row = dict[str, Any]
 
@@ -83,11 +84,8 @@ def summarise(rows: list[Row], all_tasks: list[str]) -> dict[str, Any]:
 
 
 def write_csv(rows: list[Row], file: Path) -> None:
-    with file.open("w", newline="") as stream:
-        writer = csv.DictWriter(stream, COLUMNS, lineterminator="\n")
-        writer.writeheader()
-        for row in rows:
-            writer.writerow({k: f"{v:.5g}" if isinstance(v, float) else v for k, v in row.items()})
+    rounded = [{k: f"{v:.5g}" if isinstance(v, float) else v for k, v in r.items()} for r in rows]
+    search.write_csv(rounded, file, COLUMNS)
 
 
 HEADING = (

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "archive/task_state.h"
 #include "task/device_fit.h"
 #include "task/kernels/kernel_file.h"
 #include "task/task_proto.h"
@@ -41,6 +40,14 @@ proto::Proposal ProposalFrom(Generated generated, proto::Target target) {
   proposal.mutable_kernel()->set_approximate(generated.approximate);
   proposal.mutable_genome()->insert(generated.genome.begin(), generated.genome.end());
   proposal.set_schedule(generated.summary);
+  return proposal;
+}
+
+std::optional<proto::Proposal> ProposalIfNew(absl::StatusOr<Generated> generated,
+                                             const TaskState& state) {
+  if (!generated.ok()) return std::nullopt;
+  proto::Proposal proposal = ProposalFrom(*std::move(generated), state.binding().device().target());
+  if (state.HasProposed(proposal.kernel())) return std::nullopt;
   return proposal;
 }
 

@@ -35,8 +35,7 @@ Leaning WeighPrecedents(const std::vector<Precedent>& precedents, proto::Bottlen
 Leanings LeaningsFor(const Advice& advice, const Task& task, const std::vector<Gene>& genes,
                      proto::Bottleneck bottleneck) {
   if (advice.precedents.empty() || genes.empty()) return {};
-  Genome genome;
-  for (const Gene& gene : genes) genome[gene.name] = gene.values[gene.chosen];
+  const Genome genome = GenomeOf(genes);
   if (IsPlainGenome(genome)) return {};
   const Outline outline = OutlineOf(task, genome);
   const proto::StageSchedule between_stages;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <set>
 #include <string>
 #include <string_view>
@@ -56,12 +57,6 @@ std::optional<Genome> DrawChange(const Genes& genes, const Descriptors& descript
 
 }  // namespace
 
-Genome GenomeOf(const Genes& genes) {
-  Genome genome;
-  for (const Gene& gene : genes) genome[gene.name] = gene.values[gene.chosen];
-  return genome;
-}
-
 bool IsNumeric(const Gene& gene) {
   return std::all_of(gene.values.begin(), gene.values.end(),
                      [](const std::string& value) { return AsNumber(value).has_value(); });
@@ -76,6 +71,17 @@ Genome WithValue(const Genes& genes, int gene, int value, bool follow) {
     if (OwnerOf(genes[later].name) == owner) genome.erase(genes[later].name);
   }
   return genome;
+}
+
+std::vector<Genome> NearChanges(const Genes& genes, int gene) {
+  const bool numeric = IsNumeric(genes[gene]);
+  std::vector<Genome> changes;
+  for (int value = 0; value < std::ssize(genes[gene].values); ++value) {
+    const int steps = std::abs(value - genes[gene].chosen);
+    if (steps == 0 || (numeric && steps > 2)) continue;
+    changes.push_back(WithValue(genes, gene, value, /*follow=*/false));
+  }
+  return changes;
 }
 
 double Alignment(const Descriptors& descriptors, const Gradient& gradient, const Gene& gene,

@@ -14,15 +14,15 @@ namespace landrace {
 
 using Genes = std::vector<Gene>;
 
-// The chosen value of each.
-Genome GenomeOf(const Genes& genes);
-
 // All of its values are integers.
 bool IsNumeric(const Gene& gene);
 
 // The parent's genome with one gene set to another of its values. With `follow`, the later genes
 // of that gene's owner are left out, so that they take the values that suit the change.
 Genome WithValue(const Genes& genes, int gene, int value, bool follow);
+
+// One for each other value of the gene, up to two steps away for a number. No other gene follows.
+std::vector<Genome> NearChanges(const Genes& genes, int gene);
 
 // How far moving a gene to `value` goes along the gradient, from -1 to 1.
 double Alignment(const Descriptors& descriptors, const Gradient& gradient, const Gene& gene,

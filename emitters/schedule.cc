@@ -270,12 +270,10 @@ Genes ScheduleEmitter::GenesRead(const Genome& genome) const {
 // A rejected genome is no candidate, and costs no evaluation.
 std::optional<proto::Proposal> ScheduleEmitter::IfNew(absl::StatusOr<Generated> generated,
                                                       const Parent& parent) {
-  if (!generated.ok()) return std::nullopt;
-  proto::Proposal proposal =
-      ProposalFrom(*std::move(generated), state_.binding().device().target());
-  if (state_.HasProposed(proposal.kernel())) return std::nullopt;
-  proposal.set_parent(parent.id);
-  proposal.set_island(parent.island);
+  std::optional<proto::Proposal> proposal = ProposalIfNew(std::move(generated), state_);
+  if (!proposal) return std::nullopt;
+  proposal->set_parent(parent.id);
+  proposal->set_island(parent.island);
   return proposal;
 }
 

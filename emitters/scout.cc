@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "archive/fitness.h"
@@ -69,11 +68,7 @@ void Scout::Consider(const Genome& genome, double promise) {
   const Genes& genes = generated->genes;
   for (int g = 0; g < std::ssize(genes); ++g) {
     if (!genes[g].name.starts_with(stage_.label + ".")) continue;
-    const bool numeric = IsNumeric(genes[g]);
-    for (int value = 0; value < std::ssize(genes[g].values); ++value) {
-      if (numeric && std::abs(value - genes[g].chosen) > 2) continue;
-      ProspectOf(WithValue(genes, g, value, /*follow=*/false));
-    }
+    for (const Genome& change : NearChanges(genes, g)) ProspectOf(change);
   }
 }
 
@@ -174,8 +169,7 @@ Emission Scout::Climb(const std::string* design) {
     }
     best->second.closed = true;
     LR_ASSIGN_OR_RETURN(Generated generated, Generate(view_.task, device, best->first));
-    proto::Proposal proposal = ProposalFrom(std::move(generated), device.target());
-    if (!view_.state.HasProposed(proposal.kernel())) return proposal;
+    if (auto proposal = ProposalIfNew(std::move(generated), view_.state)) return proposal;
   }
 }
 

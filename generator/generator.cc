@@ -226,7 +226,7 @@ absl::StatusOr<Generated> TaskGenerator::Generate(const Genome& genome,
   LR_ASSIGN_OR_RETURN(
       Generated generated,
       FileAssembler(cut, prepared_->machine, std::move(plans->storage)).Run(plans->stages));
-  for (const Gene& gene : genes) generated.genome[gene.name] = gene.values[gene.chosen];
+  generated.genome = GenomeOf(genes);
   generated.approximate = std::ranges::any_of(genes, ChoseApproximateTerms);
   generated.genes = std::move(genes);
   return generated;

@@ -22,4 +22,11 @@ struct Gene {
   int direction = 1;  // 1 if later values raise the trait, and -1 if they lower it.
 };
 
+// The chosen value of each.
+inline Genome GenomeOf(const std::vector<Gene>& genes) {
+  Genome genome;
+  for (const Gene& gene : genes) genome[gene.name] = gene.values[gene.chosen];
+  return genome;
+}
+
 }  // namespace landrace

@@ -132,10 +132,10 @@ Expression ValuePrinter::PrintLoop(const Value& loop) {
                         PrintNeutral(dialect, loop.combiner, type).text));
   if (arg) out_.Line(fmt::format("{} {} = 0;", dialect.Type(loop.type), place));
 
+  const bool unrolled = IsUnrolled(program_, loop);
   const std::function<void(size_t)> nest = [&](size_t depth) {
     if (depth < loop.loops.size()) {
-      Loop(loop.loops[depth].first, loop.loops[depth].second, IsUnrolled(program_, loop),
-           [&] { nest(depth + 1); });
+      Loop(loop.loops[depth].first, loop.loops[depth].second, unrolled, [&] { nest(depth + 1); });
     } else if (arg) {
       const std::string challenger = PrintNamed(term);
       out_.Line(fmt::format("if ({}) {} = {}, {} = {};",

@@ -41,12 +41,7 @@ class Control : public Emitter {
   virtual Emission Search(Rng& rng) = 0;
 
   std::optional<proto::Proposal> IfNew(const Genome& genome) {
-    absl::StatusOr<Generated> generated = generator_.Generate(genome);
-    if (!generated.ok()) return std::nullopt;
-    proto::Proposal proposal =
-        ProposalFrom(*std::move(generated), view_.state.binding().device().target());
-    if (view_.state.HasProposed(proposal.kernel())) return std::nullopt;
-    return proposal;
+    return ProposalIfNew(generator_.Generate(genome), view_.state);
   }
 
   const SearchView& view_;

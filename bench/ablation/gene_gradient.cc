@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <map>
 #include <set>
@@ -90,14 +89,10 @@ void GeneGradient::Ascend(int64_t start, std::vector<Prospect>& prospects) {
     const Genes genes = generator_.GenesOf(at);
     std::vector<Genome> changes;
     for (int g = 0; g < std::ssize(genes); ++g) {
-      const bool numeric = IsNumeric(genes[g]);
-      for (int value = 0; value < std::ssize(genes[g].values); ++value) {
-        const int steps = std::abs(value - genes[g].chosen);
-        if (steps == 0 || (numeric && steps > 2)) continue;
-        changes.push_back(WithValue(genes, g, value, /*follow=*/false));
+      for (Genome& change : NearChanges(genes, g)) {
+        if (!closed_.contains(change)) changes.push_back(std::move(change));
       }
     }
-    std::erase_if(changes, [&](const Genome& change) { return closed_.contains(change); });
     if (changes.empty()) return;
     const std::vector<float> promise = model_.Promise(changes);
     at = changes[std::ranges::max_element(promise) - promise.begin()];
@@ -136,13 +131,10 @@ Emission GeneGradient::Propose(const std::string& /*arm*/, Rng& /*rng*/) {
     }
     for (const Prospect& next : Settle(std::move(prospects))) {
       if (!closed_.insert(next.genome).second) continue;
-      absl::StatusOr<Generated> generated = generator_.Generate(next.genome);
-      if (!generated.ok()) continue;
-      proto::Proposal proposal =
-          ProposalFrom(*std::move(generated), state_.binding().device().target());
-      if (state_.HasProposed(proposal.kernel())) continue;
-      proposal.set_parent(next.parent);
-      proposal.set_island(state_.archive().IslandOf(*state_.Find(next.parent)));
+      auto proposal = ProposalIfNew(generator_.Generate(next.genome), state_);
+      if (!proposal) continue;
+      proposal->set_parent(next.parent);
+      proposal->set_island(state_.archive().IslandOf(*state_.Find(next.parent)));
       return proposal;
     }
   }

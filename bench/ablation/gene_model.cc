@@ -10,7 +10,6 @@ namespace landrace {
 namespace {
 
 constexpr float kUsualWeight = 0.3;
-constexpr float kDoubling = 1;  // The gap between a number and its double. Gaps count up to 1.
 constexpr float kAbsentGene = -100;
 constexpr float kUnmetWord = -200;
 // Below this, a score grows little more: differences among the best kernels are what matters.
@@ -18,11 +17,12 @@ constexpr double kSmallSlowdown = 0.2;
 constexpr int kFittingSteps = 6;
 constexpr size_t kResultsBetweenFits = 8;
 
+// A number and its double lie a whole gap apart.
 std::optional<float> NumberCoordinate(const std::string& value) {
   float number = 0;
   if (!absl::SimpleAtof(value, &number) || !std::isfinite(number) || number < 0)
     return std::nullopt;
-  return kDoubling * std::log2(std::max(number, 0.5F));
+  return std::log2(std::max(number, 0.5F));
 }
 
 float ScoreOf(double slowdown) {
