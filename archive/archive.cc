@@ -8,6 +8,13 @@
 
 namespace landrace {
 
+proto::ArchiveSettings DefaultArchiveSettings() {
+  proto::ArchiveSettings settings;
+  settings.set_no_gradients(true);
+  settings.set_no_bandit(true);
+  return settings;
+}
+
 absl::StatusOr<Archive> Archive::Create(const proto::ArchiveSettings& settings,
                                         const proto::ArchiveRecord& record) {
   Archive archive;

@@ -21,6 +21,9 @@ struct Placement {
   double displaced_fitness = 0;  // 0 if the cell was empty.
 };
 
+// Of a new run. Gradients and the bandit are off, as neither is shown to pay.
+proto::ArchiveSettings DefaultArchiveSettings();
+
 class Archive {
  public:
   Archive() = default;

@@ -264,6 +264,10 @@ absl::Status TaskState::Reconfigure(const proto::ArchiveSettings& settings) {
   return absl::OkStatus();
 }
 
+double TaskState::Advantage(const std::string& arm) const {
+  return archive_.settings().no_bandit() ? 1 : bandit_.Advantage(arm);
+}
+
 int64_t TaskState::evaluations() const {
   return candidates_.size() - std::ssize(unanswered()) - candidates_.carried();
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <set>
+#include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -51,7 +52,8 @@ class TaskState {
   // Of the winner's timing beside PyTorch, or 0.
   uint64_t peers_event() const { return record_.peers_event(); }
   const Archive& archive() const { return archive_; }
-  const Bandit& bandit() const { return bandit_; }
+  // The bandit's, for an ArmName. It is 1 where the bandit is turned off.
+  double Advantage(const std::string& arm) const;
 
   const CandidateTable& candidates() const { return candidates_; }
   // Null for an id that there is not. In a large run a pointer lasts until the store's next

@@ -30,19 +30,20 @@ struct SearchView {
   LlmLink* llm = nullptr;        // Null without a model.
 };
 
-// One of an emitter's operators, as the bandit knows it.
+// One of an emitter's operators.
 struct Arm {
   enum class Turn {
     kPaid,        // Whenever it has something, as that is paid for. Its proposals name their arms.
     kAhead,       // First of the rest, and then `share` times for each turn of the opening.
     kOpening,     // Before all others, until it first has nothing.
-    kShared,      // As the bandit draws it.
+    kShared,      // As it is drawn, by its share.
     kLastResort,  // When no other has anything.
   };
 
   std::string name;
   Turn turn = Turn::kShared;
-  double share = 1;  // Of the draws, until results say otherwise. An emitter's shares sum to 1.
+  // Of the draws. An emitter's shares sum to 1, but for arms that mostly have nothing.
+  double share = 1;
 };
 
 using Emission = absl::StatusOr<std::optional<proto::Proposal>>;

@@ -8,7 +8,6 @@
 namespace landrace {
 namespace {
 
-constexpr double kLargestGain = 0.3;  // One change that ruins or rescues a kernel says little more.
 constexpr double kUnknownGain = 0.03;
 constexpr double kAwaitedGain = -0.05;  // Better to see its result before trying it elsewhere.
 constexpr double kTrustInGains = 0.4;   // Earlier gains were mostly over worse kernels than these.
@@ -41,7 +40,6 @@ void Neighbours::Record(const Gene& gene, int from, int to, double gain) {
 }
 
 void Neighbours::Learn(const Genes& parent, const Genome& child, double gain) {
-  gain = std::clamp(gain, -kLargestGain, kLargestGain);
   for (const Gene& gene : parent) {
     const auto own = child.find(gene.name);
     if (own == child.end() || own->second == gene.values[gene.chosen]) continue;

@@ -38,8 +38,8 @@ Emission Portfolio::Draw(std::vector<Choice> choices, Rng& rng) const {
   weights.reserve(choices.size());
   for (const Choice& choice : choices) {
     const std::string arm = ArmName(choice.emitter_name, choice.arm.name);
-    weights.push_back(choice.arm.share * (advantage_ != nullptr ? advantage_(state_, arm)
-                                                                : state_.bandit().Advantage(arm)));
+    weights.push_back(choice.arm.share *
+                      (advantage_ != nullptr ? advantage_(state_, arm) : state_.Advantage(arm)));
   }
   while (!choices.empty()) {
     const int drawn = DrawWeighted(weights, rng);

@@ -10,9 +10,11 @@
 
 #include "archive/fitness.h"
 #include "archive/selection.h"
+#include "emitters/gene_gradient.h"
 #include "emitters/generated.h"
 #include "emitters/mutations.h"
 #include "emitters/neighbours.h"
+#include "emitters/pedigree.h"
 #include "emitters/space_walk.h"
 #include "knowledge/advice.h"
 #include "knowledge/tip_shelf.h"
@@ -20,9 +22,11 @@
 namespace landrace {
 namespace {
 
-constexpr int kTriesPerCall = 12;      // Bounds the time that one call spends generating.
-constexpr int kNearLeaders = 4;        // Of the fittest candidates, and again of the elites.
-constexpr int kResultsRecalled = 500;  // On a resume.
+constexpr int kTriesPerCall = 12;  // Bounds the time that one call spends generating.
+constexpr int kNearLeaders = 4;    // Of the fittest candidates, and again of the elites.
+constexpr int kMostExplored = 16;
+constexpr int kAwaitedCentres = 3;
+constexpr double kDeficitOfAGuess = 0.02;  // For each that was proposed before it.
 
 // A genome's hash is the sum of these, so its genes give it too.
 uint64_t ChoiceHash(const std::string& name, const std::string& value) {
@@ -43,8 +47,17 @@ uint64_t GenomeHash(const Genes& genes) {
   return hash;
 }
 
-bool MovesOneGene(const std::string& arm) {
-  return arm == "neighbour" || arm == "step" || arm == "switch";
+// Whether a dozen results have come since the first that was nearly as fast as the best.
+bool HasStalled(const TaskState& state) {
+  constexpr int kLull = 12;
+  constexpr int kCompared = 8;
+  constexpr double kNearlyAsFast = 0.98;
+  const std::vector<const proto::Candidate*> fittest = state.Fittest(kCompared);
+  const int64_t answered = state.candidates().size() - std::ssize(state.unanswered());
+  return std::ranges::any_of(fittest, [&](const proto::Candidate* one) {
+    return answered - one->id() >= kLull &&
+           Fitness(one->search()) > kNearlyAsFast * Fitness(fittest[0]->search());
+  });
 }
 
 class ScheduleEmitter final : public Emitter {
@@ -53,7 +66,7 @@ class ScheduleEmitter final : public Emitter {
       : space_(std::move(space)),
         view_(view),
         state_(view.state),
-        seen_(std::max(state_.candidates().size() - kResultsRecalled, 0)) {}
+        pedigree_(view, [this](const Genome& genome) { return GenesRead(genome); }) {}
 
   std::vector<Arm> Arms() const override;
   Emission Propose(const std::string& arm, Rng& rng) override;
@@ -66,15 +79,17 @@ class ScheduleEmitter final : public Emitter {
     double share;
     Emission (ScheduleEmitter::*propose)(Rng&);
   };
-  static const std::array<Operator, 8> kOperators;
+  static const std::array<Operator, 10> kOperators;
 
   Emission Seed(Rng& rng);
+  Emission SumOfGains(Rng& rng);
   Emission BestNeighbour(Rng& rng);
   Emission Step(Rng& rng);
   Emission Switch(Rng& rng);
   Emission Factor(Rng& rng);
   Emission Cross(Rng& rng);
   Emission Sample(Rng& rng);
+  Emission Explore(Rng& rng);
   Emission Walk(Rng& rng);
 
   using Mutation = std::function<std::optional<Genome>(const Genes&, const Parent&)>;
@@ -86,40 +101,40 @@ class ScheduleEmitter final : public Emitter {
   Genes GenesRead(const Genome& genome) const;
   absl::Status LearnFromResults();
   absl::StatusOr<std::vector<Centre>> Centres();
-  absl::StatusOr<Genome> StoredGenome(int64_t id) const;
-  absl::StatusOr<const Genes*> GenesOf(int64_t id);
   const Leanings* LeaningsOf(int64_t id, const Genes& genes);
   Parent AsParent(const proto::Candidate& candidate) const;
   Parent NoParent() const;
   const Advice& advice() const {
     return view_.advisor->Advise(view_.task, state_.binding().device());
   }
+  bool has_gradients() const { return !state_.archive().settings().no_gradients(); }
   const Descriptors& descriptors() const { return state_.archive().descriptors(); }
 
   ScheduleSpace space_;
   const SearchView& view_;
   const TaskState& state_;
+  Pedigree pedigree_;
   bool seeds_ordered_ = false;
   size_t next_seed_ = 0;
+  int explored_ = 0;
   SpaceWalk walk_;
   Neighbours neighbours_;
-  int64_t seen_;                  // Candidates up to this id are learned from, or in `awaited_`.
-  std::vector<int64_t> awaited_;  // Children that differ from their parents in one gene.
-  std::map<int64_t, Genome> children_;     // Of those, what need not be read back from the log.
+  GeneGradient gradient_;
   std::optional<ParentSelector> parents_;  // For one call.
-  std::map<int64_t, Genes> genes_;
   std::map<int64_t, Leanings> leanings_;
   std::unordered_set<uint64_t> genomes_;  // Those known to give nothing new.
 };
 
-const std::array<ScheduleEmitter::Operator, 8> ScheduleEmitter::kOperators = {{
+const std::array<ScheduleEmitter::Operator, 10> ScheduleEmitter::kOperators = {{
     {"seed", Arm::Turn::kOpening, 0, &ScheduleEmitter::Seed},
+    {"sum", Arm::Turn::kShared, 4, &ScheduleEmitter::SumOfGains},
     {"neighbour", Arm::Turn::kShared, 0.62, &ScheduleEmitter::BestNeighbour},
     {"factor", Arm::Turn::kShared, 0.11, &ScheduleEmitter::Factor},
     {"step", Arm::Turn::kShared, 0.09, &ScheduleEmitter::Step},
     {"switch", Arm::Turn::kShared, 0.07, &ScheduleEmitter::Switch},
     {"cross", Arm::Turn::kShared, 0.08, &ScheduleEmitter::Cross},
     {"sample", Arm::Turn::kShared, 0.03, &ScheduleEmitter::Sample},
+    {"explore", Arm::Turn::kShared, 0.5, &ScheduleEmitter::Explore},
     {"walk", Arm::Turn::kLastResort, 1, &ScheduleEmitter::Walk},
 }};
 
@@ -136,24 +151,39 @@ Emission ScheduleEmitter::Propose(const std::string& arm, Rng& rng) {
     if (op.name != arm) continue;
     parents_.emplace(state_.archive());
     LR_ASSIGN_OR_RETURN(auto proposal, (this->*op.propose)(rng));
-    if (proposal && MovesOneGene(arm)) {
-      children_[state_.candidates().size() + 1] = {proposal->genome().begin(),
-                                                   proposal->genome().end()};
-    }
+    if (proposal) pedigree_.Expect(*proposal);
     return proposal;
   }
   return absl::InternalError("the schedule emitter has no arm " + arm);
 }
 
 Emission ScheduleEmitter::Seed(Rng& /*rng*/) {
-  if (!std::exchange(seeds_ordered_, true) && view_.advisor != nullptr && !space_.seeds.empty()) {
-    const Genes first_guess = GenesRead(space_.seeds[0]);
-    DropLosingSeeds(first_guess,
-                    LeaningsFor(advice(), view_.task, first_guess, proto::BOTTLENECK_UNSPECIFIED),
-                    space_.seeds);
+  if (!std::exchange(seeds_ordered_, true) && !space_.seeds.empty()) {
+    Genes genes;
+    const auto guess = space_.generate(space_.seeds[0], &genes, [](const Genes&) { return true; });
+    if (guess.ok()) {
+      pedigree_.SetFirstGuess(ProposalFrom(*guess, state_.binding().device().target()).kernel());
+    }
+    if (view_.advisor != nullptr) {
+      DropLosingSeeds(genes,
+                      LeaningsFor(advice(), view_.task, genes, proto::BOTTLENECK_UNSPECIFIED),
+                      space_.seeds);
+    }
   }
   while (next_seed_ < space_.seeds.size()) {
     if (auto proposal = Try(space_.seeds[next_seed_++], NoParent())) return proposal;
+  }
+  return std::nullopt;
+}
+
+Emission ScheduleEmitter::SumOfGains(Rng& rng) {
+  if (!has_gradients()) return std::nullopt;
+  LR_RETURN_IF_ERROR(LearnFromResults());
+  LR_ASSIGN_OR_RETURN(const std::vector<Centre> centres, Centres());
+  for (int attempt = 0; attempt < kTriesPerCall; ++attempt) {
+    const std::optional<GeneGradient::Sum> sum = gradient_.Next(centres, rng);
+    if (!sum) break;
+    if (auto proposal = Try(sum->genome, AsParent(*state_.Find(sum->centre)))) return proposal;
   }
   return std::nullopt;
 }
@@ -193,7 +223,7 @@ Emission ScheduleEmitter::Factor(Rng& rng) {
 Emission ScheduleEmitter::Cross(Rng& rng) {
   const std::optional<Parent> donor = parents_->Draw(rng);
   if (!donor) return std::nullopt;
-  LR_ASSIGN_OR_RETURN(const Genes* donor_genes, GenesOf(donor->id));
+  LR_ASSIGN_OR_RETURN(const Genes* donor_genes, pedigree_.GenesOf(donor->id));
   return Breed(0.7, rng, [&](const Genes& genes, const Parent&) {
     return TakeStage(genes, *donor_genes, rng);
   });
@@ -224,6 +254,14 @@ Emission ScheduleEmitter::Sample(Rng& rng) {
   return std::nullopt;
 }
 
+// Half of all random genomes land in a new cell, but almost none leads, so they wait for a lull.
+Emission ScheduleEmitter::Explore(Rng& rng) {
+  if (explored_ == kMostExplored || !HasStalled(state_)) return std::nullopt;
+  LR_ASSIGN_OR_RETURN(auto proposal, Sample(rng));
+  explored_ += proposal ? 1 : 0;
+  return proposal;
+}
+
 Emission ScheduleEmitter::Walk(Rng& /*rng*/) {
   for (int step = 0; step < 8 * kTriesPerCall && !walk_.done(); ++step) {
     Genes read;
@@ -243,7 +281,7 @@ Emission ScheduleEmitter::Breed(double leader_chance, Rng& rng, const Mutation& 
     const std::optional<Parent> parent =
         DrawChance(leader_chance, rng) ? leader : parents_->Draw(rng);
     if (!parent) break;
-    LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(parent->id));
+    LR_ASSIGN_OR_RETURN(const Genes* genes, pedigree_.GenesOf(parent->id));
     const std::optional<Genome> child = mutate(*genes, *parent);
     if (!child) continue;
     if (auto proposal = Try(*child, *parent)) return proposal;
@@ -278,25 +316,10 @@ std::optional<proto::Proposal> ScheduleEmitter::IfNew(absl::StatusOr<Generated> 
 }
 
 absl::Status ScheduleEmitter::LearnFromResults() {
-  while (const proto::Candidate* next = state_.Find(seen_ + 1)) {
-    if (MovesOneGene(next->arm())) awaited_.push_back(next->id());
-    ++seen_;
-  }
-  for (const int64_t id : std::exchange(awaited_, {})) {
-    if (state_.unanswered().contains(id)) {
-      awaited_.push_back(id);
-      continue;
-    }
-    auto own = children_.extract(id);
-    const proto::Candidate& child = *state_.Find(id);
-    const proto::Candidate* parent = state_.Find(child.parent());
-    if (parent == nullptr || !parent->has_search()) continue;
-    LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(parent->id()));
-    LR_ASSIGN_OR_RETURN(const Genome genome, own ? std::move(own.mapped()) : StoredGenome(id));
-    // A failure counts as a kernel of half the speed.
-    const double ratio =
-        child.has_search() ? Fitness(child.search()) / Fitness(parent->search()) : 0.5;
-    neighbours_.Learn(*genes, genome, std::log(ratio));
+  LR_ASSIGN_OR_RETURN(const std::vector<Pedigree::Change> changes, pedigree_.TakeChanges());
+  for (const Pedigree::Change& change : changes) {
+    if (change.of_one_gene) neighbours_.Learn(*change.before, change.after, change.gain);
+    if (has_gradients()) gradient_.Learn(GenomeOf(*change.before), change.after, change.gain);
   }
   return absl::OkStatus();
 }
@@ -310,28 +333,24 @@ absl::StatusOr<std::vector<Centre>> ScheduleEmitter::Centres() {
     if (std::find(near.begin(), near.end(), candidate) == near.end()) near.push_back(candidate);
   }
   std::vector<Centre> centres;
+  const auto add = [&](const proto::Candidate& candidate, double deficit) -> absl::Status {
+    LR_ASSIGN_OR_RETURN(const Genes* genes, pedigree_.GenesOf(candidate.id()));
+    centres.push_back({candidate.id(), genes, deficit, AsParent(candidate).gradient,
+                       LeaningsOf(candidate.id(), *genes)});
+    return absl::OkStatus();
+  };
   for (const proto::Candidate* candidate : near) {
-    LR_ASSIGN_OR_RETURN(const Genes* genes, GenesOf(candidate->id()));
     const double deficit = std::log(Fitness(near[0]->search()) / Fitness(candidate->search()));
-    centres.push_back({candidate->id(), genes, deficit, AsParent(*candidate).gradient,
-                       LeaningsOf(candidate->id(), *genes)});
+    LR_RETURN_IF_ERROR(add(*candidate, deficit));
+  }
+  if (near.size() > 1) return centres;
+  // Idle compilers would otherwise get random genomes until the opening's first results are in.
+  int guesses = 0;
+  for (const int64_t id : state_.unanswered()) {
+    if (guesses == kAwaitedCentres || !state_.Find(id)->opening()) break;
+    LR_RETURN_IF_ERROR(add(*state_.Find(id), kDeficitOfAGuess * guesses++));
   }
   return centres;
-}
-
-absl::StatusOr<Genome> ScheduleEmitter::StoredGenome(int64_t id) const {
-  LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(*state_.Find(id)));
-  return Genome(proposal.genome().begin(), proposal.genome().end());
-}
-
-// A candidate from another emitter has no genome, and so no genes.
-absl::StatusOr<const Genes*> ScheduleEmitter::GenesOf(int64_t id) {
-  const auto [entry, is_new] = genes_.try_emplace(id);
-  if (is_new) {
-    LR_ASSIGN_OR_RETURN(const Genome genome, StoredGenome(id));
-    if (!genome.empty()) entry->second = GenesRead(genome);
-  }
-  return &entry->second;
 }
 
 const Leanings* ScheduleEmitter::LeaningsOf(int64_t id, const Genes& genes) {
@@ -344,7 +363,6 @@ const Leanings* ScheduleEmitter::LeaningsOf(int64_t id, const Genes& genes) {
   return &entry->second;
 }
 
-// For a candidate with a fitness.
 Parent ScheduleEmitter::AsParent(const proto::Candidate& candidate) const {
   const Archive& archive = state_.archive();
   const int island = archive.IslandOf(candidate);

@@ -23,11 +23,6 @@ struct GeneChange {
   }
 };
 
-// These set one gene, in one stage or in each, and any other difference follows from that.
-bool ChangesOneGene(const std::string& arm) {
-  return arm == "seed" || arm == "neighbour" || arm == "step" || arm == "switch";
-}
-
 ParamValues AllParams(const proto::Kernel& kernel, const Task& task, const proto::Device& device) {
   ParamValues values;
   const absl::StatusOr<KernelParams> space = ReadKernelParams(kernel, task, device);
@@ -37,6 +32,10 @@ ParamValues AllParams(const proto::Kernel& kernel, const Task& task, const proto
 }
 
 }  // namespace
+
+bool ChangesOneGene(const std::string& arm) {
+  return arm == "seed" || arm == "neighbour" || arm == "step" || arm == "switch";
+}
 
 ChangeReader::ChangeReader(const Task& task, const TaskState& state, ProposalReader proposal_of)
     : task_(task),

@@ -15,6 +15,9 @@
 
 namespace landrace {
 
+// Such an arm sets one gene, in one stage or in each, and any other difference follows from that.
+bool ChangesOneGene(const std::string& arm);
+
 // A proposal without its source.
 struct KernelChoices {
   Genome genome;

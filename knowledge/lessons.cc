@@ -59,6 +59,11 @@ absl::StatusOr<std::optional<proto::Attempt>> AttemptOf(const SearchLog& log,
   } else {
     attempt.clear_reverse();
   }
+  // A change to a schedule that has failed is not to blame for failing too.
+  if (changes.IsScheduled(base->id()) && changes.IsScheduled(candidate.id()) &&
+      base->verdict() != proto::VERDICT_CORRECT) {
+    attempt.mutable_technique()->clear_key();
+  }
   return attempt;
 }
 

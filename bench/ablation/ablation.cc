@@ -1,4 +1,4 @@
-// MAP-Elites against simpler searches, and against itself without gradients or the bandit. It
+// MAP-Elites against simpler searches, and against itself with gradients or a bandit. It
 // prints tables on standard error, and its results as JSON. See docs/ablations.md.
 #include <fmt/format.h>
 

@@ -114,7 +114,14 @@ class HillClimbing final : public Control {
 
  private:
   Emission Search(Rng& rng) override {
-    for (const proto::Candidate* centre : view_.state.Fittest(view_.state.candidates().size())) {
+    const TaskState& state = view_.state;
+    std::vector<const proto::Candidate*> centres = state.Fittest(state.candidates().size());
+    if (centres.size() < 2) {
+      for (const int64_t id : state.unanswered()) {
+        if (state.Find(id)->opening()) centres.push_back(state.Find(id));
+      }
+    }
+    for (const proto::Candidate* centre : centres) {
       LR_ASSIGN_OR_RETURN(auto proposal, NextChange(*centre, rng));
       if (proposal) return proposal;
     }

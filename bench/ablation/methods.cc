@@ -7,7 +7,8 @@
 #include <set>
 
 #include "bench/ablation/controls.h"
-#include "bench/ablation/redesigns.h"
+#include "bench/ablation/designs.h"
+#include "emitters/generated.h"
 
 namespace landrace {
 namespace {
@@ -17,11 +18,14 @@ absl::StatusOr<SearchCourse> CourseOf(const TaskState& state, int evaluations) {
   if (!plain.has_search()) return absl::FailedPreconditionError("its plain program failed");
   SearchCourse course{.cells = static_cast<int>(state.archive().Elites().size())};
   double best_ms = plain.search().timing().ms();
+  double seconds = 0;
   for (const proto::Candidate& candidate : state.candidates()) {
+    course.seconds.push_back(seconds += candidate.compile_seconds() + candidate.device_seconds());
     if (candidate.has_search()) best_ms = std::min(best_ms, candidate.search().timing().ms());
     course.best_ms.push_back(best_ms);
   }
   course.best_ms.resize(evaluations, best_ms);
+  course.seconds.resize(evaluations, seconds);
   return course;
 }
 
@@ -41,12 +45,13 @@ void CountKernels(const TaskState& state, std::set<uint64_t>& counted, TaskCours
 SearchPlan PlanOf(SearchMethod method, int seed, SearchAllowance allowance) {
   SearchPlan plan{.seed = static_cast<uint64_t>(seed),
                   .evaluations = allowance.evaluations,
-                  .in_flight = allowance.in_flight,
-                  .gradients = method != kNoGradients && method != kGeneGradients};
-  if (method == kNoBandit)
-    plan.advantage = [](const TaskState&, const std::string&) { return 1.0; };
+                  .in_flight = allowance.in_flight};
+  plan.archive.set_no_gradients(method != kGradients && method != kCellGradients);
+  plan.archive.set_no_bandit(method != kBandit);
+  if (method == kCellGradients) plan.replacements[kScheduleEmitter] = MakeScheduleWithoutSums;
+  if (method == kModelAscent) plan.extra = MakeModelAscent;
   if (method == kDenseBandit) plan.advantage = DenseAdvantage;
-  if (method == kGeneGradients) plan.extra = MakeGeneGradient;
+  if (method == kPooledBandit) plan.advantage = PooledAdvantage;
   if (method == kRandomSampling) plan.control = MakeRandomSampling;
   if (method == kGuidedSampling) plan.control = MakeGuidedSampling;
   if (method == kHillClimbing) plan.control = MakeHillClimbing;
@@ -56,7 +61,8 @@ SearchPlan PlanOf(SearchMethod method, int seed, SearchAllowance allowance) {
 absl::StatusOr<TaskCourses> RunMethods(BenchDevice& device, const Workload& workload,
                                        SearchAllowance allowance, bool live) {
   std::vector<std::pair<int, std::future<absl::StatusOr<BenchedSearch>>>> running;
-  for (int method = 0; method < std::ssize(kMethodNames); ++method) {
+  const int methods = live ? kLiveMethods : std::ssize(kMethodNames);
+  for (int method = 0; method < methods; ++method) {
     for (int seed = 0; seed < allowance.seeds; ++seed) {
       SearchPlan plan = PlanOf(static_cast<SearchMethod>(method), seed, allowance);
       if (live) plan.ledger = fmt::format("{} {}", kMethodNames[method], seed);
@@ -65,6 +71,7 @@ absl::StatusOr<TaskCourses> RunMethods(BenchDevice& device, const Workload& work
     }
   }
   TaskCourses task{.name = workload.task.name};
+  task.courses.resize(methods);
   std::set<uint64_t> counted;
   std::vector<double> finals;
   for (auto& [method, result] : running) {

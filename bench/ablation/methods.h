@@ -9,19 +9,24 @@
 
 namespace landrace {
 
+// Each after the controls is MAP-Elites with one mechanism.
 enum SearchMethod {
   kMapElites,
   kRandomSampling,
   kGuidedSampling,
   kHillClimbing,
-  kNoGradients,
-  kNoBandit,
-  kGeneGradients,
-  kDenseBandit
+  kGradients,
+  kBandit,
+  kCellGradients,
+  kModelAscent,
+  kDenseBandit,
+  kPooledBandit
 };
-constexpr std::array kMethodNames = {"map_elites",     "random_sampling", "guided_sampling",
-                                     "hill_climbing",  "no_gradients",    "no_bandit",
-                                     "gene_gradients", "dense_bandit"};
+inline constexpr std::array kMethodNames = {
+    "map_elites", "random_sampling", "guided_sampling", "hill_climbing", "gradients",
+    "bandit",     "cell_gradients",  "model_ascent",    "dense_bandit",  "pooled_bandit"};
+// Those that the product does not have are replayed only.
+constexpr int kLiveMethods = kBandit + 1;
 
 // The same for every method.
 struct SearchAllowance {
@@ -32,6 +37,7 @@ struct SearchAllowance {
 
 struct SearchCourse {
   std::vector<double> best_ms;  // After each evaluation allowed, even if the space ran out.
+  std::vector<double> seconds;  // Of compiling and measuring, up to each of those.
   int cells = 0;                // Of the default grid, whether or not the method looks at it.
 };
 
@@ -44,7 +50,7 @@ struct TaskCourses {
   int failures = 0;
   double compile_seconds = 0;
   double device_seconds = 0;
-  std::array<std::vector<SearchCourse>, kMethodNames.size()> courses;  // By method and seed.
+  std::vector<std::vector<SearchCourse>> courses;  // By method and seed.
 };
 
 SearchPlan PlanOf(SearchMethod method, int seed, SearchAllowance allowance);

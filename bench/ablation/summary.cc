@@ -28,6 +28,14 @@ SeedFigure EvaluationsNeeded(int method) {
   };
 }
 
+SeedFigure SecondsNeeded(int method) {
+  return [=](const TaskCourses& task, int seed) {
+    const std::vector<double>& seconds = task.courses[method][seed].seconds;
+    const auto needed = static_cast<size_t>(EvaluationsNeeded(method)(task, seed));
+    return seconds[std::min(needed, seconds.size()) - 1];
+  };
+}
+
 SeedFigure SlowdownAfter(int method, size_t evaluations) {
   return [=](const TaskCourses& task, int seed) {
     return task.courses[method][seed].best_ms[evaluations - 1] / task.best_known_ms;
@@ -66,13 +74,18 @@ AblationJson MeanOver(const std::vector<TaskCourses>& tasks, const SeedFigure& f
 AblationJson SummariseMethod(const std::vector<TaskCourses>& tasks, int method) {
   const size_t allowed = EvaluationsAllowed(tasks[0]);
   int never = 0;
+  int reached = 0;
+  double spent = 0;
   for (const TaskCourses& task : tasks) {
     for (const double needed : BySeed(task, EvaluationsNeeded(method))) {
-      never += needed > static_cast<double>(allowed) ? 1 : 0;
+      ++(needed > static_cast<double>(allowed) ? never : reached);
+      spent += std::min(needed, static_cast<double>(allowed));
     }
   }
   AblationJson summary = {{"evaluations_needed", MeanOver(tasks, EvaluationsNeeded(method))},
                           {"never_reached", never},
+                          {"evaluations_per_success", FourPlaces(spent / reached)},
+                          {"seconds_needed", MeanOver(tasks, SecondsNeeded(method))},
                           {"final_slowdown", MeanOver(tasks, SlowdownAfter(method, allowed))},
                           {"cells", MeanOver(tasks, CellsFilled(method), ArithmeticMeanOf)}};
   for (size_t checkpoint = 1; checkpoint <= kCheckpoints; ++checkpoint) {
@@ -85,14 +98,16 @@ AblationJson SummariseMethod(const std::vector<TaskCourses>& tasks, int method) 
 
 AblationJson MethodOver(const std::vector<TaskCourses>& tasks, int method, int other) {
   const size_t allowed = EvaluationsAllowed(tasks[0]);
-  return {{"evaluations_needed",
-           MeanOver(tasks, Quotient(EvaluationsNeeded(method), EvaluationsNeeded(other)))},
-          {"final_time", MeanOver(tasks, Quotient(SlowdownAfter(method, allowed),
-                                                  SlowdownAfter(other, allowed)))}};
+  return {
+      {"evaluations_needed",
+       MeanOver(tasks, Quotient(EvaluationsNeeded(method), EvaluationsNeeded(other)))},
+      {"seconds_needed", MeanOver(tasks, Quotient(SecondsNeeded(method), SecondsNeeded(other)))},
+      {"final_time",
+       MeanOver(tasks, Quotient(SlowdownAfter(method, allowed), SlowdownAfter(other, allowed)))}};
 }
 
-AblationJson JudgeMechanism(const std::vector<TaskCourses>& tasks, int with, int without) {
-  AblationJson judged = MethodOver(tasks, with, without);
+AblationJson JudgeMechanism(const std::vector<TaskCourses>& tasks, int method) {
+  AblationJson judged = MethodOver(tasks, method, kMapElites);
   const bool helps = std::ranges::any_of(judged, [](const auto& one) { return one["high"] < 1; });
   const bool harms = std::ranges::any_of(judged, [](const auto& one) { return one["low"] > 1; });
   judged["pays"] = helps && !harms;
@@ -116,9 +131,15 @@ const char* AimAtLeast(const AblationJson& figure, double aim) {
 AblationJson SummariseTasks(const std::vector<TaskCourses>& tasks) {
   AblationJson methods;
   AblationJson over;
-  for (int method = 0; method < std::ssize(kMethodNames); ++method) {
-    methods[kMethodNames[method]] = SummariseMethod(tasks, method);
-    if (method != kMapElites) over[kMethodNames[method]] = MethodOver(tasks, kMapElites, method);
+  AblationJson mechanisms;
+  for (int method = 0; method < std::ssize(tasks[0].courses); ++method) {
+    const char* const name = kMethodNames[method];
+    methods[name] = SummariseMethod(tasks, method);
+    if (method > kHillClimbing) {
+      mechanisms[name] = JudgeMechanism(tasks, method);
+    } else if (method != kMapElites) {
+      over[name] = MethodOver(tasks, kMapElites, method);
+    }
   }
   std::vector<std::string> solved;
   for (const TaskCourses& task : tasks) {
@@ -131,11 +152,6 @@ AblationJson SummariseTasks(const std::vector<TaskCourses>& tasks) {
       {"no_worse_than_hill_climbing",
        AimAtMost(over[kMethodNames[kHillClimbing]]["final_time"], kAimOverClimbing)},
       {"twelve_cells", AimAtLeast(methods[kMethodNames[kMapElites]]["cells"], kAimOfCells)}};
-  const AblationJson mechanisms = {
-      {"gradients", JudgeMechanism(tasks, kMapElites, kNoGradients)},
-      {"gene_gradients", JudgeMechanism(tasks, kGeneGradients, kNoGradients)},
-      {"bandit", JudgeMechanism(tasks, kMapElites, kNoBandit)},
-      {"dense_bandit", JudgeMechanism(tasks, kDenseBandit, kNoBandit)}};
   return {{"aims", aims},
           {"mechanisms", mechanisms},
           {"solved_by_the_opening", solved},
@@ -153,7 +169,7 @@ AblationJson DescribeTask(const TaskCourses& task) {
                             {"device_seconds", FourPlaces(task.device_seconds)}};
   described.update(SummariseTasks({task}));
   described.erase("solved_by_the_opening");
-  for (int method = 0; method < std::ssize(kMethodNames); ++method) {
+  for (int method = 0; method < std::ssize(task.courses); ++method) {
     AblationJson& seeds = described["methods"][kMethodNames[method]]["by_seed"];
     for (int seed = 0; seed < std::ssize(task.courses[method]); ++seed) {
       seeds["evaluations_needed"].push_back(std::lround(EvaluationsNeeded(method)(task, seed)));

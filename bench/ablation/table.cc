@@ -10,29 +10,36 @@ std::string WithInterval(const AblationJson& figure, int places) {
                      figure["low"].get<double>(), figure["high"].get<double>());
 }
 
+// Of one method's figures over another's.
+std::string RatioCells(const AblationJson& ratios) {
+  return fmt::format("{} | {} | {}", WithInterval(ratios["evaluations_needed"], 2),
+                     WithInterval(ratios["seconds_needed"], 2),
+                     WithInterval(ratios["final_time"], 3));
+}
+
 }  // namespace
 
 std::string SummaryTable(const AblationJson& summary) {
   std::string text =
       "| Method | Evaluations needed | Never reached | Final slowdown | Cells "
-      "| MAP-Elites over it: evaluations | Final time |\n|---|---|---|---|---|---|---|\n";
-  const AblationJson& over = summary["map_elites_over"];
-  for (const char* name : kMethodNames) {
-    const AblationJson& method = summary["methods"][name];
-    const bool compared = over.contains(name);
-    text += fmt::format("| `{}` | {} | {} | {} | {} | {} | {} |\n", name,
-                        WithInterval(method["evaluations_needed"], 0),
-                        method["never_reached"].get<int>(),
-                        WithInterval(method["final_slowdown"], 3), WithInterval(method["cells"], 1),
-                        compared ? WithInterval(over[name]["evaluations_needed"], 2) : "",
-                        compared ? WithInterval(over[name]["final_time"], 3) : "");
-  }
-  text += "\n| With over without | Evaluations needed | Final time | Pays |\n|---|---|---|---|\n";
-  for (const auto& mechanism : summary["mechanisms"].items()) {
-    const AblationJson& judged = mechanism.value();
+      "|\n|---|---|---|---|---|\n";
+  for (const auto& entry : summary["methods"].items()) {
+    const AblationJson& method = entry.value();
     text += fmt::format(
-        "| `{}` | {} | {} | {} |\n", mechanism.key(), WithInterval(judged["evaluations_needed"], 2),
-        WithInterval(judged["final_time"], 3), judged["pays"] == true ? "Yes" : "No");
+        "| `{}` | {} | {} | {} | {} |\n", entry.key(),
+        WithInterval(method["evaluations_needed"], 0), method["never_reached"].get<int>(),
+        WithInterval(method["final_slowdown"], 3), WithInterval(method["cells"], 1));
+  }
+  text += "\n| MAP-Elites over | Evaluations | Seconds | Final time |\n|---|---|---|---|\n";
+  for (const auto& control : summary["map_elites_over"].items()) {
+    text += fmt::format("| `{}` | {} |\n", control.key(), RatioCells(control.value()));
+  }
+  text +=
+      "\n| With over without | Evaluations | Seconds | Final time | Pays "
+      "|\n|---|---|---|---|---|\n";
+  for (const auto& mechanism : summary["mechanisms"].items()) {
+    text += fmt::format("| `{}` | {} | {} |\n", mechanism.key(), RatioCells(mechanism.value()),
+                        mechanism.value()["pays"] == true ? "Yes" : "No");
   }
   text += "\n";
   for (const auto& aim : summary["aims"].items()) {

@@ -17,11 +17,11 @@ absl::Status SearchEachSeed(BenchDevice& device, const Workload& workload,
   for (int seed = 0; seed < plan.seeds; ++seed) {
     for (const KnowledgeArm arm : {kColdArm, kWarmArm, kNearestArm}) {
       if (arm == kNearestArm && (plan.quick || !plan.nearest)) continue;
-      const SearchPlan search{.advice = advice[arm],
-                              .seed = static_cast<uint64_t>(seed),
-                              .evaluations = plan.quick && arm == kColdArm ? 1 : plan.evaluations,
-                              .enough = seed == 0 && !plan.quick ? 0 : kCloseToBest,
-                              .recall = arm == kNearestArm ? MakeSingleRecall : nullptr};
+      SearchPlan search{.advice = advice[arm],
+                        .seed = static_cast<uint64_t>(seed),
+                        .evaluations = plan.quick && arm == kColdArm ? 1 : plan.evaluations,
+                        .enough = seed == 0 && !plan.quick ? 0 : kCloseToBest};
+      if (arm == kNearestArm) search.replacements["recall"] = MakeSingleRecall;
       running.emplace_back(arm, std::async(std::launch::async, RunBenchedSearch, std::ref(device),
                                            std::cref(workload), search));
     }

@@ -22,9 +22,10 @@ class FixedAdvisor final : public Advisor {
   const Advice* advice_;
 };
 
-absl::Status BindBenchedRun(RunState& run, const proto::Device& device, bool gradients) {
+absl::Status BindBenchedRun(RunState& run, const proto::Device& device,
+                            const proto::ArchiveSettings& archive) {
   std::vector<proto::Event> events(3);
-  events[0].mutable_settings()->mutable_archive()->set_no_gradients(!gradients);
+  *events[0].mutable_settings()->mutable_archive() = archive;
   events[1].mutable_task_added();
   *events[2].mutable_binding()->mutable_device() = device;
   for (const proto::Event& event : events) LR_RETURN_IF_ERROR(run.Apply(event));
@@ -39,7 +40,7 @@ absl::StatusOr<Portfolio> PlannedPortfolio(const SearchPlan& plan, const SearchV
   }
   for (const std::string& name : EmitterNames()) {
     LR_ASSIGN_OR_RETURN(auto emitter, MakeEmitter(name, view));
-    if (name == "recall" && plan.recall != nullptr) emitter = plan.recall(view);
+    if (plan.replacements.contains(name)) emitter = plan.replacements.at(name)(view);
     portfolio.Add(name, std::move(emitter));
   }
   if (plan.extra != nullptr) portfolio.Add("extra", plan.extra(view));
@@ -66,7 +67,7 @@ absl::StatusOr<Lessons> BenchedSearch::Teach(const Task& task) const {
 absl::StatusOr<BenchedSearch> RunBenchedSearch(BenchDevice& device, const Workload& workload,
                                                const SearchPlan& plan) {
   BenchedSearch search;
-  LR_RETURN_IF_ERROR(BindBenchedRun(search.run, device.device(), plan.gradients));
+  LR_RETURN_IF_ERROR(BindBenchedRun(search.run, device.device(), plan.archive));
   const TaskState& state = search.state();
   FixedAdvisor advisor(plan.advice);
   const SearchView view{

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,14 +39,14 @@ struct SearchPlan {
   double enough = 0;  // It stops at a kernel within this multiple of the best known time.
   int in_flight = kLeasesOfAWorker;  // At most.
   std::string ledger;                // See BenchDevice.
-  bool gradients = true;
+  proto::ArchiveSettings archive = DefaultArchiveSettings();
   Portfolio::Advantage advantage = nullptr;
   // If given, it joins the product's emitters.
   std::unique_ptr<Emitter> (*extra)(const SearchView&) = nullptr;
   // If given, it takes the place of the product's emitters.
   std::unique_ptr<Emitter> (*control)(const SearchView&) = nullptr;
-  // If given, it takes the place of the recall emitter alone.
-  std::unique_ptr<Emitter> (*recall)(const SearchView&) = nullptr;
+  // Each takes the place of the product's emitter of that name.
+  std::map<std::string, std::unique_ptr<Emitter> (*)(const SearchView&)> replacements;
 };
 
 // It proposes as far ahead as a coordinator does, and takes the results in order, so that a seed

@@ -69,7 +69,7 @@ void ReadBudgetSection(const Yaml& budget, SearchFlags& flags) {
 }
 
 void ReadArchiveSection(const Yaml& archive, SearchFlags& flags) {
-  archive.AllowKeys({"axes", "selection", "islands", "migration", "gradients"});
+  archive.AllowKeys({"axes", "selection", "islands", "migration", "gradients", "bandit"});
   const Yaml* selection = archive.Find("selection");
   const bool islands_overruled = flags.selection && flags.selection != "islands";
   const bool selection_overruled = flags.islands || flags.migration;
@@ -77,6 +77,7 @@ void ReadArchiveSection(const Yaml& archive, SearchFlags& flags) {
     SearchFlags overruled;
     if (item.key == "axes") TakeAsFlag(item, JoinedByCommas(item), &SearchFlags::axes, flags);
     if (item.key == "gradients") TakeAsSwitch(item, flags.gradients);
+    if (item.key == "bandit") TakeAsSwitch(item, flags.bandit);
     if (item.key == "selection") {
       TakeAsFlag(item, item.AsText(), &SearchFlags::selection,
                  selection_overruled ? overruled : flags);

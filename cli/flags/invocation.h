@@ -25,7 +25,7 @@ struct SearchFlags {
   Flag budget, evals, seed, target, emitters, knowledge;
   Flag selection, islands, migration, axes;
   Flag listen, local_workers;
-  std::optional<bool> early_stop, gradients, sanitizer, counters, peers, starter;
+  std::optional<bool> early_stop, gradients, bandit, sanitizer, counters, peers, starter;
   LlmFlags llm;
 };
 

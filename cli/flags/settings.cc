@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "archive/descriptors.h"
+#include "archive/archive.h"
 #include "cli/flags/flag_values.h"
 #include "cli/shell/words.h"
 #include "emitters/registry.h"
@@ -84,6 +84,7 @@ absl::Status ApplyArchive(const SearchFlags& flags, proto::ArchiveSettings& arch
     archive.mutable_axes()->Assign(axes.begin(), axes.end());
   }
   if (flags.gradients) archive.set_no_gradients(!*flags.gradients);
+  if (flags.bandit) archive.set_no_bandit(!*flags.bandit);
   return ApplySelection(flags, archive);
 }
 
@@ -170,6 +171,7 @@ void BeginWithStarter(const std::filesystem::path& folder) {
 proto::Settings DefaultSettings() {
   proto::Settings defaults;
   defaults.set_budget_seconds(kDefaultBudgetSeconds);
+  *defaults.mutable_archive() = DefaultArchiveSettings();
   defaults.set_seed(*ReadSeed(std::nullopt));
   for (const std::string& name : EmitterNames()) defaults.add_emitters(name);
   defaults.set_run_id(fmt::format(

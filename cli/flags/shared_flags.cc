@@ -59,7 +59,8 @@ void AddSettingsFlags(Grammar app, Invocation& in) {
   app.Value("--islands", "N", flags.islands, "Number of islands (4)");
   app.Value("--migration", "N", flags.migration, "Results between migrations (32); 0: never");
   app.Value("--axes", "A,B", flags.axes, "Of the grid (memory,algorithm,coordination,work)");
-  app.Switch("gradients", flags.gradients, "Do not steer by transition gradients");
+  app.Switch("gradients", flags.gradients, "Steer by gradients over cells and genes", false);
+  app.Switch("bandit", flags.bandit, "Draw more from the arms that gain", false);
   app.Switch("peers", flags.peers, "Do not time a PyTorch module beside its winner");
   AddLlmFlags(app, flags.llm);
 }

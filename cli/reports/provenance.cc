@@ -31,6 +31,7 @@ nlohmann::ordered_json ArchiveSettingsJson(const proto::ArchiveSettings& archive
   json["islands"] = islands ? archive.islands() : 1;
   json["migration"] = islands ? archive.migration_interval() : 0;
   json["gradients"] = !archive.no_gradients();
+  json["bandit"] = !archive.no_bandit();
   return json;
 }
 

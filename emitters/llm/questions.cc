@@ -82,7 +82,7 @@ std::string QuestionWriter::DrawArm(const proto::Candidate* parent, bool can_cro
   const double write = parent->arm() == "plain" ? 3 : book_.empty() ? 0.6 : 0.2;
   std::vector<double> weights = {KeepsProtectedText() ? 0 : write, 0.65, can_cross ? 0.15 : 0};
   for (size_t k = 0; k < kArms.size(); ++k) {
-    weights[k] *= view_.state.bandit().Advantage(ArmName("llm", kArms[k]));
+    weights[k] *= view_.state.Advantage(ArmName("llm", kArms[k]));
   }
   return kArms[DrawWeighted(weights, rng)];
 }

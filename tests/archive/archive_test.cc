@@ -277,8 +277,8 @@ TEST(Bandit, FavoursGainPerSecondAndStarvesNoArm) {
 TEST(Bandit, IsRewardedByTheResultsInTheLog) {
   MadeUpRun run;
   for (int id = 1; id <= 20; ++id) run.Evaluate(MadeUpResult(id % 2 == 0 ? 20.0 / id : 50));
-  EXPECT_GT(run.task().bandit().Advantage("test/even"), 1.3);
-  EXPECT_LT(run.task().bandit().Advantage("test/odd"), 0.7);
+  EXPECT_GT(run.task().Advantage("test/even"), 1.3);
+  EXPECT_LT(run.task().Advantage("test/odd"), 0.7);
 }
 
 }  // namespace

@@ -90,6 +90,11 @@ TEST(AblationMethods, ShareTheOpeningAndTheCountAndThenDiffer) {
   EXPECT_EQ(courses.size(), kMethodNames.size());
 }
 
+TEST(AblationMethods, MapElitesHasTheProductsDefaults) {
+  EXPECT_EQ(PlanOf(kMapElites, 0, {}).archive.DebugString(),
+            DefaultArchiveSettings().DebugString());
+}
+
 TEST(AblationMethods, SamplingIgnoresTheResults) {
   for (const SearchMethod method : {kRandomSampling, kGuidedSampling}) {
     EXPECT_EQ(SourcesOf(Searched(method, 0, {60}, 1)), SourcesOf(Searched(method, 0, {60}, 2)));
@@ -149,7 +154,7 @@ TEST(AblationMethods, HillClimbingChangesOneGeneOfTheFittestKernelThatHasAChange
 TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   HashedDevice shared;
   const TaskCourses replayed = RunMethods(shared, AblationTasks()[0], {3, 2}, false).value();
-  EXPECT_THAT(shared.requests, testing::ElementsAre(testing::Pair("", 48)));
+  EXPECT_THAT(shared.requests, testing::ElementsAre(testing::Pair("", 60)));
   EXPECT_EQ(replayed.kernels, 3);
   EXPECT_EQ(replayed.best_known_ms, 0.5);
 
@@ -160,7 +165,7 @@ TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   for (const std::vector<SearchCourse>& seeds : live.courses) {
     for (const SearchCourse& course : seeds) finals.insert(course.best_ms.back());
   }
-  EXPECT_EQ(finals.size(), 16);
+  EXPECT_EQ(finals.size(), 12);
   EXPECT_EQ(live.best_known_ms, *finals.begin());
 }
 

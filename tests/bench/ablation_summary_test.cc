@@ -16,15 +16,16 @@ void ExpectFigure(const AblationJson& figure, MeanInterval expected) {
 
 // Of 40 evaluations: 5 ms, and then `final_ms` from the evaluation `at` on.
 SearchCourse Dropping(int at, double final_ms, int cells = 1) {
-  SearchCourse course{std::vector<double>(at - 1, 5.0), cells};
+  SearchCourse course{.best_ms = std::vector<double>(at - 1, 5.0), .cells = cells};
   course.best_ms.resize(40, final_ms);
+  for (int count = 1; count <= 40; ++count) course.seconds.push_back(0.5 * count);
   return course;
 }
 
 // Its best known time is 2 ms, and all its methods went as given.
 TaskCourses EvenTask(const std::string& name, const std::vector<SearchCourse>& seeds) {
   TaskCourses task{.name = name, .best_known_ms = 2, .opening = 4};
-  task.courses.fill(seeds);
+  task.courses.assign(kMethodNames.size(), seeds);
   return task;
 }
 
@@ -47,9 +48,11 @@ TEST(Intervals, HaveTheTabulatedWidthForAnyCount) {
 TEST(AblationSummary, CountsEvaluationsUpToTheFirstWithinThreePercent) {
   const AblationJson task =
       DescribeTask(EvenTask("t", {Dropping(7, 2.05), Dropping(40, 2), Dropping(3, 2.07)}));
-  const AblationJson& method = task["methods"]["no_bandit"];
+  const AblationJson& method = task["methods"]["bandit"];
   EXPECT_EQ(method["by_seed"]["evaluations_needed"], AblationJson({7, 40, 41}));
   EXPECT_EQ(method["never_reached"], 1);
+  EXPECT_EQ(method["evaluations_per_success"], (7 + 40 + 40) / 2.0);
+  EXPECT_NEAR(method["seconds_needed"]["mean"], std::cbrt(3.5 * 20 * 20), 1e-4);
   EXPECT_NEAR(method["final_slowdown"]["mean"], std::cbrt(1.025 * 1.035), 1e-4);
   EXPECT_NEAR(method["slowdown_after"]["4"], std::cbrt(2.5 * 2.5 * 1.035), 1e-4);
 }
@@ -69,31 +72,35 @@ TEST(AblationSummary, ComparesWithinEachTaskAndTakesTheIntervalOverTasks) {
     TaskCourses& task = tasks.emplace_back(
         EvenTask(std::to_string(needed), {Dropping(needed, 2, 13), Dropping(needed, 2, 13)}));
     task.courses[kRandomSampling] = {Dropping(4 * needed, 2), Dropping(4 * needed, 2)};
-    task.courses[kNoGradients] = {Dropping(2, 2), Dropping(8, 2)};
-    task.courses[kNoBandit] = {Dropping(2, 2.5), Dropping(2, 2.5)};
+    task.courses[kGuidedSampling] = {Dropping(2, 2), Dropping(8, 2)};
+    task.courses[kBandit] = {Dropping(2, 2.5), Dropping(2, 2.5)};
   }
   const AblationJson summary = SummariseTasks(tasks);
   const AblationJson& over = summary["map_elites_over"];
   ExpectFigure(over["random_sampling"]["evaluations_needed"], {0.25, 0.25, 0.25});
-  ExpectFigure(over["no_gradients"]["evaluations_needed"], {1, 1 / 5.5950, 5.5950});
-  ExpectFigure(over["no_bandit"]["final_time"], {0.8, 0.8, 0.8});
+  ExpectFigure(over["guided_sampling"]["evaluations_needed"], {1, 1 / 5.5950, 5.5950});
+  ExpectFigure(summary["mechanisms"]["bandit"]["final_time"], {1.25, 1.25, 1.25});
   EXPECT_EQ(summary["solved_by_the_opening"], AblationJson::array({"2", "4"}));
-  EXPECT_THAT(SummaryTable(summary),
-              testing::AllOf(testing::HasSubstr("| `no_bandit` | 41 (41 to 41) | 6 | 1.250 (1.250 "
-                                                "to 1.250) | 1.0 (1.0 to 1.0) | 0.10 (0.02 to "
-                                                "0.55) | 0.800 (0.800 to 0.800) |\n"),
-                             testing::EndsWith("half_of_random_sampling: met\n"
-                                               "no_worse_than_hill_climbing: met\n"
-                                               "twelve_cells: met\n")));
+  EXPECT_THAT(
+      SummaryTable(summary),
+      testing::AllOf(
+          testing::HasSubstr(
+              "| `bandit` | 41 (41 to 41) | 6 | 1.250 (1.250 to 1.250) | 1.0 (1.0 to 1.0) |\n"),
+          testing::HasSubstr("| `random_sampling` | 0.25 (0.25 to 0.25) | 0.25 (0.25 to 0.25) | "
+                             "1.000 (1.000 to 1.000) |\n"),
+          testing::HasSubstr(" | 1.250 (1.250 to 1.250) | No |\n"),
+          testing::EndsWith("half_of_random_sampling: met\n"
+                            "no_worse_than_hill_climbing: met\n"
+                            "twelve_cells: met\n")));
 }
 
 TEST(AblationSummary, AMechanismPaysIfItSurelyHelpsOneFigureAndHarmsNeither) {
   const auto pays = [](const std::vector<SearchCourse>& with) {
     TaskCourses task = EvenTask("t", {Dropping(20, 2.02), Dropping(20, 2.02)});
-    task.courses[kGeneGradients] = with;
+    task.courses[kModelAscent] = with;
     const AblationJson mechanisms = SummariseTasks({task})["mechanisms"];
     EXPECT_EQ(mechanisms["gradients"]["pays"], false);
-    return mechanisms["gene_gradients"]["pays"].get<bool>();
+    return mechanisms["model_ascent"]["pays"].get<bool>();
   };
   EXPECT_TRUE(pays({Dropping(10, 2.02), Dropping(10, 2.02)}));
   EXPECT_TRUE(pays({Dropping(20, 2), Dropping(20, 2)}));

@@ -43,7 +43,7 @@ def test_searches_share_measurements_but_for_the_live_ones(measured):
         (task,) = results[section]["tasks"]
         return [ms for method in task["methods"].values() for ms in method["by_seed"]["final_ms"]]
 
-    assert final_times("replayed") == [results["replayed"]["tasks"][0]["best_known_ms"]] * 16
+    assert final_times("replayed") == [results["replayed"]["tasks"][0]["best_known_ms"]] * 20
     assert len(set(final_times("live"))) > 1
     assert results["live"]["replayed_summary"] == results["replayed"]["summary"]
     assert "| `hill_climbing` |" in run.stderr

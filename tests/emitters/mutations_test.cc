@@ -73,7 +73,7 @@ TEST(Neighbours, PutAChangeThatPaidElsewhereFirstAndDropOneThatRuined) {
   const Genes genes = TwoStages();
   Neighbours neighbours;
   neighbours.Learn(genes, WithValue(genes, 2, 2, false), 0.2);
-  neighbours.Learn(genes, WithValue(genes, 0, 1, true), -1);
+  neighbours.Learn(genes, WithValue(genes, 0, 1, true), -0.3);
   Rng rng(1);
   const std::vector<Neighbour> order = neighbours.Untried({{9, &genes}}, Descriptors(), 99, rng);
   EXPECT_EQ(std::pair(order[0].gene, order[0].value), std::pair(2, 2));

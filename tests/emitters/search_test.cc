@@ -154,9 +154,50 @@ TEST(ScheduleEmitter, UsesEveryArmAndEveryIsland) {
   search.Run(portfolio, 300, 8, rng, FakeEvaluation);
   std::set<std::string> arms;
   for (const proto::Proposal& proposal : search.proposals) arms.insert(proposal.arm());
-  EXPECT_THAT(arms, testing::IsSupersetOf(
-                        {"seed", "neighbour", "factor", "step", "switch", "cross", "sample"}));
+  EXPECT_THAT(arms, testing::IsSupersetOf({"seed", "sum", "neighbour", "factor", "step", "switch",
+                                           "cross", "sample", "explore"}));
   for (const Grid& island : search.run.archive().islands()) EXPECT_NE(island.Best(), nullptr);
+}
+
+int ProposalsBy(const FakeSearch& search, const std::string& arm) {
+  return static_cast<int>(std::ranges::count(search.proposals, arm, &proto::Proposal::arm));
+}
+
+TEST(ScheduleEmitter, ChangesAwaitedGuessesUntilThereAreResults) {
+  FakeSearch search;
+  Portfolio portfolio = search.Over(FakeSpace(6, 6));
+  Rng rng(1);
+  search.Run(portfolio, 12, 12, rng, FakeEvaluation);
+  EXPECT_EQ(ProposalsBy(search, "seed"), 2);
+  EXPECT_GE(ProposalsBy(search, "neighbour"), 8);
+  for (const proto::Proposal& proposal : search.proposals) {
+    if (proposal.arm() != "neighbour") continue;
+    EXPECT_THAT(proposal.parent(), testing::AnyOf(1, 2));
+  }
+}
+
+TEST(ScheduleEmitter, ExploresOnlyInALullAndOnlySoOften) {
+  const auto explored = [](double gain_of_each) {
+    FakeSearch search;
+    Portfolio portfolio = search.Over(FakeSpace(6, 6));
+    Rng rng(1);
+    double ms = 5;
+    search.Run(portfolio, 150, 1, rng,
+               [&](const std::string&) { return MadeUpResult(ms /= gain_of_each); });
+    return ProposalsBy(search, "explore");
+  };
+  EXPECT_EQ(explored(1.01), 0);
+  EXPECT_EQ(explored(0.999), 16);
+}
+
+TEST(ScheduleEmitter, SumsNoGainsWithoutGradients) {
+  proto::ArchiveSettings settings;
+  settings.set_no_gradients(true);
+  FakeSearch search(settings);
+  Portfolio portfolio = search.Over(FakeSpace(6, 6));
+  Rng rng(1);
+  search.Run(portfolio, 100, 8, rng, FakeEvaluation);
+  EXPECT_EQ(ProposalsBy(search, "sum"), 0);
 }
 
 TEST(ScheduleEmitter, BeatsTheBestOfAsManyRandomSamples) {
@@ -199,25 +240,29 @@ class FakeEmitter : public Emitter {
   int count_ = 0;
 };
 
-TEST(Portfolio, DrawsMostFromTheArmThatGains) {
-  FakeSearch search;
+// Of 400, where the other arm always gains.
+int DrawsOfABadArm(bool bandit) {
+  proto::ArchiveSettings settings;
+  settings.set_no_bandit(!bandit);
+  FakeSearch search(settings);
   Portfolio portfolio(search.run.task());
   portfolio.Add("fake", std::make_unique<FakeEmitter>());
   Rng rng(1);
   double ms = 5;
-  int bad = 0;
   search.Run(portfolio, 400, 1, rng, [&](const std::string& source) {
-    if (source.starts_with("good")) return MadeUpResult(ms *= 0.99);
-    ++bad;
-    return MadeUpResult(9);
+    return MadeUpResult(source.starts_with("good") ? ms *= 0.99 : 9);
   });
-  EXPECT_LT(bad, 130);
-  EXPECT_GT(bad, 20);
+  return ProposalsBy(search, "bad");
+}
+
+TEST(Portfolio, DrawsMostFromTheArmThatGainsOnlyWithTheBandit) {
+  EXPECT_THAT(DrawsOfABadArm(true), testing::AllOf(testing::Gt(20), testing::Lt(130)));
+  EXPECT_NEAR(DrawsOfABadArm(false), 200, 30);
 }
 
 class EmitterContract : public testing::TestWithParam<std::string> {};
 
-TEST_P(EmitterContract, ProposesNewKernelsForTheTargetFromParentsThatWereCorrect) {
+TEST_P(EmitterContract, ProposesNewKernelsForTheTargetFromParentsThatHadNotFailed) {
   proto::Event binding = BindingEvent();
   *binding.mutable_binding()->mutable_device() = FakeDevice();
   FakeSearch search({}, binding,
@@ -238,7 +283,9 @@ TEST_P(EmitterContract, ProposesNewKernelsForTheTargetFromParentsThatWereCorrect
     EXPECT_EQ(proposal.kernel().target(), proto::TARGET_OPENCL);
     EXPECT_NE(proposal.schedule(), "");
     if (proposal.parent() == 0) continue;
-    EXPECT_EQ(search.run.task().Find(proposal.parent())->verdict(), proto::VERDICT_CORRECT);
+    const proto::Candidate& parent = *search.run.task().Find(proposal.parent());
+    if (parent.verdict_event() > search.run.task().Find(proposal.id())->proposal_event()) continue;
+    EXPECT_EQ(parent.verdict(), proto::VERDICT_CORRECT);
   }
 }
 

@@ -44,6 +44,7 @@ proto::Result MadeUpSoftmaxTime(const proto::Proposal& proposal) {
   ms *= gene("stores") == "streaming" ? 1 : 1.1;
   ms *= 1 + 0.1 * std::abs(std::log2(std::stod(gene("lanes")) / 128));
   ms *= 1 + 0.2 * std::log2(4 / std::min(std::stod(gene("vector")), 4.0));
+  ms *= proposal.schedule().find("; ") != std::string::npos ? 1.2 : 1;  // Several launches.
   proto::Result result = MadeUpResult(proposal.arm() == "plain" ? 10 : ms);
   result.mutable_profile()->set_bottleneck(kept ? proto::BOTTLENECK_BANDWIDTH
                                                 : proto::BOTTLENECK_LATENCY);

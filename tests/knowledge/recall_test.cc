@@ -277,6 +277,22 @@ TEST_F(Recall, GivesARecipeLessWeightOnceItHasFailed) {
   EXPECT_LT(same->weight, 0.8 * before.weight);
 }
 
+TEST(Lessons, BlameNoChangeForAFailureThatItsBaseHadToo) {
+  const auto blamed = [](bool first_guess_fails) {
+    MadeUpSearch search(LongSoftmax());
+    search.Run(8, [&](const proto::Proposal& proposal) {
+      const bool fails = proposal.id() > (first_guess_fails ? 1 : 2);
+      return fails ? MadeUpFailure(proto::VERDICT_WRONG) : MadeUpSoftmaxTime(proposal);
+    });
+    return std::ranges::count_if(
+        LessonsOf(search.Log("run")).value().attempts, [](const auto& one) {
+          return one.origin().candidate() > 2 && !one.technique().key().empty();
+        });
+  };
+  EXPECT_EQ(blamed(false), 6);
+  EXPECT_EQ(blamed(true), 0);
+}
+
 TEST_F(Recall, ForgetsAWinnerThatFailsItsConfirmationEvenInACopyOfItsRun) {
   MadeUpSearch search(LongSoftmax());
   search.Run(30).Teach(folder_);

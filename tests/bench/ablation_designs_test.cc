@@ -1,4 +1,4 @@
-#include "bench/ablation/redesigns.h"
+#include "bench/ablation/designs.h"
 
 #include <gmock/gmock.h>
 
@@ -73,11 +73,17 @@ TaskState AfterTurns(double even_ms, double odd_ms) {
 
 TEST(DenseBandit, PrefersNearMissesWhereTheProductsBanditSeesNothing) {
   const TaskState state = AfterTurns(1.01, 1.5);
-  EXPECT_EQ(state.bandit().Advantage("test/even"), state.bandit().Advantage("test/odd"));
+  EXPECT_EQ(state.Advantage("test/even"), state.Advantage("test/odd"));
   EXPECT_GT(DenseAdvantage(state, "test/even"), 3);
   EXPECT_EQ(DenseAdvantage(state, "test/odd"), 0.1);
   EXPECT_NEAR(DenseAdvantage(state, "test/untried"), 1, 1e-9);
   EXPECT_NEAR(DenseAdvantage(AfterTurns(1.01, 1.01), "test/odd"), 1, 1e-9);
+}
+
+TEST(PooledBandit, JudgesTheSmallArmsTogether) {
+  const TaskState state = AfterTurns(1.01, 1.5);
+  EXPECT_NEAR(PooledAdvantage(state, "test/odd"), 1, 1e-9);
+  EXPECT_EQ(PooledAdvantage(state, "test/odd"), PooledAdvantage(state, "test/even"));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "archive/fitness.h"
+#include "bench/ablation/designs.h"
 #include "bench/ablation/gene_model.h"
-#include "bench/ablation/redesigns.h"
 #include "emitters/generated.h"
 #include "emitters/mutations.h"
 #include "generator/task_generator.h"
@@ -21,9 +21,9 @@ constexpr int kStrides = 3;   // From each, of one gene.
 constexpr int kSettled = 12;  // Bounds the time that one call spends generating.
 constexpr double kSlowdownOfAFailure = 3;
 
-class GeneGradient final : public Emitter {
+class ModelAscent final : public Emitter {
  public:
-  explicit GeneGradient(const SearchView& view)
+  explicit ModelAscent(const SearchView& view)
       : view_(view), state_(view.state), generator_(view.task, state_.binding().device()) {}
 
   std::vector<Arm> Arms() const override { return {{"ascent"}}; }
@@ -53,7 +53,7 @@ class GeneGradient final : public Emitter {
   int dry_at_ = -1;  // The count of candidates, all answered, at which it last had nothing.
 };
 
-absl::Status GeneGradient::ReadGenomes() {
+absl::Status ModelAscent::ReadGenomes() {
   while (const proto::Candidate* candidate = state_.Find(seen_ + 1)) {
     LR_ASSIGN_OR_RETURN(const proto::Proposal proposal, view_.proposal_of(*candidate));
     ++seen_;
@@ -65,7 +65,7 @@ absl::Status GeneGradient::ReadGenomes() {
 }
 
 // The awaited, and then the fittest.
-std::vector<GeneModel::Observation> GeneGradient::Observations() const {
+std::vector<GeneModel::Observation> ModelAscent::Observations() const {
   const std::vector<const proto::Candidate*> fittest = state_.Fittest(1);
   if (fittest.empty()) return {};
   std::vector<GeneModel::Observation> observations;
@@ -83,7 +83,7 @@ std::vector<GeneModel::Observation> GeneGradient::Observations() const {
 }
 
 // Each stride takes the one-gene change of most promise. All that it passed by are prospects too.
-void GeneGradient::Ascend(int64_t start, std::vector<Prospect>& prospects) {
+void ModelAscent::Ascend(int64_t start, std::vector<Prospect>& prospects) {
   Genome at = genomes_.at(start);
   for (int stride = 0; stride < kStrides; ++stride) {
     const Genes genes = generator_.GenesOf(at);
@@ -104,7 +104,7 @@ void GeneGradient::Ascend(int64_t start, std::vector<Prospect>& prospects) {
 
 // The generator may add, drop or move other genes, so the leading prospects are judged again as it
 // makes them. Best first.
-std::vector<GeneGradient::Prospect> GeneGradient::Settle(std::vector<Prospect> prospects) {
+std::vector<ModelAscent::Prospect> ModelAscent::Settle(std::vector<Prospect> prospects) {
   std::ranges::stable_sort(prospects, std::greater(), &Prospect::promise);
   prospects.resize(std::min<size_t>(prospects.size(), kSettled));
   std::vector<Genome> settled;
@@ -119,7 +119,7 @@ std::vector<GeneGradient::Prospect> GeneGradient::Settle(std::vector<Prospect> p
   return prospects;
 }
 
-Emission GeneGradient::Propose(const std::string& /*arm*/, Rng& /*rng*/) {
+Emission ModelAscent::Propose(const std::string& /*arm*/, Rng& /*rng*/) {
   LR_RETURN_IF_ERROR(ReadGenomes());
   const std::vector<GeneModel::Observation> observations = Observations();
   const auto answered = [](const GeneModel::Observation& one) { return one.slowdown.has_value(); };
@@ -144,8 +144,8 @@ Emission GeneGradient::Propose(const std::string& /*arm*/, Rng& /*rng*/) {
 
 }  // namespace
 
-std::unique_ptr<Emitter> MakeGeneGradient(const SearchView& view) {
-  return std::make_unique<GeneGradient>(view);
+std::unique_ptr<Emitter> MakeModelAscent(const SearchView& view) {
+  return std::make_unique<ModelAscent>(view);
 }
 
 }  // namespace landrace
