@@ -42,7 +42,11 @@ CORES_FOR_A_BUILD = 2  # An extension has two files to compile.
 def in_child(function: str, *arguments: Any) -> Row:
     import rivals  # This process does without PyTorch.
 
-    row: Row = getattr(rivals, function)(*arguments)
+    try:
+        row: Row = getattr(rivals, function)(*arguments)
+    except Exception as error:
+        # One that the parent cannot unpickle, such as an export's, would lose its message.
+        raise RuntimeError(f"{type(error).__name__}: {error}") from None
     return row
 
 

@@ -5,6 +5,7 @@ import functools
 import os
 import statistics
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +123,9 @@ class Race:
         self.trial.load(exported)
         finish(self.device)
         start = time.monotonic()
-        self.first_result("landrace", exported)
+        with warnings.catch_warnings():  # It warns only once, so the check would see no fallback.
+            warnings.simplefilter("error", export.FallbackWarning)
+            self.first_result("landrace", exported)
         seconds = importing + time.monotonic() - start
         Contest(export, self.original, exported, device, 0).check(0)
         for module in (self.original, exported):  # The check drew other parameters.

@@ -25,7 +25,7 @@ FAKE_PROBLEMS = {
     "2_untraceable": ("x", "x.sort().values", [(8,)]),
     "88_gelu": ("x", "torch.nn.functional.gelu(x, approximate='tanh')", [(9, 33)]),
 }
-# It builds and runs nothing, and rejects any candidate for the GELU.
+# It builds and runs nothing, and fails on the GELU with an error that cannot be pickled.
 FAKE_HARNESS = """\
 from types import SimpleNamespace
 
@@ -35,7 +35,9 @@ def build_compile_cache(source, build_dir):
 
 def eval_kernel_against_ref(original, source, num_correct_trials, num_perf_trials, **_):
     assert (num_correct_trials, num_perf_trials) == (5, 100)
-    return SimpleNamespace(correctness="gelu" not in original, runtime=1.5, metadata="fake cause")
+    if "gelu" in original:
+        raise type("Unpicklable", (Exception,), {})("fake cause")
+    return SimpleNamespace(correctness=True, runtime=1.5)
 """
 
 
