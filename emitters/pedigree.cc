@@ -79,6 +79,7 @@ absl::StatusOr<std::vector<Pedigree::Change>> Pedigree::TakeChanges() {
       LR_ASSIGN_OR_RETURN(change.after, StoredGenome(id));
       change.gain = std::clamp(std::log(Fitness(child.search()) / Fitness(base->search())),
                                -kLargestGain, kLargestGain);
+      change.failed = !child.has_search();
       change.of_one_gene = ChangesOneGene(child.arm());
     }
     expected_.erase(id);

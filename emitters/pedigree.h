@@ -16,7 +16,8 @@ class Pedigree {
   struct Change {
     const Genes* before = nullptr;
     Genome after;
-    double gain = 0;  // A bounded logarithm of the ratio of their fitnesses.
+    double gain = 0;      // A bounded logarithm of the ratio of their fitnesses.
+    bool failed = false;  // Its gain is then the least.
     bool of_one_gene = false;
   };
 

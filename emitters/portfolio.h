@@ -20,8 +20,7 @@ class Portfolio {
   void Add(const std::string& name, std::unique_ptr<Emitter> emitter);
 
   // The next candidate, ready for the log; or nothing for now. What is paid for comes first, and
-  // then the opening, in order. After it, arms are drawn by their share times the bandit's
-  // advantage.
+  // then the opening, in order. After it, arms are drawn by their share times their advantage.
   Emission Next(Rng& rng);
   // The same, but nothing that comes after the opening.
   Emission NextOpening(Rng& rng);

@@ -98,7 +98,8 @@ class RecallEmitter final : public Emitter {
         continue;
       }
       if (recalled.recipe.params().empty()) {
-        options_.push_back({&recalled, recalled.weight, Fit::kRelative});
+        options_.push_back(
+            {&recalled, recalled.weight, recalled.same_workload ? Fit::kWhole : Fit::kRelative});
         options_.push_back({&recalled, recalled.weight * kScaledWeight, Fit::kScaled});
         options_.push_back({&recalled, recalled.weight * kLiteralWeight, Fit::kLiteral});
         continue;

@@ -47,15 +47,16 @@ uint64_t GenomeHash(const Genes& genes) {
   return hash;
 }
 
-// Whether a dozen results have come since the first that was nearly as fast as the best.
-bool HasStalled(const TaskState& state) {
+// Whether a dozen results have come since the candidate `since`, and since the first that was
+// nearly as fast as the best.
+bool HasStalled(const TaskState& state, int64_t since) {
   constexpr int kLull = 12;
   constexpr int kCompared = 8;
   constexpr double kNearlyAsFast = 0.98;
   const std::vector<const proto::Candidate*> fittest = state.Fittest(kCompared);
   const int64_t answered = state.candidates().size() - std::ssize(state.unanswered());
   return std::ranges::any_of(fittest, [&](const proto::Candidate* one) {
-    return answered - one->id() >= kLull &&
+    return answered - std::max(one->id(), since) >= kLull &&
            Fitness(one->search()) > kNearlyAsFast * Fitness(fittest[0]->search());
   });
 }
@@ -116,12 +117,13 @@ class ScheduleEmitter final : public Emitter {
   Pedigree pedigree_;
   bool seeds_ordered_ = false;
   size_t next_seed_ = 0;
+  int64_t last_seed_ = 0;  // The count of candidates when the seeds ran out.
   int explored_ = 0;
   SpaceWalk walk_;
   Neighbours neighbours_;
   GeneGradient gradient_;
   std::optional<ParentSelector> parents_;  // For one call.
-  std::map<int64_t, Leanings> leanings_;
+  std::map<std::pair<int64_t, proto::Bottleneck>, Leanings> leanings_;
   std::unordered_set<uint64_t> genomes_;  // Those known to give nothing new.
 };
 
@@ -173,6 +175,7 @@ Emission ScheduleEmitter::Seed(Rng& /*rng*/) {
   while (next_seed_ < space_.seeds.size()) {
     if (auto proposal = Try(space_.seeds[next_seed_++], NoParent())) return proposal;
   }
+  last_seed_ = state_.candidates().size();
   return std::nullopt;
 }
 
@@ -256,7 +259,7 @@ Emission ScheduleEmitter::Sample(Rng& rng) {
 
 // Half of all random genomes land in a new cell, but almost none leads, so they wait for a lull.
 Emission ScheduleEmitter::Explore(Rng& rng) {
-  if (explored_ == kMostExplored || !HasStalled(state_)) return std::nullopt;
+  if (explored_ == kMostExplored || !HasStalled(state_, last_seed_)) return std::nullopt;
   LR_ASSIGN_OR_RETURN(auto proposal, Sample(rng));
   explored_ += proposal ? 1 : 0;
   return proposal;
@@ -319,7 +322,8 @@ absl::Status ScheduleEmitter::LearnFromResults() {
   LR_ASSIGN_OR_RETURN(const std::vector<Pedigree::Change> changes, pedigree_.TakeChanges());
   for (const Pedigree::Change& change : changes) {
     if (change.of_one_gene) neighbours_.Learn(*change.before, change.after, change.gain);
-    if (has_gradients()) gradient_.Learn(GenomeOf(*change.before), change.after, change.gain);
+    if (has_gradients() && !change.failed)
+      gradient_.Learn(GenomeOf(*change.before), change.after, change.gain);
   }
   return absl::OkStatus();
 }
@@ -355,11 +359,10 @@ absl::StatusOr<std::vector<Centre>> ScheduleEmitter::Centres() {
 
 const Leanings* ScheduleEmitter::LeaningsOf(int64_t id, const Genes& genes) {
   if (view_.advisor == nullptr) return nullptr;
-  const auto [entry, is_new] = leanings_.try_emplace(id);
-  if (is_new) {
-    entry->second =
-        LeaningsFor(advice(), view_.task, genes, state_.Find(id)->profile().bottleneck());
-  }
+  // A guess that was awaited has had no bottleneck to go by.
+  const proto::Bottleneck bottleneck = state_.Find(id)->profile().bottleneck();
+  const auto [entry, is_new] = leanings_.try_emplace({id, bottleneck});
+  if (is_new) entry->second = LeaningsFor(advice(), view_.task, genes, bottleneck);
   return &entry->second;
 }
 

@@ -19,12 +19,14 @@ namespace landrace {
 namespace {
 
 // Nothing unless the task offers the same cuts in the same order.
-std::optional<Genome> SameCuts(const proto::Recipe& recipe, const Task& task, Genome genome) {
+std::optional<Genome> SameCuts(const proto::Recipe& recipe, Fit fit, const Task& task,
+                               Genome genome) {
   for (int i = 0; i < recipe.cuts_size(); ++i) {
     const std::vector<Gene> cuts = OutlineOf(task, genome).cuts;
     if (i >= std::ssize(cuts)) return std::nullopt;
     const std::string prefix = GeneKind(cuts[i].name) + "=";
     if (!recipe.cuts(i).starts_with(prefix)) return std::nullopt;
+    if (prefix == "split_terms=" && fit != Fit::kWhole) continue;
     genome[cuts[i].name] = recipe.cuts(i).substr(prefix.size());
   }
   if (std::ssize(OutlineOf(task, genome).cuts) != recipe.cuts_size()) return std::nullopt;
@@ -32,9 +34,10 @@ std::optional<Genome> SameCuts(const proto::Recipe& recipe, const Task& task, Ge
 }
 
 // Of other cuts, only this carries over: that a reduction had a launch of its own.
-Genome FitCuts(const proto::Recipe& recipe, const Task& task, const proto::Device& device) {
+Genome FitCuts(const proto::Recipe& recipe, Fit fit, const Task& task,
+               const proto::Device& device) {
   Genome genome = DefaultRewrites(task, device);
-  if (std::optional<Genome> same = SameCuts(recipe, task, genome)) return *std::move(same);
+  if (std::optional<Genome> same = SameCuts(recipe, fit, task, genome)) return *std::move(same);
   if (std::count(recipe.cuts().begin(), recipe.cuts().end(), "boundary=store") == 0) return genome;
   const std::vector<Gene> cuts = OutlineOf(task, genome).cuts;
   const auto last = std::find_if(cuts.rbegin(), cuts.rend(),
@@ -90,6 +93,11 @@ const proto::StageSchedule* ModelFor(const StageOutline& outline, const Genome& 
 std::optional<std::string> FittedValue(const proto::StageSchedule& model,
                                        const proto::StageSchedule& stage, const std::string& kind,
                                        Fit fit) {
+  // Terms that were guessed otherwise were for other types, or another precision.
+  if (kind == "terms" && model.genes().contains(kind)) {
+    const auto& guessed = model.guesses().contains(kind) ? model.guesses() : model.genes();
+    if (guessed.at(kind) != stage.genes().at(kind)) return std::nullopt;
+  }
   if (fit == Fit::kRelative) return RelativeValue(model, stage, kind);
   if (fit == Fit::kScaled) return ScaledValue(model, stage, kind);
   return model.genes().contains(kind) ? std::optional(model.genes().at(kind)) : std::nullopt;
@@ -199,7 +207,7 @@ proto::Recipe RecipeOf(const Task& task, const proto::Device& device, const Geno
 std::optional<Genome> FitSchedule(const proto::Recipe& recipe, Fit fit, const Task& task,
                                   const proto::Device& device) {
   if (!task.has_graph() || recipe.stages().empty()) return std::nullopt;
-  Genome genome = FitCuts(recipe, task, device);
+  Genome genome = FitCuts(recipe, fit, task, device);
   const absl::StatusOr<Generated> guess = Generate(task, device, genome);
   const Genome guessed = guess.ok() ? guess->genome : Genome();
   bool fitted = false;

@@ -17,6 +17,7 @@ enum class Fit {
   kRelative,  // It departs from the generator's guesses as it did: twice the lanes, say.
   kScaled,    // Each thread and block gets as much work as it had.
   kLiteral,   // The numbers of threads and blocks stay.
+  kWhole,     // And so do the parts of a product's terms, which suit only its own sizes.
 };
 
 // Nothing if the task has no large stage of the recipe's kind.

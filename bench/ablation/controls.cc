@@ -14,7 +14,7 @@ namespace {
 // Draws are often illegal or known, and only a space that is nearly used up should be walked.
 constexpr int kDrawsBeforeAWalk = 50;
 
-// The schedule emitter, with one arm in place of all those that the bandit draws.
+// The schedule emitter, with one arm in place of all those that are drawn.
 class Control : public Emitter {
  public:
   Control(const SearchView& view, std::string arm)

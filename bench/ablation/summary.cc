@@ -1,6 +1,7 @@
 #include "bench/ablation/summary.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <string>
@@ -108,8 +109,10 @@ AblationJson MethodOver(const std::vector<TaskCourses>& tasks, int method, int o
 
 AblationJson JudgeMechanism(const std::vector<TaskCourses>& tasks, int method) {
   AblationJson judged = MethodOver(tasks, method, kMapElites);
-  const bool helps = std::ranges::any_of(judged, [](const auto& one) { return one["high"] < 1; });
-  const bool harms = std::ranges::any_of(judged, [](const auto& one) { return one["low"] > 1; });
+  // Seconds do not count, as a search that fails cheaply would win by them.
+  const std::array figures = {judged["evaluations_needed"], judged["final_time"]};
+  const bool helps = std::ranges::any_of(figures, [](const auto& one) { return one["high"] < 1; });
+  const bool harms = std::ranges::any_of(figures, [](const auto& one) { return one["low"] > 1; });
   judged["pays"] = helps && !harms;
   return judged;
 }

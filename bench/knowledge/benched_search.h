@@ -1,4 +1,4 @@
-// One search by the product's emitters, archive and bandit, fed by a benchmark's device.
+// One search by the product's emitters and archive, fed by a benchmark's device.
 #pragma once
 
 #include <cstdint>

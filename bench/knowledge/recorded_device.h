@@ -21,7 +21,7 @@ namespace landrace {
 
 // Workloads that are resident at once. They take turns at the device, and keep the compilers busy
 // while a search waits for one slow kernel.
-constexpr int kBenchLanes = 3;
+constexpr int kBenchLanes = 5;
 
 // What becomes of a kernel that was never recorded. Only the first opens a device.
 enum class Unrecorded { kMeasure, kRefuse, kError };

@@ -120,6 +120,21 @@ slurm: {workers: 16, gpus: "h100:2", time: 4:00:00, flags: [--qos=high]}
     ("keys", "flags", "on"),
     [
         ("", [], set()),
+        ("", ["--gradients", "--bandit"], {"gradients", "bandit"}),
+        ("gradients: true, bandit: true", ["--no-gradients"], {"bandit"}),
+        ("gradients: true, bandit: true", ["--no-bandit"], {"gradients"}),
+    ],
+)
+def test_gradients_and_the_bandit_are_off_unless_asked_for(home, keys, flags, on):
+    report = plan(home, f"tasks: [scale.yaml]\narchive: {{{keys}}}\n", *flags)
+    archive = report["settings"]["archive"]
+    assert {name for name in ("gradients", "bandit") if archive[name]} == on
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags", "on"),
+    [
+        ("", [], set()),
         ("", ["--evolution"], {"evolution"}),
         ("", ["--evolve-every", 3, "--insights"], {"evolution", "insights"}),
         ("", ["--evolve-every", 3, "--no-evolution"], set()),

@@ -67,6 +67,29 @@ TEST_F(Recall, CarriesTilesToAProductWhoseTermsAreSplit) {
   EXPECT_THAT(fitted, testing::Contains(testing::Pair(testing::EndsWith(".engine"), "mma")));
 }
 
+TEST_F(Recall, CarriesTermsOnlyToAProductOfTheSameTypesAndPrecision) {
+  const auto attention = [](const std::string& type) {
+    return OneLineTask(type + "[8, 512, 64]", "y = softmax(x @ x.mT, -1) @ x");
+  };
+  const Genome split = {{"y.terms", "split_bf16"}};
+  EXPECT_EQ(Fitted(attention("f32"), split, attention("f32")).at("y.terms"), "split_bf16");
+  EXPECT_EQ(Fitted(attention("f32"), split, attention("bf16")).at("y.terms"), "bf16");
+}
+
+TEST_F(Recall, CarriesASplitOfTermsOnlyToTheSameWorkload) {
+  const auto split_of = [](const Genome& genome) {
+    return *std::ranges::find_if(
+        genome, [](const auto& one) { return one.first.ends_with(".split_terms"); });
+  };
+  const Task deep = OneLineTask("f16[16384, 512]", "y = x.T @ x");
+  const auto [name, guess] = split_of(Generate(deep, FakeHopper(), {}).value().genome);
+  ASSERT_NE(guess, "2");
+  const proto::Recipe recipe =
+      RecipeOf(deep, FakeHopper(), Generate(deep, FakeHopper(), {{name, "2"}}).value().genome);
+  EXPECT_EQ(FitSchedule(recipe, Fit::kWhole, deep, FakeHopper()).value().at(name), "2");
+  EXPECT_EQ(FitSchedule(recipe, Fit::kLiteral, deep, FakeHopper()).value().at(name), guess);
+}
+
 TEST_F(Recall, FindsAndExtendsASearchThatIsFiledUnderItsCoarseFacts) {
   const auto even = [](const proto::Proposal&) { return MadeUpResult(1); };
   MadeUpSearch earlier(OneLineTask("f16[16384, 512]", "y = x.T @ x"));
