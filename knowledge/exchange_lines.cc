@@ -12,9 +12,9 @@
 #include "knowledge/folder.h"
 #include "knowledge/kept_prompts.h"
 #include "knowledge/recipes.h"
+#include "task/declarations.h"
 #include "task/loose_json.h"
 #include "task/mistake.h"
-#include "task/sizes.h"
 #include "task/source_text.h"
 
 namespace landrace {

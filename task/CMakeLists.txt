@@ -5,8 +5,8 @@ landrace_library(task
     graph_rules.cc index.cc interpreter.cc roofline.cc scalar_ops.cc size_rules.cc task_proto.cc
     types.cc user_kernels.cc
     # What reading any file needs.
-    compiler_options.cc device_code.cc headers.cc loose_json.cc mistake.cc names.cc sizes.cc
-    source_text.cc strides.cc tokens.cc yaml_blanks.cc yaml_quoting.cc yaml_tree.cc
+    compiler_options.cc declarations.cc device_code.cc headers.cc loose_json.cc mistake.cc names.cc
+    sizes.cc source_text.cc strides.cc tokens.cc yaml_blanks.cc yaml_quoting.cc yaml_tree.cc
     # Task files.
     files/input_files.cc files/input_reader.cc files/npy.cc files/run_time_dim.cc
     files/task_file.cc files/user_code.cc

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "task/declarations.h"
 #include "task/graph_rules.h"
 #include "task/kept_axes.h"
 #include "task/scalar_ops.h"
-#include "task/sizes.h"
 #include "task/source_text.h"
 #include "task/tokens.h"
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "task/declarations.h"
 #include "task/kept_axes.h"
 
 namespace landrace::front {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "task/declarations.h"
 #include "task/mistake.h"
-#include "task/sizes.h"
 
 namespace landrace::front {
 namespace {

@@ -1,16 +1,13 @@
-// Integer expressions with C's operators, and the types and values that are written with them.
-// Everything here throws a Mistake.
+// Integer expressions with C's operators. Everything here throws a Mistake.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "proto/task.pb.h"
-#include "task/types.h"
+#include "task/tokens.h"
 #include "task/yaml_tree.h"
 
 namespace landrace::front {
@@ -22,23 +19,7 @@ int64_t EvaluateInteger(const Yaml& node, const Sizes& sizes);
 // With its formula, if it uses the dim that `run_time` names.
 proto::Extent EvaluateExtent(std::string_view text, int line, const Sizes& sizes,
                              std::string_view run_time);
-
-// Takes f32, float32, FP32, float, and the like for every type.
-std::optional<DType> DTypeFromAlias(std::string_view name);
-DType ParseElementType(std::string_view name, int line);
-
-// "f32[rows, cols + 1]". With no brackets the shape is empty. `extents` gets its sizes as
-// EvaluateExtent gives them.
-TensorType ParseTensorType(const Yaml& node, const Sizes& sizes, std::string_view run_time = "",
-                           std::vector<proto::Extent>* extents = nullptr);
-
-// A value of the type: an integer expression that fits it, or floating arithmetic as in `compute`.
-Scalar EvaluateScalar(std::string_view text, int line, DType dtype, const Sizes& sizes);
-
-// Refuses what cannot be a name in both `compute` and a kernel. `what` is "dim", "input"...
-void CheckIdentifier(const std::string& name, std::string_view what, int line);
-
-// Refuses a `format` key that this version cannot read.
-void CheckFormat(const Yaml& root);
+// The same for the expression that comes next, which may have more tokens after it.
+proto::Extent TakeExtent(Tokens& tokens, const Sizes& sizes, std::string_view run_time);
 
 }  // namespace landrace::front

@@ -16,8 +16,8 @@ landrace_program(landrace-runner
 
 # The parent's side. It loads no driver, and finds the runner beside its own executable.
 landrace_library(workers
-  SOURCES agent.cc card_turn.cc compile_pool.cc diagnosis.cc lease_queue.cc local.cc probe.cc
-          sandbox/runner_process.cc station.cc station_finals.cc workload_cache.cc
+  SOURCES card_turn.cc compile_pool.cc diagnosis.cc lease_queue.cc local.cc probe.cc
+          sandbox/runner_process.cc station.cc station_finals.cc worker_loop.cc workload_cache.cc
   DEPENDS landrace_task landrace_sandbox landrace_proto_service Threads::Threads)
 add_dependencies(landrace_workers landrace-runner)
 

@@ -10,10 +10,10 @@
 #include "cli/flags/flag_values.h"
 #include "cli/flags/settings.h"
 #include "cli/shell/words.h"
+#include "task/declarations.h"
 #include "task/loose_json.h"
 #include "task/mistake.h"
 #include "task/names.h"
-#include "task/sizes.h"
 #include "task/source_text.h"
 
 namespace landrace {

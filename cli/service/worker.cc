@@ -14,8 +14,8 @@
 #include "cli/service/service_commands.h"
 #include "cli/shell/signals.h"
 #include "cli/shell/words.h"
-#include "workers/agent.h"
 #include "workers/fleet/child_worker.h"
+#include "workers/worker_loop.h"
 
 namespace landrace {
 namespace {
@@ -44,8 +44,8 @@ void RemoveOrphanedSocket(const std::string& address, const std::string& parent)
   }
 }
 
-absl::StatusOr<AgentOptions> ReadAgentOptions(const Invocation& invocation) {
-  AgentOptions options;
+absl::StatusOr<WorkerLoopOptions> ReadWorkerLoopOptions(const Invocation& invocation) {
+  WorkerLoopOptions options;
   options.route = {invocation.connect.value_or(""), invocation.service.token_file};
   if (LeadsToFolder(options.route)) {
     options.patience_seconds = kFolderPatienceSeconds;
@@ -68,7 +68,7 @@ absl::StatusOr<AgentOptions> ReadAgentOptions(const Invocation& invocation) {
   return options;
 }
 
-WorkerLaunch LaunchForGpu(const AgentOptions& options, const std::string& gpu, int gpus) {
+WorkerLaunch LaunchForGpu(const WorkerLoopOptions& options, const std::string& gpu, int gpus) {
   const int compilers = options.compilers > 0 ? options.compilers
                                               : std::clamp(UsableCores() / gpus, 1, kMostCompilers);
   WorkerLaunch launch{
@@ -83,7 +83,7 @@ WorkerLaunch LaunchForGpu(const AgentOptions& options, const std::string& gpu, i
 }
 
 // A process for each GPU, so that the others go on when one fails. One that is killed starts again.
-absl::Status ServeGpus(const AgentOptions& options, const std::vector<std::string>& gpus) {
+absl::Status ServeGpus(const WorkerLoopOptions& options, const std::vector<std::string>& gpus) {
   constexpr int kMostRestarts = 10;
   std::vector<pid_t> processes(gpus.size());
   std::vector<int> starts(gpus.size());
@@ -114,13 +114,13 @@ absl::Status ServeGpus(const AgentOptions& options, const std::vector<std::strin
 
 Exit WorkerCommand(const Invocation& invocation) {
   WindUpOnInterrupt();
-  LR_ASSIGN_OR_RETURN(const AgentOptions options, ReadAgentOptions(invocation));
+  LR_ASSIGN_OR_RETURN(const WorkerLoopOptions options, ReadWorkerLoopOptions(invocation));
   const Flag& parent = invocation.parent ? invocation.parent : invocation.service.supervisor;
   if (parent) LR_RETURN_IF_ERROR(EndWithParent(*parent));
 
   const auto gpus = parent ? std::vector<std::string>() : SeveralGpus(options.target);
   const absl::Status status =
-      gpus.empty() ? RunAgent(options, Interrupted()) : ServeGpus(options, gpus);
+      gpus.empty() ? RunWorkerLoop(options, Interrupted()) : ServeGpus(options, gpus);
   if (invocation.parent) RemoveOrphanedSocket(options.route.connect, *invocation.parent);
   if (!Interrupted()) LR_RETURN_IF_ERROR(status);
   const int exit_status = Interrupted() ? kExitInterrupted : kExitDone;

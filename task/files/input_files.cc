@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "task/declarations.h"
 #include "task/files/npy.h"
 #include "task/interpreter.h"
 #include "task/mistake.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "task/declarations.h"
 #include "task/mistake.h"
 #include "task/names.h"
 #include "task/strides.h"

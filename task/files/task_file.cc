@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "task/compute.h"
+#include "task/declarations.h"
 #include "task/files/input_reader.h"
 #include "task/files/run_time_dim.h"
 #include "task/files/user_code.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "task/declarations.h"
 #include "task/device_code.h"
 #include "task/kernels/param_lists.h"
 #include "task/names.h"

@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include "task/declarations.h"
 #include "task/formula.h"
 #include "task/graph_rules.h"
 #include "task/kernels/kernel_header.h"

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "absl/strings/numbers.h"
+#include "task/declarations.h"
 #include "task/operators/compositions.h"
-#include "task/sizes.h"
 
 namespace landrace::front {
 

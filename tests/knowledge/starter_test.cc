@@ -56,6 +56,12 @@ class StarterImport : public KnowledgeTest {
   ~StarterImport() override { setenv("LANDRACE_STARTER", "off", 1); }
 };
 
+TEST_F(StarterImport, AnswersAQueryForSoftmaxWithSoftmaxAndNotAttention) {
+  ASSERT_TRUE(ImportStarterIfNew(folder_, {}).ok());
+  EXPECT_THAT(Ask("softmax").insights(0).when(), testing::StartsWith("softmax"));
+  EXPECT_THAT(Ask("attention").insights(0).when(), testing::StartsWith("attention"));
+}
+
 TEST_F(StarterImport, GivesAGpuRecipesThatFitUnseenTasksAndACpuNone) {
   ASSERT_TRUE(ImportStarterIfNew(folder_, {}).ok());
   for (const char* compute : {"y = softmax(x, -1)", "y = relu(x @ x.mT)"}) {

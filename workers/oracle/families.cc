@@ -136,15 +136,15 @@ void AddThresholds(const Task& task, std::vector<InputFamily>& families) {
 }
 
 // It takes the place of the input's special value.
-void MixInThreshold(const Scalar& value, Recipe& recipe, const TaskInput& input) {
+void MixInThreshold(const Scalar& value, Filling& filling, const TaskInput& input) {
   const double real = ScalarAs<double>(value);
   if (input.range && (real < ScalarAs<double>(input.range->first) ||
                       real > ScalarAs<double>(input.range->second))) {
     return;
   }
-  recipe.special_share = 0.25;
-  recipe.special_real = real;
-  if (!IsFloat(input.type.dtype)) recipe.special_integer = ScalarAs<int64_t>(value);
+  filling.special_share = 0.25;
+  filling.special_real = real;
+  if (!IsFloat(input.type.dtype)) filling.special_integer = ScalarAs<int64_t>(value);
 }
 
 bool HasManyRows(const TaskInput& input) {
@@ -164,38 +164,38 @@ bool TiesMatter(const Node& node) {
          (map->op == Op::kRound || (map->op >= Op::kLess && map->op <= Op::kNotEqual));
 }
 
-Recipe BaseRecipe(const Task& task, size_t position, const InputFamily& family, uint64_t seed) {
+Filling BaseFilling(const Task& task, size_t position, const InputFamily& family, uint64_t seed) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
   const TaskInput& input = task.inputs[position];
   const DType dtype = input.type.dtype;
-  Recipe recipe{.dtype = static_cast<int64_t>(dtype),
-                .pattern = family.pattern,
-                .key = StreamKey(position, family, seed),
-                .scale = dtype == DType::kBool ? family.true_share : family.scale,
-                .shift = family.shift,
-                .low = -kUnbounded,
-                .high = kUnbounded,
-                .phase = family.phase};
-  if (IsFloat(dtype) && IsUpdated(task, position)) recipe.scale *= family.updated_scale;
+  Filling filling{.dtype = static_cast<int64_t>(dtype),
+                  .pattern = family.pattern,
+                  .key = StreamKey(position, family, seed),
+                  .scale = dtype == DType::kBool ? family.true_share : family.scale,
+                  .shift = family.shift,
+                  .low = -kUnbounded,
+                  .high = kUnbounded,
+                  .phase = family.phase};
+  if (IsFloat(dtype) && IsUpdated(task, position)) filling.scale *= family.updated_scale;
   const int64_t reach = dtype == DType::kI64 && family.most > (1 << 20) ? 1024 : 1;
-  recipe.least = dtype == DType::kBool ? 0 : family.least * reach;
-  recipe.most = dtype == DType::kBool ? 1 : family.most * reach;
+  filling.least = dtype == DType::kBool ? 0 : family.least * reach;
+  filling.most = dtype == DType::kBool ? 1 : family.most * reach;
   if (input.range && IsFloat(dtype)) {
-    recipe.low = RoundInwards(dtype, ScalarAs<double>(input.range->first), 1);
-    recipe.high = RoundInwards(dtype, ScalarAs<double>(input.range->second), -1);
+    filling.low = RoundInwards(dtype, ScalarAs<double>(input.range->first), 1);
+    filling.high = RoundInwards(dtype, ScalarAs<double>(input.range->second), -1);
     // A range may hold no value of the type.
-    if (recipe.low > recipe.high) recipe.high = recipe.low;
+    if (filling.low > filling.high) filling.high = filling.low;
   } else if (input.range) {
-    recipe.least = ScalarAs<int64_t>(input.range->first);
-    recipe.most = ScalarAs<int64_t>(input.range->second);
+    filling.least = ScalarAs<int64_t>(input.range->first);
+    filling.most = ScalarAs<int64_t>(input.range->second);
   }
   if (input.special) {
-    recipe.special_share = family.special_share;
-    recipe.special_real = ScalarAs<double>(*input.special);
-    if (!IsFloat(dtype)) recipe.special_integer = ScalarAs<int64_t>(*input.special);
+    filling.special_share = family.special_share;
+    filling.special_real = ScalarAs<double>(*input.special);
+    if (!IsFloat(dtype)) filling.special_integer = ScalarAs<int64_t>(*input.special);
   }
-  for (int64_t extent : input.type.shape) recipe.row = extent > 1 ? extent : recipe.row;
-  return recipe;
+  for (int64_t extent : input.type.shape) filling.row = extent > 1 ? extent : filling.row;
+  return filling;
 }
 
 template <typename Test>
@@ -287,9 +287,9 @@ std::vector<InputFamily> FamiliesFor(const Task& task) {
   return families;
 }
 
-TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed) {
-  TensorRecipe recipe{.values = BaseRecipe(task, input, family, seed)};
-  Recipe& values = recipe.values;
+TensorFilling FillingFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed) {
+  TensorFilling filling{.values = BaseFilling(task, input, family, seed)};
+  Filling& values = filling.values;
   if (family.threshold && family.threshold->input == input) {
     const std::optional<size_t> scalar = family.threshold->scalar_input;
     MixInThreshold(scalar ? VariedScalar(task, *scalar, family, seed) : family.threshold->constant,
@@ -300,7 +300,7 @@ TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family
   } else if (family.pattern == Pattern::kPeak) {
     const std::optional<LabelledAxis> axis = FindLabels(task, task.inputs[input].type);
     if (axis) {
-      recipe.labels = BaseRecipe(task, axis->labels, family, seed);
+      filling.labels = BaseFilling(task, axis->labels, family, seed);
       values.row = axis->classes;
       values.inner = axis->inner;
       // The label then holds most of the probability, and the loss is still well-conditioned.
@@ -321,33 +321,33 @@ TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family
     const auto& chosen = family.pattern == Pattern::kNans ? tested.for_nan : tested.for_infinity;
     if (!chosen.contains(input)) values.pattern = Pattern::kNormal;
   }
-  return recipe;
+  return filling;
 }
 
 Scalar VariedScalar(const Task& task, size_t input, const InputFamily& family, uint64_t seed) {
   const TaskInput& declared = task.inputs[input];
-  const Recipe recipe = BaseRecipe(task, input, family, seed);
+  const Filling filling = BaseFilling(task, input, family, seed);
   if (declared.special && family.special_share > 0.5) return *declared.special;
   const Scalar usual = declared.value.value_or(Scalar());
   if (!IsFloat(declared.type.dtype)) {
     if (declared.range && family.scalar_end != 0)
-      return family.scalar_end < 0 ? recipe.least : recipe.most;
-    const auto first = static_cast<uint64_t>(recipe.least);
-    const uint64_t count = static_cast<uint64_t>(recipe.most) - first + 1;
+      return family.scalar_end < 0 ? filling.least : filling.most;
+    const auto first = static_cast<uint64_t>(filling.least);
+    const uint64_t count = static_cast<uint64_t>(filling.most) - first + 1;
     if (declared.range || declared.type.dtype == DType::kBool) {
-      return static_cast<int64_t>(first + (count == 0 ? recipe.key : recipe.key % count));
+      return static_cast<int64_t>(first + (count == 0 ? filling.key : filling.key % count));
     }
     const int64_t value = ScalarAs<int64_t>(usual);
-    const auto step = static_cast<int64_t>(1 + recipe.key % 3);
+    const auto step = static_cast<int64_t>(1 + filling.key % 3);
     return value > 3 ? value - step : value + step;
   }
-  const double u = static_cast<double>(recipe.key >> 11) * 0x1p-53;
+  const double u = static_cast<double>(filling.key >> 11) * 0x1p-53;
   const double value = ScalarAs<double>(usual);
   // Shrinking keeps a rate or a probability valid.
   double varied = value == 0 ? u / 2 : value * (0.5 + 0.4 * u);
   if (family.large_scalars && IsSmallScalar(declared)) varied = std::copysign(0.1 + 0.8 * u, value);
-  if (std::isfinite(recipe.high - recipe.low)) varied = std::lerp(recipe.low, recipe.high, u);
-  return RoundTo(declared.type.dtype, std::clamp(varied, recipe.low, recipe.high));
+  if (std::isfinite(filling.high - filling.low)) varied = std::lerp(filling.low, filling.high, u);
+  return RoundTo(declared.type.dtype, std::clamp(varied, filling.low, filling.high));
 }
 
 }  // namespace landrace

@@ -57,7 +57,7 @@ bool HasGeneratedInput(const Task& task);
 std::vector<InputFamily> FamiliesFor(const Task& task);
 
 // How the device fills one tensor. own_kernels.cl has the same fields.
-struct Recipe {
+struct Filling {
   int64_t dtype = 0;
   Pattern pattern = Pattern::kNormal;
   uint64_t key = 0;
@@ -75,12 +75,12 @@ struct Recipe {
   int64_t phase = 0;
 };
 
-struct TensorRecipe {
-  Recipe values;
-  Recipe labels;  // Those of the labels that a peak follows.
+struct TensorFilling {
+  Filling values;
+  Filling labels;  // Those of the labels that a peak follows.
 };
 
-TensorRecipe RecipeFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed);
+TensorFilling FillingFor(const Task& task, size_t input, const InputFamily& family, uint64_t seed);
 
 // Another value for a scalar input, within its range, or else near the task's value.
 Scalar VariedScalar(const Task& task, size_t input, const InputFamily& family, uint64_t seed);

@@ -35,9 +35,9 @@ Alteration FileVariation(const TaskInput& input, uint64_t key) {
 
 absl::Status AlterInput(const OwnKernels& kernels, const Task& task, size_t input,
                         const Alteration& alteration, Span tensor) {
-  Recipe recipe = RecipeFor(task, input, {}, 0).values;
-  recipe.special_real = RoundTo(task.inputs[input].type.dtype, recipe.special_real);
-  return kernels.Run("alter", tensor, task.inputs[input].type.elements(), recipe, alteration);
+  Filling filling = FillingFor(task, input, {}, 0).values;
+  filling.special_real = RoundTo(task.inputs[input].type.dtype, filling.special_real);
+  return kernels.Run("alter", tensor, task.inputs[input].type.elements(), filling, alteration);
 }
 
 bool CanBeDamped(const TaskInput& input) {
@@ -47,16 +47,16 @@ bool CanBeDamped(const TaskInput& input) {
 absl::Status FillInput(const OwnKernels& kernels, const Task& task, size_t input,
                        const InputSet& set, Span tensor) {
   const TaskInput& declared = task.inputs[input];
-  const TensorRecipe recipe = RecipeFor(task, input, set.family, set.seed);
+  const TensorFilling filling = FillingFor(task, input, set.family, set.seed);
   if (declared.data == nullptr) {
     LR_RETURN_IF_ERROR(
-        kernels.Run("generate", tensor, declared.type.elements(), recipe.values, recipe.labels));
+        kernels.Run("generate", tensor, declared.type.elements(), filling.values, filling.labels));
     if (set.family.damping == 1 || !CanBeDamped(declared)) return absl::OkStatus();
     return AlterInput(kernels, task, input, {.factor = 1.0 / set.family.damping}, tensor);
   }
   LR_RETURN_IF_ERROR(kernels.device().Write(tensor, *declared.data));
   if (!set.vary_files || !IsFloat(declared.type.dtype)) return absl::OkStatus();
-  return AlterInput(kernels, task, input, FileVariation(declared, recipe.values.key), tensor);
+  return AlterInput(kernels, task, input, FileVariation(declared, filling.values.key), tensor);
 }
 
 absl::Status FillInputs(const OwnKernels& kernels, const Task& task, const InputSet& set,

@@ -11,27 +11,27 @@ typedef struct {
   i64 special_integer;
   double special_share;
   i64 row, inner, phase;
-} Recipe;
+} Filling;
 
 // An element's k-th random number depends on the key and its position alone.
-FUNCTION u64 draw(Recipe r, i64 i, int k) {
+FUNCTION u64 draw(Filling r, i64 i, int k) {
   return scramble(r.key + (u64)(4 * i + k) * 0x9e3779b97f4a7c15UL);
 }
 
-FUNCTION bool is_special(Recipe r, i64 i) {
+FUNCTION bool is_special(Filling r, i64 i) {
   return r.special_share > 0 && unit(draw(r, i, 3)) < r.special_share;
 }
 
-FUNCTION i64 line_of(Recipe r, i64 i) { return i / (r.row * r.inner) * r.inner + i % r.inner; }
+FUNCTION i64 line_of(Filling r, i64 i) { return i / (r.row * r.inner) * r.inner + i % r.inner; }
 
 // Lines take turns to have their needle last, first, and twice anywhere.
-FUNCTION bool is_needle(Recipe r, i64 i) {
+FUNCTION bool is_needle(Filling r, i64 i) {
   const i64 line = line_of(r, i), turn = (line + r.phase) % 4;
   const i64 place = turn == 0 ? r.row - 1 : turn == 1 ? 0 : (i64)(draw(r, line, 2) % (u64)r.row);
   return i / r.inner % r.row == place;
 }
 
-FUNCTION i64 make_integer(Recipe r, i64 i) {
+FUNCTION i64 make_integer(Filling r, i64 i) {
   if (is_special(r, i)) return r.special_integer;
   if (r.pattern == SPIKE && i % r.row == r.row - 1) return r.most;
   const u64 bits = draw(r, i, 0);
@@ -54,14 +54,14 @@ FUNCTION double bell(u64 bits, double fine) {
   return ((sum - 131070) + (fine - 0.5)) * (1.7320508075688772 / 65536);
 }
 
-FUNCTION double into_range(Recipe r, double value, double u) {
+FUNCTION double into_range(Filling r, double value, double u) {
   if (value >= r.low && value <= r.high) return value;
   const double folded = value < r.low ? r.low + fabs(value) : r.high - fabs(value);
   if (folded >= r.low && folded <= r.high) return folded;
   return fmin(fmax(r.low * (1 - u) + r.high * u, r.low), r.high);
 }
 
-FUNCTION double make_real(Recipe r, Recipe labels, i64 i, i64 n) {
+FUNCTION double make_real(Filling r, Filling labels, i64 i, i64 n) {
   if (is_special(r, i)) return r.special_real;
   const double u = unit(draw(r, i, 1));
   const bool bounded = isfinite(r.low) && isfinite(r.high);
@@ -107,7 +107,7 @@ FUNCTION void store_real(int dtype, GLOBAL u8* p, i64 i, double exact) {
   if (dtype == BF16) ((GLOBAL u16*)p)[i] = (u16)(as_uint((float)value) >> 16);
 }
 
-KERNEL generate(GLOBAL u8* p, i64 n, Recipe r, Recipe labels) {
+KERNEL generate(GLOBAL u8* p, i64 n, Filling r, Filling labels) {
   FOR_EACH(i, n) {
     if (r.dtype >= I32) {
       store_integer((int)r.dtype, p, i, make_integer(r, i));
@@ -124,8 +124,8 @@ typedef struct {
   i64 stride;
 } Alteration;
 
-// Of the recipe, only the type, the range and the special value count.
-KERNEL alter(GLOBAL u8* p, i64 n, Recipe r, Alteration how) {
+// Of the filling, only the type, the range and the special value count.
+KERNEL alter(GLOBAL u8* p, i64 n, Filling r, Alteration how) {
   FOR_EACH(i, n) {
     if (how.stride > 1 && i % how.stride != how.stride / 2) continue;
     const double value = load_real((int)r.dtype, p, i);

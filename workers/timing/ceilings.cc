@@ -107,7 +107,7 @@ absl::StatusOr<proto::Ceilings> MeasureCeilings(const OwnKernels& own,
   const Span from{source.get(), 0, bytes};
   const Span to{destination.get(), 0, bytes};
   // Constant data draws less power on a GPU, and may run faster than real data does.
-  const Recipe normal{.dtype = static_cast<int64_t>(DType::kF32), .low = -10, .high = 10};
+  const Filling normal{.dtype = static_cast<int64_t>(DType::kF32), .low = -10, .high = 10};
   LR_RETURN_IF_ERROR(device.info().is_cpu() ? own.Run("sweep", from, bytes / 16, 1.0F)
                                             : own.Run("generate", from, bytes / 4, normal, normal));
   proto::Ceilings ceilings;

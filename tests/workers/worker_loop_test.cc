@@ -1,4 +1,4 @@
-#include "workers/agent.h"
+#include "workers/worker_loop.h"
 
 #include <grpcpp/grpcpp.h>
 #include <sys/prctl.h>
@@ -105,7 +105,7 @@ std::vector<pid_t> ChildProcesses() {
   return children;
 }
 
-class AgentTest : public OnEachTarget {
+class WorkerLoopTest : public OnEachTarget {
  protected:
   void SetUp() override {
     OnEachTarget::SetUp();
@@ -147,19 +147,19 @@ class AgentTest : public OnEachTarget {
                   .BuildAndStart();
   }
 
-  std::future<absl::Status> StartAgent() {
-    return std::async(std::launch::async, [&] { return RunAgent(options_, stop_); });
+  std::future<absl::Status> StartWorker() {
+    return std::async(std::launch::async, [&] { return RunWorkerLoop(options_, stop_); });
   }
 
-  const std::string socket_ = fmt::format("{}landrace-agent-{}", testing::TempDir(), getpid());
-  AgentOptions options_;
+  const std::string socket_ = fmt::format("{}landrace-worker-{}", testing::TempDir(), getpid());
+  WorkerLoopOptions options_;
   std::atomic<bool> stop_ = false;
   FakeCoordinator coordinator_;
   std::unique_ptr<grpc::Server> server_;
 };
-INSTANTIATE_ON_EACH_TARGET(AgentTest);
+INSTANTIATE_ON_EACH_TARGET(WorkerLoopTest);
 
-TEST_P(AgentTest, ReportsEveryLeaseThroughARejoinAndFailedReports) {
+TEST_P(WorkerLoopTest, ReportsEveryLeaseThroughARejoinAndFailedReports) {
   coordinator_.forget_first_worker = true;
   coordinator_.failing_reports = 3;
   Offer(1, "good", 0);
@@ -167,7 +167,7 @@ TEST_P(AgentTest, ReportsEveryLeaseThroughARejoinAndFailedReports) {
   Offer(3, "bad", 0);
   Offer(4, "good", 0);
   Serve();
-  ASSERT_OK(StartAgent().get());
+  ASSERT_OK(StartWorker().get());
   EXPECT_EQ(coordinator_.joins, 2);
   EXPECT_EQ(coordinator_.fetches, 2);
   EXPECT_EQ(coordinator_.most_asked, 3);
@@ -182,44 +182,44 @@ TEST_P(AgentTest, ReportsEveryLeaseThroughARejoinAndFailedReports) {
   EXPECT_THAT(ChildProcesses(), testing::IsEmpty());
 }
 
-TEST_P(AgentTest, ACancelledLeaseIsNotReported) {
+TEST_P(WorkerLoopTest, ACancelledLeaseIsNotReported) {
   Offer(1, "good", 1);
   Offer(2, "good", 0);
   coordinator_.unwanted = {1};
   Serve();
-  ASSERT_OK(StartAgent().get());
+  ASSERT_OK(StartWorker().get());
   EXPECT_THAT(coordinator_.reports, testing::ElementsAre(testing::Key(2)));
 }
 
-TEST_P(AgentTest, StopsInTheMiddleOfAnEndlessKernelAndLeavesNoProcess) {
+TEST_P(WorkerLoopTest, StopsInTheMiddleOfAnEndlessKernelAndLeavesNoProcess) {
   options_.deadlines.run_seconds = 3000;
   options_.compilers = 1;
   options_.drain_seconds = 0.1;
   Offer(1, "good", 0);
   Offer(2, "good", 2);
   Serve();
-  std::future<absl::Status> agent = StartAgent();
-  while (!stop_ && agent.wait_for(std::chrono::milliseconds(500)) != std::future_status::ready) {
+  std::future<absl::Status> worker = StartWorker();
+  while (!stop_ && worker.wait_for(std::chrono::milliseconds(500)) != std::future_status::ready) {
     const std::lock_guard lock(coordinator_.mutex);
     stop_ = coordinator_.reports.contains(1);
   }
-  ASSERT_OK(agent.get());
+  ASSERT_OK(worker.get());
   EXPECT_EQ(coordinator_.reports.size(), 1);
   EXPECT_TRUE(coordinator_.left);
   EXPECT_THAT(ChildProcesses(), testing::IsEmpty());
 }
 
-TEST_P(AgentTest, WaitsForACoordinatorThatIsLateAndTakesItsRefusalAsFinal) {
+TEST_P(WorkerLoopTest, WaitsForACoordinatorThatIsLateAndTakesItsRefusalAsFinal) {
   coordinator_.refuse = true;
-  std::future<absl::Status> agent = StartAgent();
-  EXPECT_EQ(agent.wait_for(std::chrono::seconds(2)), std::future_status::timeout);
+  std::future<absl::Status> worker = StartWorker();
+  EXPECT_EQ(worker.wait_for(std::chrono::seconds(2)), std::future_status::timeout);
   Serve();
-  EXPECT_EQ(agent.get(), absl::FailedPreconditionError("not wanted here"));
+  EXPECT_EQ(worker.get(), absl::FailedPreconditionError("not wanted here"));
 }
 
-TEST_P(AgentTest, GivesUpOnACoordinatorThatStaysOutOfReach) {
+TEST_P(WorkerLoopTest, GivesUpOnACoordinatorThatStaysOutOfReach) {
   options_.patience_seconds = 0.2;
-  EXPECT_THAT(MessageOf(StartAgent().get()), testing::HasSubstr("out of reach"));
+  EXPECT_THAT(MessageOf(StartWorker().get()), testing::HasSubstr("out of reach"));
 }
 
 [[noreturn]] void DieWithTwoRunners() {

@@ -1,4 +1,4 @@
-#include "workers/agent.h"
+#include "workers/worker_loop.h"
 
 #include <algorithm>
 #include <mutex>
@@ -13,21 +13,21 @@
 namespace landrace {
 namespace {
 
-using AgentClock = std::chrono::steady_clock;
+using WorkerClock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 using LeaseStage = LeaseQueue::Stage;
 
 constexpr double kLastReportsSeconds = 2;
 
-double SecondsAfter(AgentClock::time_point start) {
-  return std::chrono::duration<double>(AgentClock::now() - start).count();
+double SecondsAfter(WorkerClock::time_point start) {
+  return std::chrono::duration<double>(WorkerClock::now() - start).count();
 }
 
 // One thread takes leases, which is also the heartbeat; one fetches their workloads; several
 // compile; one measures; one reports.
-class Agent {
+class WorkerLoop {
  public:
-  Agent(const AgentOptions& options, const std::atomic<bool>& stop)
+  WorkerLoop(const WorkerLoopOptions& options, const std::atomic<bool>& stop)
       : options_(options),
         stop_(stop),
         compilers_(options.compilers > 0 ? options.compilers
@@ -47,13 +47,14 @@ class Agent {
 
     serving_ = true;
     std::vector<std::thread> threads;
-    const auto start = [&](absl::Status (Agent::*loop)()) {
+    const auto start = [&](absl::Status (WorkerLoop::*loop)()) {
       threads.emplace_back([this, loop] { End((this->*loop)()); });
     };
-    for (const auto loop : {&Agent::TakeLeases, &Agent::Fetch, &Agent::Measure, &Agent::Report}) {
+    for (const auto loop :
+         {&WorkerLoop::TakeLeases, &WorkerLoop::Fetch, &WorkerLoop::Measure, &WorkerLoop::Report}) {
       start(loop);
     }
-    for (int k = 0; k < compilers_; ++k) start(&Agent::Compile);
+    for (int k = 0; k < compilers_; ++k) start(&WorkerLoop::Compile);
     while (!stop_ && !ended_) Nap();
     Drain();
     End(absl::OkStatus());
@@ -69,13 +70,13 @@ class Agent {
   void Nap() {
     constexpr double kFrozenSeconds = 1;
     std::this_thread::sleep_for(milliseconds(10));
-    if (SecondsAfter(awake_) > kFrozenSeconds) thawed_ = AgentClock::now();
-    awake_ = AgentClock::now();
+    if (SecondsAfter(awake_) > kFrozenSeconds) thawed_ = WorkerClock::now();
+    awake_ = WorkerClock::now();
   }
 
   void Drain() {
     queue_.Drain();
-    const auto start = AgentClock::now();
+    const auto start = WorkerClock::now();
     const auto patience = [&] {
       return options_.drain_seconds + (measuring_ ? 0 : kLastReportsSeconds);
     };
@@ -160,7 +161,7 @@ class Agent {
 
   absl::Status Compile() {
     while (const LeaseQueue::Lease lease = queue_.TakeToCompile()) {
-      const auto start = AgentClock::now();
+      const auto start = WorkerClock::now();
       // Stopping a compiler costs a new process, so a short job is left to finish.
       auto compiled = station_->Compile(lease->workload->task, lease->request.kernel(), [&] {
         return ended_ || (lease->dropped && (stop_ || SecondsAfter(start) > 2));
@@ -182,7 +183,7 @@ class Agent {
 
   // A deadline that has passed while this process was frozen is no kernel's fault.
   absl::StatusOr<proto::Result> Evaluate(const Workload& workload, const HeldLease& lease) {
-    const auto start = AgentClock::now();
+    const auto start = WorkerClock::now();
     absl::StatusOr<proto::Result> outcome =
         station_->Evaluate(workload, lease.compiled, lease.request);
     if (IsCorrect(outcome) || stop_ || (thawed_.load() < start && SecondsAfter(awake_) < 1)) {
@@ -241,7 +242,7 @@ class Agent {
     return absl::OkStatus();
   }
 
-  const AgentOptions& options_;
+  const WorkerLoopOptions& options_;
   const std::atomic<bool>& stop_;
   const int compilers_;
   CoordinatorLink link_;
@@ -256,16 +257,16 @@ class Agent {
   std::atomic<bool> dismissed_ = false;
   std::atomic<bool> ended_ = false;
   std::atomic<uint64_t> heartbeats_ = 0;
-  std::atomic<AgentClock::time_point> awake_ = AgentClock::now();
-  std::atomic<AgentClock::time_point> thawed_ = AgentClock::time_point();
+  std::atomic<WorkerClock::time_point> awake_ = WorkerClock::now();
+  std::atomic<WorkerClock::time_point> thawed_ = WorkerClock::time_point();
   std::mutex id_mutex_;
   std::string worker_id_;
 };
 
 }  // namespace
 
-absl::Status RunAgent(const AgentOptions& options, const std::atomic<bool>& stop) {
-  const absl::Status status = Agent(options, stop).Run();
+absl::Status RunWorkerLoop(const WorkerLoopOptions& options, const std::atomic<bool>& stop) {
+  const absl::Status status = WorkerLoop(options, stop).Run();
   return stop ? absl::OkStatus() : status;
 }
 

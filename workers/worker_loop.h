@@ -13,7 +13,7 @@ namespace landrace {
 // More than this only wait for the device.
 constexpr int kMostCompilers = 32;
 
-struct AgentOptions {
+struct WorkerLoopOptions {
   Route route;
   proto::Target target = proto::TARGET_UNSPECIFIED;
   int compilers = 0;             // Processes that compile; 0 fits the cores.
@@ -26,6 +26,6 @@ struct AgentOptions {
 // Returns when the coordinator has finished, has refused this worker or stays out of reach, or
 // once it has drained after `stop` is set: it reports what it has measured, and hands back the
 // rest. The first and the last are OK. No child process outlives the call.
-absl::Status RunAgent(const AgentOptions& options, const std::atomic<bool>& stop);
+absl::Status RunWorkerLoop(const WorkerLoopOptions& options, const std::atomic<bool>& stop);
 
 }  // namespace landrace
