@@ -332,7 +332,7 @@ def main() -> int:
     parser.add_argument("--tune-budget", default="3s", help="for the simple kernel's params")
     parser.add_argument("--tune-evals", type=int, default=64, help="for those too (default 64)")
     parser.add_argument("--target", choices=["cuda", "opencl"], default="cuda")
-    parser.add_argument("--seconds", type=float, default=230, help="for everything (default 230)")
+    parser.add_argument("--seconds", type=float, default=300, help="for everything (default 300)")
     parser.add_argument("--timeout", type=float, default=45, help="for a step; a build has three")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for runs and a log")
     options = parser.parse_args()
