@@ -17,7 +17,7 @@ std::unique_ptr<Emitter> MakeGuidedSampling(const SearchView& view);
 
 // Tries the one-gene changes of the fittest kernel, the smallest first and otherwise in random
 // order, and moves as soon as one is fitter. With none left it turns to the next fittest.
-// Until a guess has a result it starts from those that are awaited, as the product does.
+// Until two kernels have a time, it also starts from the guesses that are awaited, in order.
 std::unique_ptr<Emitter> MakeHillClimbing(const SearchView& view);
 
 }  // namespace landrace

@@ -21,7 +21,13 @@ absl::StatusOr<SearchCourse> CourseOf(const TaskState& state, int evaluations) {
   double seconds = 0;
   for (const proto::Candidate& candidate : state.candidates()) {
     course.seconds.push_back(seconds += candidate.compile_seconds() + candidate.device_seconds());
-    if (candidate.has_search()) best_ms = std::min(best_ms, candidate.search().timing().ms());
+    const double ms = candidate.has_search() ? candidate.search().timing().ms() : best_ms;
+    if (!candidate.opening()) {
+      ArmYield& yield = course.arms[candidate.arm()];
+      ++yield.tries;
+      yield.gains += ms < 0.99 * best_ms ? 1 : 0;
+    }
+    best_ms = std::min(best_ms, ms);
     course.best_ms.push_back(best_ms);
   }
   course.best_ms.resize(evaluations, best_ms);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,7 @@ enum SearchMethod {
 inline constexpr std::array kMethodNames = {
     "map_elites", "random_sampling", "guided_sampling", "hill_climbing", "gradients",
     "bandit",     "cell_gradients",  "model_ascent",    "dense_bandit",  "pooled_bandit"};
-// Those that the product does not have are replayed only.
+// The mechanisms after these are not in the product, and are replayed only.
 constexpr int kLiveMethods = kBandit + 1;
 
 // The same for every method.
@@ -35,10 +36,16 @@ struct SearchAllowance {
   int in_flight = kLeasesOfAWorker;
 };
 
+struct ArmYield {
+  int tries = 0;
+  int gains = 0;  // Of 1% or more on the best so far.
+};
+
 struct SearchCourse {
   std::vector<double> best_ms;  // After each evaluation allowed, even if the space ran out.
   std::vector<double> seconds;  // Of compiling and measuring, up to each of those.
   int cells = 0;                // Of the default grid, whether or not the method looks at it.
+  std::map<std::string, ArmYield> arms;  // After the opening.
 };
 
 struct TaskCourses {

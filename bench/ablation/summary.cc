@@ -72,6 +72,21 @@ AblationJson MeanOver(const std::vector<TaskCourses>& tasks, const SeedFigure& f
       {"mean", FourPlaces(all.mean)}, {"low", FourPlaces(all.low)}, {"high", FourPlaces(all.high)}};
 }
 
+AblationJson ArmYields(const std::vector<TaskCourses>& tasks, int method) {
+  std::map<std::string, ArmYield> sums;
+  for (const TaskCourses& task : tasks) {
+    for (const SearchCourse& course : task.courses[method]) {
+      for (const auto& [arm, yield] : course.arms) {
+        sums[arm].tries += yield.tries;
+        sums[arm].gains += yield.gains;
+      }
+    }
+  }
+  AblationJson arms = AblationJson::object();
+  for (const auto& [arm, sum] : sums) arms[arm] = {{"tries", sum.tries}, {"gains", sum.gains}};
+  return arms;
+}
+
 AblationJson SummariseMethod(const std::vector<TaskCourses>& tasks, int method) {
   const size_t allowed = EvaluationsAllowed(tasks[0]);
   int never = 0;
@@ -85,10 +100,12 @@ AblationJson SummariseMethod(const std::vector<TaskCourses>& tasks, int method) 
   }
   AblationJson summary = {{"evaluations_needed", MeanOver(tasks, EvaluationsNeeded(method))},
                           {"never_reached", never},
-                          {"evaluations_per_success", FourPlaces(spent / reached)},
+                          {"evaluations_per_success",
+                           reached > 0 ? AblationJson(FourPlaces(spent / reached)) : nullptr},
                           {"seconds_needed", MeanOver(tasks, SecondsNeeded(method))},
                           {"final_slowdown", MeanOver(tasks, SlowdownAfter(method, allowed))},
-                          {"cells", MeanOver(tasks, CellsFilled(method), ArithmeticMeanOf)}};
+                          {"cells", MeanOver(tasks, CellsFilled(method), ArithmeticMeanOf)},
+                          {"arms", ArmYields(tasks, method)}};
   for (size_t checkpoint = 1; checkpoint <= kCheckpoints; ++checkpoint) {
     const size_t after = (allowed * checkpoint + kCheckpoints - 1) / kCheckpoints;
     summary["slowdown_after"][std::to_string(after)] =

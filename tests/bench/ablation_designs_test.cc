@@ -57,13 +57,14 @@ TEST(GeneModel, TakesGenesThatOnlySomeGenomesHave) {
 }
 
 // After a first result of 1 ms, the arms "even" and "odd" take turns with these times.
-TaskState AfterTurns(double even_ms, double odd_ms) {
+TaskState AfterTurns(double even_ms, double odd_ms, const std::string& even = "even") {
   std::vector<proto::Event> events(2);
   events[0].mutable_settings();
   events[1].mutable_task_added();
   events.push_back(BindingEvent());
   for (int64_t id = 1; id <= 41; ++id) {
     events.push_back(ProposalEvent(id));
+    if (id % 2 == 0) events.back().mutable_proposal()->set_arm(even);
     events.push_back(ResultEvent(id, MadeUpResult(id == 1 ? 1 : id % 2 == 0 ? even_ms : odd_ms)));
   }
   RunState run;
@@ -81,9 +82,10 @@ TEST(DenseBandit, PrefersNearMissesWhereTheProductsBanditSeesNothing) {
 }
 
 TEST(PooledBandit, JudgesTheSmallArmsTogether) {
-  const TaskState state = AfterTurns(1.01, 1.5);
-  EXPECT_NEAR(PooledAdvantage(state, "test/odd"), 1, 1e-9);
-  EXPECT_EQ(PooledAdvantage(state, "test/odd"), PooledAdvantage(state, "test/even"));
+  const TaskState state = AfterTurns(1.01, 1.5, "neighbour");
+  EXPECT_GT(PooledAdvantage(state, "test/neighbour"), 3);
+  EXPECT_EQ(PooledAdvantage(state, "test/odd"), 0.1);
+  EXPECT_EQ(PooledAdvantage(state, "test/untried"), 0.1);
 }
 
 }  // namespace

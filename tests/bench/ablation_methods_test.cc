@@ -151,6 +151,18 @@ TEST(AblationMethods, HillClimbingChangesOneGeneOfTheFittestKernelThatHasAChange
   EXPECT_GT(next_to.size(), 1);
 }
 
+TEST(AblationMethods, CountTheTriesAndGainsOfEachArmAfterTheOpening) {
+  HashedDevice device;
+  const TaskCourses task = RunMethods(device, AblationTasks()[0], {60, 1}, false).value();
+  const SearchCourse& course = task.courses[kRandomSampling][0];
+  int gains = 0;
+  for (int k = task.opening; k < 60; ++k)
+    gains += course.best_ms[k] < 0.99 * course.best_ms[k - 1] ? 1 : 0;
+  ASSERT_GT(gains, 0);
+  EXPECT_EQ(course.arms.at("sample").tries, 60 - task.opening);
+  EXPECT_EQ(course.arms.at("sample").gains, gains);
+}
+
 TEST(AblationMethods, ShareMeasurementsUnlessLive) {
   HashedDevice shared;
   const TaskCourses replayed = RunMethods(shared, AblationTasks()[0], {3, 2}, false).value();
