@@ -63,19 +63,16 @@ absl::StatusOr<std::vector<Pedigree::Change>> Pedigree::TakeChanges() {
   NoteNewCandidates();
   std::vector<Change> changes;
   for (const int64_t id : std::exchange(awaited_, {})) {
-    if (state_.unanswered().contains(id)) {
-      awaited_.push_back(id);
-      continue;
-    }
     const proto::Candidate& child = *state_.Find(id);
-    const proto::Candidate* base = state_.Find(child.parent() != 0 ? child.parent() : first_guess_);
-    if (base != nullptr && state_.unanswered().contains(base->id())) {
+    const int64_t base_id = child.parent() != 0 ? child.parent() : first_guess_;
+    if (state_.unanswered().contains(id) || state_.unanswered().contains(base_id)) {
       awaited_.push_back(id);
       continue;
     }
+    const proto::Candidate* base = state_.Find(base_id);
     if (base != nullptr && base->has_search()) {
       Change& change = changes.emplace_back();
-      LR_ASSIGN_OR_RETURN(change.before, GenesOf(base->id()));
+      LR_ASSIGN_OR_RETURN(change.before, GenesOf(base_id));
       LR_ASSIGN_OR_RETURN(change.after, StoredGenome(id));
       change.gain = std::clamp(std::log(Fitness(child.search()) / Fitness(base->search())),
                                -kLargestGain, kLargestGain);

@@ -257,7 +257,7 @@ Emission ScheduleEmitter::Sample(Rng& rng) {
   return std::nullopt;
 }
 
-// Half of all random genomes land in a new cell, but almost none leads, so they wait for a lull.
+// Random genomes often land in a new cell, but almost none leads, so they wait for a lull.
 Emission ScheduleEmitter::Explore(Rng& rng) {
   if (explored_ == kMostExplored || !HasStalled(state_, last_seed_)) return std::nullopt;
   LR_ASSIGN_OR_RETURN(auto proposal, Sample(rng));
