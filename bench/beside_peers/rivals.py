@@ -11,12 +11,13 @@ from typing import Any
 
 import torch
 
-from duel import read_traced, release_memory
+from duel import release_memory
 from kernelbench_evaluation import import_evaluation
 from landrace.contest import Contest, import_export
 from landrace.last_word import Trial
 from landrace.original import init_arguments, load_original, settings
 from landrace.stopwatch import Stopwatch, compare_rounds, median_with_interval
+from sides import read_traced
 
 Row = dict[str, Any]
 # The defaults of KernelBench's scripts.

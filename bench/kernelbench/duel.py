@@ -1,23 +1,26 @@
 """Sets an exported problem against PyTorch. These run in child processes."""
 
-import base64
 import contextlib
 import gc
-import json
 import os
 import statistics
 import time
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 
-from landrace.contest import COMPILED, EAGER, KERNELS, import_export
+from landrace.contest import COMPILED, EAGER, KERNELS, Contest
 from landrace.last_word import Disagreement
-from landrace.manifest import Manifest, Tensor
-from landrace.original import build_tree, load_original, settings
-from landrace.peers import load_contest
+from landrace.manifest import Tensor
+from landrace.original import build_tree, settings
+from sides import Problem, load_export, load_problem
+
+
+class _AboutToRun(Exception):
+    pass
 
 
 def _configure_compiler() -> None:
@@ -36,12 +39,6 @@ def release_memory() -> None:
     torch.cuda.empty_cache()
 
 
-def read_traced(traced: Path) -> tuple[Manifest, bytes]:
-    fields = json.loads(traced.read_text())
-    manifest = Manifest.from_json(fields["readings"][0]["manifest"])
-    return manifest, base64.b64decode(fields["program"])
-
-
 def _hollow(tensor: Tensor, anchor: Any) -> Any:
     """It has a shape, but no memory of its own, and must not be read."""
     storage = torch._C._construct_storage_from_data_pointer(anchor.data_ptr(), anchor.device, 2**40)
@@ -49,33 +46,55 @@ def _hollow(tensor: Tensor, anchor: Any) -> Any:
     return empty.set_(storage, 0, tensor.shape, tensor.strides)
 
 
+def _compile_without_running(problem: Problem, device: str) -> None:
+    """As `torch.compile` would at the first call of any module of the problem's class."""
+    from torch._inductor.output_code import CompiledFxGraph
+
+    module = problem.build(problem.file.Model, "meta").to_empty(device=device)
+    anchor = torch.empty(1, device=device)
+    tensors = [_hollow(tensor, anchor) for tensor in problem.manifest.tensors]
+    with (
+        settings(problem.manifest.precision),
+        torch.no_grad(),
+        mock.patch.object(CompiledFxGraph, "__call__", _refuse_to_run),
+        contextlib.suppress(_AboutToRun),
+    ):
+        # Between the parts of a broken graph, eager PyTorch would read the hollow tensors.
+        compiled = torch.compile(module, dynamic=False, fullgraph=True)
+        compiled(*build_tree(problem.manifest.args, tensors))
+
+
+def _refuse_to_run(*_: Any) -> None:
+    raise _AboutToRun
+
+
 def warm(traced: Path, device: str) -> None:
     """Fills Inductor's caches on disk. It runs no kernel, so that searches are not disturbed."""
-    from torch._inductor.compile_fx import compile_fx
-
-    def compile_only(graph: Any, inputs: Any) -> Any:
-        compile_fx(graph, inputs)
-        return lambda *_: next(iter(()))
-
     os.setpriority(os.PRIO_PROCESS, 0, 19)
     _configure_compiler()
-    manifest, program = read_traced(traced)
-    module = load_original(manifest, program, "meta").to_empty(device=device)
-    anchor = torch.empty(1, device=device)
-    tensors = [_hollow(tensor, anchor) for tensor in manifest.tensors]
-    with settings(manifest.precision), torch.no_grad(), contextlib.suppress(StopIteration):
-        compiled = torch.compile(module, backend=compile_only, dynamic=False, fullgraph=True)
-        compiled(*build_tree(manifest.args, tensors))
-    del module, compiled
-    release_memory()
+    try:
+        _compile_without_running(load_problem(traced), device)
+    finally:
+        release_memory()
 
 
-def warm_export(folder: Path) -> None:
-    """Fills NVRTC's cache on disk, where it has one."""
-    export = import_export(folder / "exported.py")
-    for kernel in export.TRACES[0].operator.kernels:
-        launches = kernel.plan(kernel.high).launches
-        export.compile_cubin(kernel, sorted({launch.kernel for launch in launches}))
+def warm_export(folder: Path, device: str) -> None:
+    """Compiles its kernels, which fills NVRTC's cache on disk where it has one."""
+    load_export(folder).TRACES[0].operator.load(torch.empty(0, device=device).device)
+
+
+def rehearse(traced: Path, folder: Path, device: str, with_compiler: bool) -> str:
+    """Does what `measure` can do before its turn. Gives the cause if it left some of that."""
+    try:
+        warm_export(folder, device)
+        if with_compiler:
+            _compile_without_running(load_problem(traced), device)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    finally:
+        gc.collect()
+        torch.cuda.empty_cache()
+    return ""
 
 
 def device_name(device: str) -> str:
@@ -92,18 +111,16 @@ def prepare(device: str, with_compiler: bool, tunes_cudnn: bool) -> dict[str, st
     return {"torch": str(torch.__version__), "torch_cuda": str(torch.version.cuda)}
 
 
-def _duel(traced: Path, folder: Path, device: str, with_compiler: bool) -> dict[str, Any]:
-    manifest, program = read_traced(traced)
-    (folder / "program").write_bytes(program)
+def _duel(problem: Problem, export: Any, device: str, with_compiler: bool) -> dict[str, Any]:
     start = time.monotonic()
-    contest = load_contest(folder, manifest, torch.device(device), 0)
-    with settings(manifest.precision):
-        try:
-            contest.check(0)
-        except Disagreement as error:
-            return {"verdict": f"wrong: {error}"}
-        checked = time.monotonic()
-        samples = contest.time(0, with_compiler)
+    contest = Contest(export, *problem.pair(export, device), torch.device(device), 0)
+    try:
+        contest.check(0)
+    except Disagreement as error:
+        return {"verdict": f"wrong: {error}"}
+    checked, compilations = time.monotonic(), torch._dynamo.utils.counters["stats"]
+    graphs = compilations["unique_graphs"]
+    samples = contest.time(0, with_compiler)
     medians = {name: statistics.median(each) for name, each in samples.items()}
     own = medians.pop(KERNELS)
     return {
@@ -114,32 +131,35 @@ def _duel(traced: Path, folder: Path, device: str, with_compiler: bool) -> dict[
         "speedup": min(medians.values()) / own,
         "comparing_s": checked - start,
         "timing_s": time.monotonic() - checked,
+        "compiled_in_turn": compilations["unique_graphs"] - graphs,
     }
 
 
-def measure(traced: Path, folder: Path, device: str, with_compiler: bool) -> dict[str, Any]:
-    """`folder` has exported.py. It leaves the device's memory free for the next search."""
-    try:
-        return _duel(traced, folder, device, with_compiler)
-    finally:
-        release_memory()
-
-
-def passes_own_check(problem: Path, traced: Path, folder: Path, device: str) -> bool:
+def _passes_own_check(problem: Problem, export: Any, device: str) -> bool:
     """KernelBench's comparison: its own inputs and parameters, and `allclose` at 1e-4."""
-    manifest, _ = read_traced(traced)
-    original, export = import_export(problem), import_export(folder / "exported.py")
-    with torch.device(device), settings(manifest.precision), torch.no_grad():
-        torch.manual_seed(0)
-        reference = original.Model(*original.get_init_inputs()).train(not manifest.original.eval)
-        ours = export.ModelNew(*original.get_init_inputs()).train(not manifest.original.eval)
-        ours.load_state_dict(reference.state_dict())
-        inputs = original.get_inputs()
+    torch.manual_seed(0)
+    reference, ours = problem.pair(export, device)
+    inputs = problem.own_inputs(device)
+    with torch.device(device), torch.no_grad():
         with warnings.catch_warnings():
             warnings.simplefilter("error", export.FallbackWarning)
             got = ours(*(x.clone() if torch.is_tensor(x) else x for x in inputs))
         pieces = (each.flatten().split(2**26) for each in (reference(*inputs), got))
-        passes = all(torch.allclose(a, b, 1e-4, 1e-4) for a, b in zip(*pieces, strict=True))
-    del reference, ours, inputs, got
-    torch.cuda.empty_cache()
-    return passes
+        return all(torch.allclose(a, b, 1e-4, 1e-4) for a, b in zip(*pieces, strict=True))
+
+
+def measure(
+    traced: Path, folder: Path, device: str, with_compiler: bool, own_check: bool
+) -> dict[str, Any]:
+    """`folder` has exported.py. It leaves the device's memory free for the next search."""
+    problem, export = load_problem(traced), load_export(folder)
+    try:
+        with settings(problem.manifest.precision):
+            row = _duel(problem, export, device, with_compiler)
+            if own_check:
+                gc.collect()
+                passes = _passes_own_check(problem, export, device)
+                row["kernelbench_pass"] = "yes" if passes else "no"
+        return row
+    finally:
+        release_memory()

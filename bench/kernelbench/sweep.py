@@ -3,10 +3,10 @@
 beside PyTorch eager and torch.compile. Run it again to go on from the rows that it has written."""
 
 import argparse
-import fcntl
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -45,10 +45,10 @@ class Sweep:
         self.program = options.landrace.absolute()
         self.device = "cuda" if options.target == "cuda" else "cpu"
         work.mkdir(parents=True, exist_ok=True)
-        self.turns = Path(os.environ.setdefault("LANDRACE_TURNS", str(work / "turns")))
+        turns = Path(os.environ.setdefault("LANDRACE_TURNS", str(work / "turns")))
         names = list(TRACKS) if options.track == "both" else [options.track]
-        self.tracks = [Track(name, self.device, not options.skip_compile) for name in names]
-        self.warmers = Children(min(options.lanes + 2, os.cpu_count() or 1))
+        self.tracks = [Track(name, self.device, not options.skip_compile, turns) for name in names]
+        self.warmers = Children(min(options.lanes, os.cpu_count() or 1))
         self.classes: dict[str, str] = {}
         self.environment = environment(self.program)
 
@@ -81,6 +81,7 @@ class Sweep:
         start = time.monotonic()
         folder = self.work / track.name / name.split("_")[0]
         folder.mkdir(parents=True)
+        shutil.copy(track.traced(name), folder / "traced.json")  # For launches.py.
         limits = ["--budget", self.options.budget]
         if self.classes[name] != "memory":
             limits = ["--budget", PRODUCT_BUDGET, "--evals", str(self.options.product_evals)]
@@ -112,13 +113,8 @@ class Sweep:
         self.environment |= track.prepared.result(STEP_TIMEOUT)
         row = {"problem": name, "track": track.name, "class": self.classes[name], **found}
         if folder := row.pop("folder", None):
-            own_check = self.files[name] if self.options.problems == "all" else None
-            with self.turns.open("a") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                start = time.monotonic()
-                row |= track.measure(name, folder, own_check)
-                row["measuring_s"] = time.monotonic() - start
-            row["total_s"] += row["measuring_s"]
+            row |= track.measure(name, folder, own_check=self.options.problems == "all")
+            row["total_s"] += row.get("measuring_s", 0)
         row = {key: float(f"{x:.5g}") if type(x) is float else x for key, x in row.items()}
         self.log(" ".join(f"{key}={value}" for key, value in row.items()))
         return row
@@ -137,7 +133,7 @@ class Sweep:
             if task not in found:
                 found[task] = self.search(track, name)
                 if "folder" in found[task] and self.device == "cuda":
-                    warming.append(self.warm("warm_export", found[task]["folder"]))
+                    warming.append(self.warm("warm_export", found[task]["folder"], self.device))
         wait(warming, STEP_TIMEOUT)
         rows = [self.measure(x, name, found[task]) for x, task in zip(tracks, tasks, strict=True)]
         # Neither setting applies to a problem that is bound by memory.
@@ -221,7 +217,7 @@ def main() -> int:
     )
     parser.add_argument("--target", choices=["cuda", "opencl"], default="cuda")
     parser.add_argument(
-        "--lanes", "--shard", type=int, default=4, help="problems under way at once (default 4)"
+        "--lanes", "--shard", type=int, default=6, help="problems under way at once (default 6)"
     )
     parser.add_argument("--seconds", type=float, default=480, help="start no problem after these")
     parser.add_argument("--again", action="store_true", help="replace rows that are there")
@@ -230,6 +226,7 @@ def main() -> int:
         "--keep", type=Path, metavar="DIR", help="a new folder for runs and exports"
     )
     options = parser.parse_args()
+    os.environ.setdefault("LANDRACE_PYTHON", sys.executable)
     with tempfile.TemporaryDirectory(prefix="landrace-bench-") as work:
         summaries = sweep(options, (options.keep or Path(work)).absolute())
     print(json.dumps(summaries.get(options.track, summaries), indent=2))

@@ -74,6 +74,12 @@ def _mean_of(rows: Iterable[Row]) -> float | None:
     return statistics.geometric_mean(speedups) if speedups else None
 
 
+def worst_of(rows: Iterable[Row]) -> list[Row]:
+    """The ten with the least speed-up, of those that a mean counts."""
+    counted = [row for row in rows if number_of(row) not in CONSTANT and speedup_of(row)]
+    return sorted(counted, key=lambda row: speedup_of(row) or 0)[:10]
+
+
 def summarise(rows: list[Row], expected: int) -> dict[str, Any]:
     counted = [row for row in rows if number_of(row) not in CONSTANT]
     speedups = {row["problem"]: speedup for row in counted if (speedup := speedup_of(row))}
@@ -107,5 +113,5 @@ def summarise_level(rows: list[Row]) -> dict[str, Any]:
             str(p): sum(speedup >= p for speedup in speedups.values()) / len(rows)
             for p in (0.97, 1, 1.5, 2)
         },
-        "worst": dict(sorted(speedups.items(), key=lambda item: item[1])[:10]),
+        "worst": {row["problem"]: speedup_of(row) for row in worst_of(rows)},
     }

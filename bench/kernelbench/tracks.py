@@ -1,6 +1,11 @@
 """The processes in which a sweep has PyTorch's work done. This one does without PyTorch."""
 
+import contextlib
+import fcntl
 import multiprocessing
+import threading
+import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -43,9 +48,10 @@ class Children:
 class Track:
     """A setting of PyTorch's. Each has its own process, as cuDNN keeps the first choice it made."""
 
-    def __init__(self, name: str, device: str, with_compiler: bool) -> None:
+    def __init__(self, name: str, device: str, with_compiler: bool, turns: Path) -> None:
         self.name, self.device, self.with_compiler = name, device, with_compiler
         self.entries: dict[str, dict[str, Any]] = {}
+        self._turns, self._one_problem = turns, threading.Lock()
         self._start()
 
     def _start(self) -> None:
@@ -57,18 +63,27 @@ class Track:
     def traced(self, problem: str) -> Path:
         return Path(self.entries[problem]["traced_file"])
 
-    def measure(self, problem: str, folder: Path, own_check: Path | None) -> Row:
-        """`folder` has the export, and `own_check` is the problem's file."""
-        arguments = self.traced(problem), folder, self.device
-        try:
-            timing = self.measurer.start("measure", *arguments, self.with_compiler)
-            row: Row = timing.result(STEP_TIMEOUT)
-            if own_check:
-                passes = self.measurer.start("passes_own_check", own_check, *arguments)
-                row["kernelbench_pass"] = "yes" if passes.result(STEP_TIMEOUT) else "no"
-        except Exception as error:
-            self.measurer.stop()
-            self._start()
-            self.prepared.result(STEP_TIMEOUT)  # It uses the device, so it is part of this turn.
-            return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
-        return row
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._turns.open("a") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            yield
+
+    def measure(self, problem: str, folder: Path, own_check: bool) -> Row:
+        """`folder` has the export. It waits for a turn, and `measuring_s` is that turn's length."""
+        arguments = self.traced(problem), folder, self.device, self.with_compiler
+        with self._one_problem:
+            try:
+                undone = self.measurer.start("rehearse", *arguments).result(STEP_TIMEOUT)
+                with self._turn():
+                    start = time.monotonic()
+                    timing = self.measurer.start("measure", *arguments, own_check)
+                    row: Row = timing.result(STEP_TIMEOUT)
+                    row["measuring_s"] = time.monotonic() - start
+            except Exception as error:
+                self.measurer.stop()
+                with self._turn():
+                    self._start()
+                    self.prepared.result(STEP_TIMEOUT)
+                return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
+        return row | ({"not_rehearsed": undone[:300]} if undone else {})
