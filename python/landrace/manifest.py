@@ -107,6 +107,7 @@ class Original:
     reads_mode: list[str] | None = None
     init_arguments: Tree | None = None  # A list: what get_init_inputs() gave.
     has_weights: bool = True  # False if a .pt2 file's large weights were each cut to one element.
+    hooked: list[str] = field(default_factory=list)  # The submodules that have forward hooks.
 
 
 @dataclass
@@ -125,7 +126,10 @@ class Manifest:
     torch_version: str = ""
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **dataclasses.asdict(self)}, allow_nan=False)
+        fields = dataclasses.asdict(self)
+        if not self.original.hooked:  # Workers of earlier releases refuse a field that is new.
+            del fields["original"]["hooked"]
+        return json.dumps({"format": FORMAT, **fields}, allow_nan=False)
 
     @staticmethod
     def from_json(text: str) -> Manifest:
@@ -161,6 +165,11 @@ def evaluate(size: Size, symbols: Mapping[str, int]) -> int:
     if isinstance(size, int):
         return size
     return math.prod(int(part) if part.isdigit() else symbols[part] for part in size.split("*"))
+
+
+def hooked_parts(module: Any) -> list[str]:
+    parts = module.named_modules()
+    return [path for path, part in parts if part._forward_hooks or part._forward_pre_hooks]
 
 
 def class_names(module: Any) -> dict[str, str]:

@@ -19,6 +19,7 @@ import torch
 
 from landrace.contest import KERNELS, Contest, import_export
 from landrace.last_word import CannotCompare, Disagreement
+from landrace.manifest import hooked_parts
 from landrace.program import program_path
 from landrace.stopwatch import compare_rounds
 from landrace.tracing import TraceError, trace_live
@@ -91,9 +92,8 @@ def _device_of(module: Any, args: Any, kwargs: Any) -> torch.device:
 
 def _refuse_hooks(module: Any) -> None:
     """The kernels would have them built in."""
-    for path, part in module.named_modules():
-        if part._forward_hooks or part._forward_pre_hooks:
-            raise OptimizeError(f"{path or 'the module'} has a forward hook; remove it first")
+    if hooked := hooked_parts(module):
+        raise OptimizeError(f"{hooked[0] or 'the module'} has a forward hook; remove it first")
     if "forward" in vars(module):
         raise OptimizeError("the module's forward was replaced on the instance; give it a class")
 

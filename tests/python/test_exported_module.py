@@ -175,6 +175,29 @@ def test_another_constructor_argument_or_device_falls_back(kernels):
         assert kernels.ModelNew(16)(torch.empty(32, 16), torch.empty(32, 16), 3)["y"].is_meta
 
 
+HOOKED = """import torch
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_forward_hook(lambda module, inputs, y: y * 2)
+    def forward(self, x):
+        return x + 1
+def get_inputs():
+    return [torch.ones(8, 9)]
+"""
+
+
+def test_a_hook_of_the_constructors_runs_once(tmp_path):
+    (tmp_path / "hooked.py").write_text(HOOKED)
+    assert "has a forward hook" in landrace("trace", tmp_path / "hooked.py", "--out", tmp_path)
+    search(tmp_path / "run", tmp_path / "hooked.traced", "--no-peers")
+    kernels, x = export(tmp_path / "run"), randn(8, 9)
+    with pytest.warns(kernels.FallbackWarning, match="traced with a forward hook"):
+        assert_close(kernels.ModelNew()(x), (x + 1) * 2)
+    with pytest.warns(kernels.FallbackWarning, match="traced with a forward hook"):
+        assert_close(kernels.accelerate(kernels.ORIGINAL.Model())(x), (x + 1) * 2)
+
+
 def test_accelerate_takes_the_traced_code_and_no_later_edit_of_it(kernels):
     original, _ = pair(kernels, 16)
     check(original, kernels.accelerate(copy.deepcopy(original)))

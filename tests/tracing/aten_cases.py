@@ -135,6 +135,8 @@ CASES = {
     x @ y.mT + torch.bmm(x, p.mT) + torch.baddbmm(x[..., :1], x, y.mT, beta=0.5)
     x @ v + torch.mv(x[0], v) + v.dot(v) + torch.mm(x[0], y[0].T)[0]
     F.linear(x, scores, labels * 1.0) + torch.addmm(v[:1], x[0], scores.T, beta=2, alpha=0.5)
+    torch.addbmm(v[:1], x, y.mT, beta=0.5, alpha=2)
+    torch.conv_tbc(x, scores.T.expand(2, -1, -1).cumsum(0), labels * 1.0, pad)
     torch.einsum('abc,abd->cd', x, y) + torch.tensordot(x, y, ([0, 1], [0, 1]))
     torch.gru_cell(x[0], y[0], x[1, :1].expand(3 * n, n), v.repeat(3 * n, 1))
     F.bilinear(x, y, scores[..., None] * v, labels * 1.0)

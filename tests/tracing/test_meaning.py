@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.attention.flex_attention import flex_attention
 from tracing_testing import Calling, Traced
 
 from landrace.manifest import Precision
@@ -192,6 +193,19 @@ def test_what_pytorch_decides_by_a_type_is_decided_alike():
     assert Traced(forward, *call).error(wide=False) < 1e-6
 
 
+def test_a_transformers_mask_is_an_input_even_if_its_example_is_causal():
+    decoder = nn.TransformerDecoder(nn.TransformerDecoderLayer(4, 2, 3, dropout=0), 1)
+    x, memory = torch.randn(2, 5, 1, 4)
+    traced = Traced(decoder, x, memory, nn.Transformer.generate_square_subsequent_mask(5))
+    assert traced.error() < EXACT
+    assert traced.error(x, memory, torch.randn(5, 5)) < EXACT
+
+
+def test_output_padding_may_reach_the_stride_below_a_larger_dilation():
+    layer = nn.ConvTranspose2d(2, 3, 2, stride=(2, 1), dilation=3, output_padding=2)
+    assert Traced(layer, torch.randn(1, 2, 3, 3)).error() < EXACT
+
+
 def test_a_recurrent_layer_is_unrolled_unless_that_is_too_long(monkeypatch):
     assert Traced(nn.LSTM(3, 2), torch.randn(2, 1, 3)).error() < EXACT
     monkeypatch.setattr("landrace.tracing.lowering._MOST_PARTS", 20)
@@ -263,6 +277,11 @@ REFUSED = {
     "aten.item.default: it makes a data-dependent": lambda x: x * x.max().item(),
     "where an index repeats": lambda x: x.scatter(0, (x > 0).long(), -x),
     "torch.uint8 is not supported": lambda x: x.to(torch.uint8) + 1,
+    "multiplies torch.float16 by torch.float32": lambda x: F.linear(x.half(), x[None], x[:1]),
+    "output_padding must be less": lambda x: F.conv_transpose1d(
+        x[None], x[None, None], stride=2, output_padding=2
+    ),
+    "flex_attention: this operator is not": lambda x: flex_attention(*[x.expand(1, 1, 4, 4)] * 3),
 }
 
 

@@ -116,6 +116,9 @@ class Trace:
             return "the module returns a constant tensor"
         if module is None:  # A saved program has neither arguments nor attributes.
             return ""
+        # The kernels have the hook built in, and one on the whole module would run again.
+        if hooked := self.manifest["original"].get("hooked"):
+            return f"{hooked[0] or 'the module'} was traced with a forward hook"
         if constructor and not self.has_init_arguments(constructor, *call):
             return "the constructor's arguments are not those that were traced"
         parts = {path: type(part).__name__ for path, part in module.named_modules()}

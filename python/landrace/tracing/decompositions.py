@@ -90,6 +90,19 @@ def _trilinear(*args: Any) -> Any:
     return functools.reduce(torch.mul, factors).sum(args[6])
 
 
+@_exact("addbmm")
+def _addbmm(x: Any, a: Any, b: Any, *, beta: float = 1, alpha: float = 1) -> Any:
+    return torch.addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)
+
+
+@_exact("conv_tbc")
+def _conv_tbc(x: Any, weight: Any, bias: Any, pad: int = 0) -> Any:
+    """Its axes are time, batch and channel. PyTorch computes it by matrix products."""
+    padded, length = torch.nn.functional.pad(x, (0, 0, 0, 0, pad, pad)), weight.shape[0]
+    windows = padded.unfold(0, length, 1).transpose(2, 3).flatten(2)
+    return windows @ weight.flatten(0, 1) + bias
+
+
 def _put_in_steps(flat: Any, source: Any, start: int, step: int) -> Any:
     end = start + (source.shape[-1] - 1) * step + 1
     return flat.slice_scatter(source, flat.dim() - 1, start, end, step)

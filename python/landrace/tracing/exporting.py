@@ -7,6 +7,7 @@ import dataclasses
 import io
 import os
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -21,6 +22,11 @@ _LARGEST_KEPT_FILE = 8 << 20  # A run stores the program, and sends it to worker
 _LARGEST_KEPT_WEIGHT = 4096
 
 
+def _causal_by_hint(mask: Any, is_causal: bool | None = None, size: int | None = None) -> bool:
+    """nn.Transformer reads a mask's values only to pick a faster way to the same result."""
+    return is_causal is True
+
+
 def export(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any = None) -> tuple[Any, Observed]:
     # A tensor that is passed twice, or beside a view of it, need not be so in other calls.
     def unshared(x: Any) -> Any:
@@ -28,7 +34,10 @@ def export(module: Any, args: Any, kwargs: Any, dynamic_shapes: Any = None) -> t
 
     with torch.no_grad():
         args, kwargs = tree_map_only(torch.Tensor, unshared, (tuple(args), dict(kwargs)))
-        with watching(module) as observed:
+        with (
+            mock.patch("torch.nn.modules.transformer._detect_is_causal_mask", _causal_by_hint),
+            watching(module) as observed,
+        ):
             exported = torch.export.export(
                 module, args, kwargs, dynamic_shapes=dynamic_shapes, strict=False
             )

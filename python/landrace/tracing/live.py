@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from landrace.manifest import Manifest, Original, class_names, plain_attributes
+from landrace.manifest import Manifest, Original, class_names, hooked_parts, plain_attributes
 from landrace.original import current_precision
 from landrace.tracing import families
 from landrace.tracing.errors import explain
@@ -83,7 +83,7 @@ def trace_live(
     call = tuple(args), dict(kwargs or {})
     try:
         original = Original("exported", name, attributes=plain_attributes(module))
-        original.classes = class_names(module)
+        original.classes, original.hooked = class_names(module), hooked_parts(module)
         exported, observed = export(module, *call, dynamic_shapes)
         subject = Subject(name, name, exported, call, original, b"", current_precision(), observed)
         original.reads_mode = observed.reads_mode

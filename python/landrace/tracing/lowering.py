@@ -21,6 +21,7 @@ from landrace.tracing.errors import TraceError
 from landrace.tracing.rules import RULES
 from landrace.tracing.spelling import Spelling
 from landrace.tracing.steps import TYPE_NAMES, Names, Step, Value, literal, results_of
+from landrace.tracing.validity import check_product
 
 _DEEPEST = 12
 _MOST_PARTS = 4000  # Of one operator, such as a recurrent layer over a long sequence.
@@ -165,6 +166,7 @@ class Lowering:
             return []
         for result in self.needed.intersection(step.outs):
             _check_result(step, result)
+        check_product(step)
         texts = expressions(step, self._spell)
         if all(texts[at] for at in wanted):
             mentioned = set(re.findall(r"\w+", " ".join(str(texts[at]) for at in wanted)))

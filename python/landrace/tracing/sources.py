@@ -17,7 +17,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, is_fake
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_any, tree_map_only
 
-from landrace.manifest import Original, class_names, plain_attributes
+from landrace.manifest import Original, class_names, hooked_parts, plain_attributes
 from landrace.original import OnCpu, current_precision, init_arguments, run_source
 from landrace.tracing.errors import Origin
 from landrace.tracing.exporting import export
@@ -146,6 +146,7 @@ class SourceFile:
         folder, name = os.path.split(self.path)
         original = Original("source", name, folder, self._evaluating, plain_attributes(module))
         original.classes, original.init_arguments = class_names(module), tree_of(arguments)
+        original.hooked = hooked_parts(module)
         exported, observed = export(module, inputs, {})
         original.reads_mode = observed.reads_mode
         stem, program = os.path.splitext(name)[0], source.encode()

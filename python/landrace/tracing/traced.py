@@ -114,12 +114,17 @@ def _state_remarks(subject: Subject, program: Program) -> list[str]:
                 f"forward reads the tensor '{name}' and then replaces it; make it a buffer, with "
                 "register_buffer, so that the change is kept"
             )
-    lost = []
-    if subject.observed.assigned:
-        lost.append(f"assigns to {', '.join(subject.observed.assigned)}")
+    remarks = []
+    if assigned := ", ".join(subject.observed.assigned):
+        remarks.append(f"forward assigns to {assigned}; kernels repeat the first call without that")
     if subject.observed.draws:
-        lost.append("draws random numbers in Python")
-    return [f"{subject.file}: forward {x}; kernels repeat the first call, and do not" for x in lost]
+        remarks.append("forward draws random numbers in Python; kernels keep the first call's")
+    if subject.original.kind == "source" and subject.original.hooked:
+        remarks.append(
+            f"{subject.original.hooked[0] or 'the module'} has a forward hook, so an export to "
+            "PyTorch will fall back; the norms of nn.utils.parametrizations need no hook"
+        )
+    return [f"{subject.file}: {remark}" for remark in remarks]
 
 
 def trace(subject: Subject, tune_at: Sequence[int] = ()) -> dict[str, Any]:

@@ -96,7 +96,8 @@ class _Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 _check_replaced(name, self._buffers.get(name), buffers.get(name), returned)
 
     def __torch_function__(self, call: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if self._depth:
+        # Dynamo reads the bodies of operators such as flex_attention, and cannot follow this.
+        if self._depth and not torch.compiler.is_dynamo_compiling():
             # Export loses track of a tensor at .data, and takes no note of an assignment to it.
             if call == torch.Tensor.data.__get__:
                 return args[0].detach()
