@@ -65,6 +65,8 @@ def main() -> None:
     found = {}
     for row in worst_of(table.of(table.problems(), options.track)):
         folder = options.kept / options.track / number_of(row)
+        if not folder.exists():  # A task that is the same on both tracks was searched once.
+            folder = options.kept / "default" / number_of(row)
         if (folder / "exported.py").exists():
             found[row["problem"]] = profile_problem(folder)
         else:
