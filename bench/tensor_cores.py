@@ -4,6 +4,7 @@ import argparse
 import functools
 import json
 import statistics
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import landrace
+from landrace.program import program_path
 from landrace.stopwatch import Stopwatch
+from search import Landrace
 
 
 class Matmul(torch.nn.Module):
@@ -32,18 +35,33 @@ CASES = {
 }
 
 
+def describe_search(run: Path) -> dict[str, Any]:
+    report = Landrace(program_path()).call("show", run, "--json", "--candidates")
+    (task,) = json.loads(report)["tasks"]
+    return {
+        "schedule": task["best"]["schedule"],
+        "evaluations": task["evaluations"],
+        "search_s": task["search_seconds"],
+        "rejected": {x["schedule"]: x["reason"] for x in task["candidates"] if x["reason"]},
+    }
+
+
 def measure(name: str, budget: str) -> dict[str, Any]:
     module, shape, count, target = CASES[name]
     inputs = [torch.randn(shape, dtype=torch.bfloat16, device="cuda") for _ in range(count)]
     flags = ["--knowledge", "none", "--no-counters", "--no-sanitizer"]
-    faster = landrace.optimize(module, inputs, budget=budget, flags=flags)
+    with tempfile.TemporaryDirectory(prefix="landrace-bench-") as work:
+        run = Path(work, "run")
+        faster = landrace.optimize(module, inputs, budget=budget, flags=flags, out=run)
+        search = describe_search(run)
     calls = {"landrace": faster, "pytorch": module}
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
         samples = Stopwatch(torch.device("cuda")).rounds(
             {who: functools.partial(call, *inputs) for who, call in calls.items()}
         )
     ours, theirs = (statistics.median(samples[who]) for who in calls)
-    return {"landrace_ms": ours, "pytorch_ms": theirs, "share": theirs / ours, "target": target}
+    times = {"landrace_ms": ours, "pytorch_ms": theirs, "share": theirs / ours, "target": target}
+    return times | search
 
 
 def main() -> None:

@@ -205,9 +205,12 @@ proto::StopReason TaskSearch::ReasonToStop() const {
   if (EvalsAreSpent(settings(), state_)) return proto::STOP_REASON_EVALS;
   // However short the budget, the given kernels have their chance to be the first that is right.
   // So has the first guess, if all that it must beat is a slow plain program.
-  const int64_t last_awaited = state_.Leader() != nullptr
-                                   ? kAnchorId
-                                   : std::ssize(given_) + (state_.TimeToBeat() != nullptr ? 1 : 0);
+  // Another guess may lead only because it compiled sooner.
+  const proto::Candidate* anchor = state_.Find(kAnchorId);
+  const bool slow_anchor = anchor != nullptr && anchor->has_search() && !anchor->all_families();
+  const int64_t last_awaited = slow_anchor                  ? std::ssize(given_) + 1
+                               : state_.Leader() != nullptr ? kAnchorId
+                                                            : std::ssize(given_);
   // A reply that has been paid for is still measured.
   if (BudgetIsSpent(settings(), seconds_) && !(portfolio_ && portfolio_->Owes()) &&
       (unanswered.empty() || *unanswered.begin() > last_awaited)) {

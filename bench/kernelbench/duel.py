@@ -6,6 +6,7 @@ import os
 import statistics
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -68,14 +69,22 @@ def _refuse_to_run(*_: Any) -> None:
     raise _AboutToRun
 
 
-def warm(traced: Path, device: str) -> None:
+def _attempt(work: Callable[[], None]) -> str:
+    """The cause of its failure, if any. Dynamo's errors cannot be passed between processes."""
+    try:
+        work()
+    except Exception as error:
+        return f"{type(error).__name__}: {error}".partition("\n")[0]
+    return ""
+
+
+def warm(traced: Path, device: str) -> str:
     """Fills Inductor's caches on disk. It runs no kernel, so that searches are not disturbed."""
     os.setpriority(os.PRIO_PROCESS, 0, 19)
     _configure_compiler()
-    try:
-        _compile_without_running(load_problem(traced), device)
-    finally:
-        release_memory()
+    failure = _attempt(lambda: _compile_without_running(load_problem(traced), device))
+    release_memory()
+    return failure
 
 
 def warm_export(folder: Path, device: str) -> None:
@@ -85,16 +94,12 @@ def warm_export(folder: Path, device: str) -> None:
 
 def rehearse(traced: Path, folder: Path, device: str, with_compiler: bool) -> str:
     """Does what `measure` can do before its turn. Gives the cause if it left some of that."""
-    try:
-        warm_export(folder, device)
-        if with_compiler:
-            _compile_without_running(load_problem(traced), device)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    finally:
-        gc.collect()
-        torch.cuda.empty_cache()
-    return ""
+    failure = _attempt(lambda: warm_export(folder, device))
+    if with_compiler:
+        failure += _attempt(lambda: _compile_without_running(load_problem(traced), device))
+    gc.collect()
+    torch.cuda.empty_cache()
+    return failure
 
 
 def device_name(device: str) -> str:

@@ -147,6 +147,24 @@ TEST_F(CampaignTest, OutlastsItsBudgetForTheFirstGuessIfThePlainProgramIsSlow) {
   EXPECT_GT(task().finish().winner(), kAnchorId);
 }
 
+TEST_F(CampaignTest, AwaitsTheFirstGuessAlsoWhenALaterOneLeadsBeforeIt) {
+  settings_.set_budget_seconds(1e-6);
+  Create();
+  const auto worker = Start();
+  const std::array leases = {worker->TakeOne(), worker->TakeOne(), worker->TakeOne()};
+  for (const auto& [place, ms] : {std::pair(0, 1000), std::pair(2, 2), std::pair(1, 1)}) {
+    proto::Result result = FakeResult(leases[place].request());
+    *result.mutable_timing() = MadeUpTiming(ms);
+    result.set_all_families(place > 0);
+    ASSERT_TRUE(worker->Report(leases[place].id(), result).ok());
+    ASSERT_TRUE(worker->Take(0, {leases[1].id(), leases[2].id()}).ok());
+  }
+  worker->Serve();
+  ASSERT_EQ(campaign_.get(), absl::OkStatus());
+  EXPECT_EQ(task().stop_reason(), proto::STOP_REASON_BUDGET);
+  EXPECT_EQ(task().finish().winner(), kAnchorId + 1);
+}
+
 TEST_F(CampaignTest, StopsAtTheRooflineOnlyAfterTheSeedsAndReopensWhenToldNotTo) {
   settings_.set_evaluations(80);
   Create();

@@ -298,6 +298,11 @@ absl::StatusOr<OutputJudgement> Checker::RejectUnlessExcused(size_t output, Allo
     }
   }
   if (leeway.noise_norm > 0 && errors.error_norm <= leeway.noise_norm) return Noise(output, errors);
+  if (leeway.tips_over) {
+    return OutputJudgement{Outcome::kNoVerdict, errors,
+                           fmt::format("no verdict for `{}` on {}: TF32's rounding can tip it over",
+                                       task_.outputs[output].name, family_)};
+  }
   return OutputJudgement{Outcome::kWrong, mismatch.errors,
                          DescribeMismatch(task_.outputs[output], mismatch, family_) +
                              (leeway.advice.empty() ? "" : "; " + leeway.advice)};

@@ -129,6 +129,7 @@ typedef struct {
   u64 jitter;
   double push;
   i64 halved, half_type, rough;
+  u64 shake;
 } Arithmetic;
 
 FUNCTION double narrowed(Arithmetic how, int dtype, double value) {
@@ -142,6 +143,13 @@ FUNCTION double halved(Arithmetic how, int node, double value) {
 // A library's tanh or erf may stop a few last places short of 1.
 FUNCTION double roughened(Arithmetic how, int dtype, double value) {
   return how.rough ? value * (1 - (dtype == F32 ? 0x1p-23 : 0x1p-52)) : value;
+}
+
+// About twice what a sum of equal terms loses when its factors are rounded to TF32.
+FUNCTION double shaken(Arithmetic how, double terms, double value) {
+  if (how.shake == 0) return value;
+  const double noise = 2 * unit(scramble(as_ulong(value) + how.shake)) - 1;
+  return narrowed(how, F32, value * (1 + noise * 0x1p-10 / sqrt(terms)));
 }
 
 // The jitter is a function of the operands, so that a node still has one value.

@@ -118,11 +118,21 @@ std::string NodePrinter::Halved(NodeId id, const std::string& value) const {
   return fmt::format("halved(t->how, {}, {})", id, value);
 }
 
+std::string NodePrinter::Shaken(NodeId id, const std::string& value) const {
+  const Node& node = task_.graph[id];
+  const auto* contract = node.as<Contract>();
+  if (!plain_ || contract == nullptr || !contract->allow_tf32 || node.type.dtype != DType::kF32)
+    return value;
+  const int64_t terms = task_.graph[node.operands[0]].type.elements() / node.type.elements();
+  return fmt::format("shaken(t->how, {}.0, {})", terms, value);
+}
+
 std::string NodePrinter::Load(NodeId id, const std::string& position) const {
   const DType dtype = task_.graph[id].type.dtype;
   if (stored_.contains(id)) {
-    return Halved(id, fmt::format("{}({}[{}L + ({})])", IsFloat(dtype) ? "as_double" : "(i64)",
-                                  store(), stored_.at(id), position));
+    return Halved(
+        id, Shaken(id, fmt::format("{}({}[{}L + ({})])", IsFloat(dtype) ? "as_double" : "(i64)",
+                                   store(), stored_.at(id), position)));
   }
   const int input = task_.graph[id].as<Input>()->position;
   if (task_.inputs[input].value) return fmt::format("t->input{}", input);

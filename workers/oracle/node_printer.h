@@ -48,6 +48,7 @@ class NodePrinter {
   std::string RealOperation(NodeId id, const std::vector<std::string>& operands) const;
   std::string Narrowed(DType dtype, const std::string& value) const;
   std::string Halved(NodeId id, const std::string& value) const;
+  std::string Shaken(NodeId id, const std::string& value) const;
 
   const Task& task_;
   const Sensitivity& sensitivity_;

@@ -174,6 +174,7 @@ absl::Status Oracle::RunPlainStage(size_t number, PlainVariant variant) {
     return RunStage(number, &variant);
   variant.arithmetic.push = 0;
   variant.arithmetic.rough = 0;
+  variant.arithmetic.shake = 0;
   OracleStep split = SplitReduction(stage, shared_.device().info().is_cpu(), variant);
   split.run = std::min(split.run, stage.length);
   const std::string made = BytesOf(variant.arithmetic) + BytesOf(split) + BytesOf(variant.block) +

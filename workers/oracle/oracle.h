@@ -23,6 +23,7 @@ struct PlainVariant {
     int64_t halved = 0;     // The node that is rounded
     int64_t half_type = 0;  // to this DType, if it is not 0.
     int64_t rough = 0;      // Makes each tanh and erf two last places smaller.
+    uint64_t shake = 0;     // If not 0, seeds an error in each result of a TF32 product.
   };
   Arithmetic arithmetic;
   // If not 0, sums run in order over long stretches, with this many interleaved accumulators.

@@ -139,9 +139,9 @@ typedef struct {{
 {} {}(Step step, Arithmetic how, GLOBAL u64* store, GLOBAL u64* plain_store,
               GLOBAL Partial* partials, GLOBAL const u8* output, GLOBAL u8* marks,
               GLOBAL Errors* errors{}) {{{}
-  const Arithmetic exactly = {{0, 0, 0, 0, 0, 0}};
+  const Arithmetic exactly = {{0, 0, 0, 0, 0, 0, 0}};
   const Context context = {{{{how.narrow, how.jitter, how.push, how.halved, how.half_type,
-                            how.rough}},
+                            how.rough, how.shake}},
                            store, plain_store{}}};
   const Context* t = &context;
 {}}}

@@ -134,4 +134,19 @@ std::optional<NodeId> Sensitivity::ComputedChoice(NodeId id) const {
   return reshapes || IsMapOf(node, {Op::kCast}) ? ComputedChoice(source) : std::nullopt;
 }
 
+std::set<NodeId> Sensitivity::ComputedFactors(NodeId id) const {
+  std::set<NodeId> needed = {id};
+  std::set<NodeId> factors;
+  for (; id >= 0; --id) {
+    if (!needed.contains(id)) continue;
+    const Node& node = graph_[id];
+    needed.insert(node.operands.begin(), node.operands.end());
+    const bool rounds = may_be_halved(id) && !node.operands.empty();
+    const bool passes_on = !rounds && factors.erase(id) > 0 && node.type.dtype == DType::kF32;
+    if (passes_on || node.as<Contract>() != nullptr)
+      factors.insert(node.operands.begin(), node.operands.end());
+  }
+  return factors;
+}
+
 }  // namespace landrace

@@ -35,6 +35,8 @@ class Sensitivity {
   bool any_jumps() const;
   // The arg-reduction over computed values that the node is, but for a reshape or a cast.
   std::optional<NodeId> ComputedChoice(NodeId id) const;
+  // The values that may be halved and are, but for exact steps, factors of a product before it.
+  std::set<NodeId> ComputedFactors(NodeId id) const;
 
  private:
   struct Facts {

@@ -29,6 +29,11 @@ bool WidenBound(double plain_error, double class_bound, double widest, double& b
 
 }  // namespace
 
+bool IsAsFarOff(const Errors& plain, const Errors& own) {
+  return std::isfinite(plain.coarse) && plain.coarse > kWidestBound &&
+         own.coarse <= kWideningFactor * plain.coarse;
+}
+
 Allowance::Allowance(DType dtype, bool after_tf32, const Tolerance& replaced, int64_t elements)
     : class_(ClassBounds(dtype, after_tf32)),
       bounds_(class_),

@@ -34,6 +34,9 @@ struct Bounds {
   double element = 0;
 };
 
+// Whether a plain evaluation misses even the widest bounds, and an output is not much further off.
+bool IsAsFarOff(const Errors& plain, const Errors& own);
+
 // The bounds on one output, as plain evaluations of the same inputs widen them.
 class Allowance {
  public:

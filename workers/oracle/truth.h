@@ -29,10 +29,11 @@ struct OutputTraits {
 struct Leeway {
   // An honest error that no variant shows. Bounds widen by it only if that admits the output.
   Errors unseen;
-  std::string cause;      // Of that error.
-  double noise_norm = 0;  // The output has vanished, and an error up to this size is rounding.
-  std::string no_truth;   // Why these inputs have no expected values, if so.
-  std::string advice;     // For the reason, should the rejection stand.
+  std::string cause;       // Of that error.
+  double noise_norm = 0;   // The output has vanished, and an error up to this size is rounding.
+  bool tips_over = false;  // An honest error moves the result too far for a verdict.
+  std::string no_truth;    // Why these inputs have no expected values, if so.
+  std::string advice;      // For the reason, should the rejection stand.
 };
 
 // It reads the inputs from the workspace that it was made with.
