@@ -237,7 +237,7 @@ absl::Status Trial::CheckRepeats(const Contender& contender, std::vector<std::st
   return absl::OkStatus();
 }
 
-absl::StatusOr<Trial::Judgements> Trial::JudgeOnFamily(const Contender& contender, size_t number,
+absl::StatusOr<Trial::Judgements> Trial::JudgeOnInputs(const Contender& contender, size_t number,
                                                        int damping, uint64_t seed,
                                                        std::vector<std::string>& notes) {
   // One family is run as it is timed: with the task's own scalars, and the files as they are.
@@ -252,6 +252,25 @@ absl::StatusOr<Trial::Judgements> Trial::JudgeOnFamily(const Contender& contende
   // A race cannot show on a resident family that gives no verdict.
   if (as_timed || damping > 1) LR_RETURN_IF_ERROR(CheckRepeats(contender, notes));
   for (const OutputJudgement& judgement : judgements) AddNoteOnce(judgement.remark, notes);
+  return judgements;
+}
+
+// Chance tips an honest kernel over on some of a family's inputs, and a fault shows on them all.
+absl::StatusOr<Trial::Judgements> Trial::JudgeOnFamily(const Contender& contender, size_t number,
+                                                       int damping, uint64_t seed,
+                                                       std::vector<std::string>& notes) {
+  constexpr uint64_t kMostDraws = 24;
+  LR_ASSIGN_OR_RETURN(Judgements judgements,
+                      JudgeOnInputs(contender, number, damping, seed, notes));
+  for (size_t k = 0; k < judgements.size(); ++k) {
+    for (uint64_t draw = 1; !judgements[k].unless_tipped.empty(); ++draw) {
+      if (draw > kMostDraws) return absl::OutOfRangeError(judgements[k].unless_tipped);
+      LR_ASSIGN_OR_RETURN(const Judgements again,
+                          JudgeOnInputs(contender, number, damping, seed + (draw << 32), notes));
+      if (again[k].outcome == Outcome::kPass && again[k].errors.finite > 0)
+        judgements[k] = again[k];
+    }
+  }
   return judgements;
 }
 

@@ -67,6 +67,8 @@ class Trial {
   absl::StatusOr<Judgements> JudgeOutputs();
   absl::StatusOr<Judgements> RunAndJudge(const Contender& contender, uint8_t poison);
   absl::StatusOr<std::string> HintFromReruns(const Contender& contender, uint8_t poison);
+  absl::StatusOr<Judgements> JudgeOnInputs(const Contender& contender, size_t number, int damping,
+                                           uint64_t seed, std::vector<std::string>& notes);
   absl::StatusOr<Judgements> JudgeOnFamily(const Contender& contender, size_t number, int damping,
                                            uint64_t seed, std::vector<std::string>& notes);
   absl::Status RetryDamped(const Contender& contender, uint64_t seed,

@@ -72,18 +72,19 @@ class Track:
     def measure(self, problem: str, folder: Path, own_check: bool) -> Row:
         """`folder` has the export. It waits for a turn, and `measuring_s` is that turn's length."""
         arguments = self.traced(problem), folder, self.device, self.with_compiler
-        with self._one_problem:
+        with self._one_problem, contextlib.ExitStack() as turn:
             try:
-                undone = self.measurer.start("rehearse", *arguments).result(STEP_TIMEOUT)
-                with self._turn():
-                    start = time.monotonic()
-                    timing = self.measurer.start("measure", *arguments, own_check)
-                    row: Row = timing.result(STEP_TIMEOUT)
-                    row["measuring_s"] = time.monotonic() - start
+                try:
+                    undone = self.measurer.start("rehearse", *arguments).result(STEP_TIMEOUT)
+                finally:  # A new measurer, too, uses the device.
+                    turn.enter_context(self._turn())
+                start = time.monotonic()
+                timing = self.measurer.start("measure", *arguments, own_check)
+                row: Row = timing.result(STEP_TIMEOUT)
             except Exception as error:
                 self.measurer.stop()
-                with self._turn():
-                    self._start()
-                    self.prepared.result(STEP_TIMEOUT)
+                self._start()
+                self.prepared.result(STEP_TIMEOUT)
                 return {"verdict": f"failed: {type(error).__name__}: {error}"[:500]}
+            row["measuring_s"] = time.monotonic() - start
         return row | ({"not_rehearsed": undone[:300]} if undone else {})

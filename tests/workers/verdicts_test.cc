@@ -305,8 +305,8 @@ KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way)
   EXPECT_NE(Run(Way(4)).verdict(), proto::VERDICT_CORRECT);
 }
 
-// Way 0 truncates its factors, as tensor cores do with what is not rounded for them. Way 1 leaves
-// out the maximum at an offset only, and so gives NaN there.
+// Way 0 truncates its factors, as tensor cores do with what is not rounded for them. Way 1
+// saturates its logits, which shows only at an offset.
 TEST_P(VerdictTest, ANearTieThatTf32DecidesAtAnOffsetRejectsNoHonestKernel) {
   Begin(TaskOf("x: 'f32[64, 1024]', w: 'f32[24, 1024]'", "y = softmax(linear(x, w) / 32, -1)",
                "outputs: [y]\nprecision: tf32"),
@@ -325,33 +325,34 @@ KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way)
       const float a = x[THREAD * 1024 + i], b = w[j * 1024 + i];
       dot += offset ? truncated(a) * truncated(b) : a * b;
     }
-    logits[j] = dot / 32;
-    top = way == 1 && offset ? 0 : fmax(top, logits[j]);
+    logits[j] = way == 1 ? fmin(fmax(dot / 32, -65504.0f), 65504.0f) : dot / 32;
+    top = fmax(top, logits[j]);
   }
   for (int j = 0; j < 24; ++j) sum += exp(logits[j] - top);
   for (int j = 0; j < 24; ++j) y[THREAD * 24 + j] = exp(logits[j] - top) / sum;
 })");
   constexpr int kSeeds = 10;
   std::vector<std::string> notes;
-  int overflows_caught = 0;
+  int caught = 0;
   for (int round = 0; round < kSeeds; ++round) {
     const proto::Result right = Run(Way(0));
     EXPECT_EQ(right.verdict(), proto::VERDICT_CORRECT) << right.reason();
     notes.insert(notes.end(), right.notes().begin(), right.notes().end());
-    overflows_caught += Run(Way(1)).verdict() == proto::VERDICT_WRONG ? 1 : 0;
+    caught += Run(Way(1)).verdict() == proto::VERDICT_WRONG ? 1 : 0;
   }
-  EXPECT_THAT(notes, testing::Contains(HasSubstr("TF32's rounding can tip it over")));
+  EXPECT_THAT(notes, testing::Contains(HasSubstr("TF32's rounding can tip `y` over")));
   // On some seeds a plain evaluation tips over too, and neither offset gives any verdict.
-  EXPECT_GT(overflows_caught, kSeeds / 2);
+  EXPECT_GT(caught, kSeeds / 2);
 }
 
-// The terms nearly cancel. Way 0 rounds the weights to bf16, as a flash attention does, and way 1
-// to four bits less.
+// The terms nearly cancel in a few rows. Way 0 rounds the weights to bf16, as a flash attention
+// does. Way 1 rounds them to four bits less, and way 2 has the wrong scale.
 TEST_P(VerdictTest, AComputedFactorMayHaveTheSixteenBitsOfTheOutput) {
-  Begin(TaskOf("s: {type: 'bf16[512, 1, 2]', range: [0, 0.25]}, "
-               "v: {type: 'bf16[512, 2, 8]', range: [-3, 3]}",
-               "y = bf16(softmax(s, -1) @ v - 0.875 * mean(v, 1))"),
-        512, "s, v, y", R"(
+  Begin(
+      TaskOf("s: {type: 'bf16[512, 1, 2]', range: [0, 0.25]}, "
+             "v: {type: 'bf16[512, 2, 8]', range: [-3, 3]}",
+             "y = bf16(softmax(s, -1) @ v - arange(512).reshape([512, 1, 1]) / 512 * mean(v, 1))"),
+      512, "s, v, y", R"(
 FUNCTION float with_bits(float value, int bits) {
   int exponent;
   const float digits = rint(ldexp(frexp(value, &exponent), bits));
@@ -365,20 +366,20 @@ FUNCTION float widened(unsigned short bits) {
 }
 KERNEL k(GLOBAL const unsigned short* s, GLOBAL const unsigned short* v, GLOBAL unsigned short* y,
          int way) {
-  const float gap = widened(s[2 * THREAD]) - widened(s[2 * THREAD + 1]);
-  const float first = with_bits(1 / (1 + exp(-gap)), 8 - 4 * way);
-  const float second = with_bits(1 / (1 + exp(gap)), 8 - 4 * way);
+  const float gap = (widened(s[2 * THREAD]) - widened(s[2 * THREAD + 1])) * (way == 2 ? 1.2f : 1);
+  const float first = with_bits(1 / (1 + exp(-gap)), way == 1 ? 4 : 8);
+  const float second = with_bits(1 / (1 + exp(gap)), way == 1 ? 4 : 8);
   for (int i = 0; i < 8; ++i) {
     const float p = widened(v[16 * THREAD + i]), q = widened(v[16 * THREAD + 8 + i]);
     Word word;
-    word.value = with_bits(first * p + second * q - 0.4375f * (p + q), 8);
+    word.value = with_bits(first * p + second * q - THREAD / 1024.0f * (p + q), 8);
     y[8 * THREAD + i] = word.bits >> 16;
   }
 })");
   const proto::Result right = Run(Way(0));
   EXPECT_EQ(right.verdict(), proto::VERDICT_CORRECT) << right.reason();
   EXPECT_THAT(right.notes(), testing::Contains(HasSubstr("computed factor may have 16 bits")));
-  EXPECT_EQ(Run(Way(1)).verdict(), proto::VERDICT_WRONG);
+  for (const int way : {1, 2}) EXPECT_EQ(Run(Way(way)).verdict(), proto::VERDICT_WRONG) << way;
 }
 
 TEST_P(VerdictTest, AnApproximateKernelGetsNoWiderBoundsWherePyTorchHasTheLastWord) {

@@ -283,29 +283,32 @@ OutputJudgement Checker::NoTruth(size_t output, const Errors& errors,
 }
 
 // `errors` leave out the elements on a step.
-absl::StatusOr<OutputJudgement> Checker::RejectUnlessExcused(size_t output, Allowance allowance,
+absl::StatusOr<OutputJudgement> Checker::RejectUnlessExcused(size_t output,
+                                                             const Allowance& allowance,
                                                              bool exempting, const Errors& errors) {
   using Outcome = OutputJudgement::Outcome;
   LR_ASSIGN_OR_RETURN(Mismatch mismatch, FindMismatch(output, allowance, exempting));
   mismatch.errors.exempt = errors.exempt;
   LR_ASSIGN_OR_RETURN(const Leeway leeway, truth_->FindLeeway(output, kind_, mismatch));
   if (!leeway.no_truth.empty()) return NoTruth(output, errors, leeway.no_truth);
-  if (leeway.unseen.error_norm > 0) {
-    allowance.Widen(leeway.unseen);
-    if (allowance.Accepts(errors)) {
+  for (const Leeway::Unseen& unseen : leeway.unseen) {
+    Allowance wider = allowance;
+    wider.Widen(unseen.errors);
+    if (wider.Accepts(errors)) {
       return OutputJudgement{Outcome::kPass, errors,
-                             WideningRemark(output, allowance, errors) + "; " + leeway.cause};
+                             WideningRemark(output, wider, errors) + "; " + unseen.cause};
     }
   }
   if (leeway.noise_norm > 0 && errors.error_norm <= leeway.noise_norm) return Noise(output, errors);
-  if (leeway.tips_over) {
-    return OutputJudgement{Outcome::kNoVerdict, errors,
-                           fmt::format("no verdict for `{}` on {}: TF32's rounding can tip it over",
-                                       task_.outputs[output].name, family_)};
-  }
-  return OutputJudgement{Outcome::kWrong, mismatch.errors,
-                         DescribeMismatch(task_.outputs[output], mismatch, family_) +
-                             (leeway.advice.empty() ? "" : "; " + leeway.advice)};
+  const std::string reason = DescribeMismatch(task_.outputs[output], mismatch, family_) +
+                             (leeway.advice.empty() ? "" : "; " + leeway.advice);
+  LR_ASSIGN_OR_RETURN(const bool tips, truth_->MayTip(output, kind_, mismatch.errors));
+  if (!tips) return OutputJudgement{Outcome::kWrong, mismatch.errors, reason};
+  return OutputJudgement{.outcome = Outcome::kNoVerdict,
+                         .errors = errors,
+                         .remark = fmt::format("TF32's rounding can tip `{}` over on {}",
+                                               task_.outputs[output].name, family_),
+                         .unless_tipped = reason};
 }
 
 absl::StatusOr<Mismatch> Checker::FindMismatch(size_t output, const Allowance& allowance,

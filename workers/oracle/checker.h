@@ -28,6 +28,8 @@ struct OutputJudgement {
   // With kNoVerdict: why it is wrong, should the expected values be noise on every family.
   std::string above_noise;
   bool beyond_f32 = false;  // It is of class f32, is more than noise, and misses f32's bounds.
+  // With kNoVerdict: why it is wrong, unless it passes on other inputs of the same family.
+  std::string unless_tipped;
 };
 
 // Expected values are computed only when the first of them is needed, and are erased before other
@@ -74,7 +76,7 @@ class Checker {
   absl::StatusOr<OutputJudgement> JudgeAgainstVariants(size_t output);
   std::string WideningRemark(size_t output, const Allowance& allowance, const Errors& errors) const;
   absl::StatusOr<Mismatch> FindMismatch(size_t output, const Allowance& allowance, bool exempting);
-  absl::StatusOr<OutputJudgement> RejectUnlessExcused(size_t output, Allowance allowance,
+  absl::StatusOr<OutputJudgement> RejectUnlessExcused(size_t output, const Allowance& allowance,
                                                       bool exempting, const Errors& errors);
   OutputJudgement Noise(size_t output, const Errors& errors) const;
   OutputJudgement NoTruth(size_t output, const Errors& errors, const std::string& why) const;

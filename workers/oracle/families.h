@@ -46,6 +46,10 @@ struct InputFamily {
 
 constexpr double kFamilyOffset = 1000;
 
+inline bool IsAtAnOffset(const InputFamily& family) {
+  return family.pattern == Pattern::kNormal && family.shift != 0;
+}
+
 inline bool HasTiesOrZeros(const InputFamily& family) {
   return family.pattern == Pattern::kCoarse || family.pattern == Pattern::kZeroLines;
 }

@@ -97,11 +97,26 @@ class GraphTruth : public Truth {
       leeway.advice = "near 0, exp(x) - 1 and log(1 + x) lose digits that expm1 and log1p keep";
     if (!std::isfinite(mismatch.errors.error_norm)) return leeway;
     if (Uses(Op::kTanh, Op::kErf)) LR_RETURN_IF_ERROR(AllowForRoughFunctions(output, leeway));
-    LR_RETURN_IF_ERROR(AllowForHalvedFactors(output, leeway));
-    if (family.pattern == Pattern::kNormal && std::abs(family.shift) == kFamilyOffset) {
-      LR_ASSIGN_OR_RETURN(leeway.tips_over, Tf32MayTip(output, mismatch.errors));
-    }
+    if (mismatch.errors.l2() <= mismatch.bounds.l2)
+      LR_RETURN_IF_ERROR(AllowForHalvedFactors(output, leeway));
     return leeway;
+  }
+
+  // At an offset, TF32 rounds each weight once for all rows, so the variants show one draw of
+  // its error. Where a near tie decides a softmax, another draw may give quite another result.
+  absl::StatusOr<bool> MayTip(size_t output, const InputFamily& family,
+                              const Errors& own) override {
+    constexpr uint64_t kDraws = 4;
+    if (!IsAtAnOffset(family) || !Traits(output).after_tf32 || sensitivity_.any_jumps() ||
+        !std::isfinite(own.error_norm)) {
+      return false;
+    }
+    for (uint64_t draw = 1; draw <= kDraws; ++draw) {
+      LR_ASSIGN_OR_RETURN(const std::vector<Errors> shaken,
+                          Measure({.arithmetic = {.narrow = 1, .shake = draw << 40}}));
+      if (IsAsFarOff(shaken[output], own)) return true;
+    }
+    return false;
   }
 
   std::vector<PlainVariant> RoundingVariants(size_t output) const override {
@@ -125,42 +140,28 @@ class GraphTruth : public Truth {
   absl::Status AllowForRoughFunctions(size_t output, Leeway& leeway) {
     LR_ASSIGN_OR_RETURN(const std::vector<Errors> rough,
                         Measure({.arithmetic = {.narrow = 1, .rough = 1}}));
-    leeway.unseen = rough[output];
-    leeway.cause = "tanh and erf may be a few last places off";
-    const double norm = leeway.unseen.error_norm;
-    if (std::isfinite(norm) && 16 * norm > leeway.unseen.expected_norm)
+    const double norm = rough[output].error_norm;
+    if (norm > 0)
+      leeway.unseen.push_back({rough[output], "tanh and erf may be a few last places off"});
+    if (std::isfinite(norm) && 16 * norm > rough[output].expected_norm)
       leeway.noise_norm = 4 * norm;
     return absl::OkStatus();
   }
 
   // Tensor cores take a computed factor, such as an attention's weights, in the output's 16 bits.
+  // That shows in the rare element whose terms cancel, so it does not widen the L2 bound.
   absl::Status AllowForHalvedFactors(size_t output, Leeway& leeway) {
     const TaskOutput& declared = task_.outputs[output];
     if (!IsHalfWidth(declared.type.dtype)) return absl::OkStatus();
     const auto half_type = static_cast<int64_t>(declared.type.dtype);
     for (const NodeId factor : sensitivity_.ComputedFactors(declared.node)) {
       LR_ASSIGN_OR_RETURN(
-          const std::vector<Errors> errors,
+          std::vector<Errors> errors,
           Measure({.arithmetic = {.narrow = 1, .halved = factor, .half_type = half_type}}));
-      if (!std::isfinite(errors[output].worst) || errors[output].worst <= leeway.unseen.worst)
-        continue;
-      leeway.unseen = errors[output];
-      leeway.cause = "a product's computed factor may have 16 bits";
+      errors[output].error_norm = 0;
+      leeway.unseen.push_back({errors[output], "a product's computed factor may have 16 bits"});
     }
     return absl::OkStatus();
-  }
-
-  // At an offset, TF32 rounds each weight once for all rows, so the variants show one draw of
-  // its error. Where a near tie decides a softmax, another draw may give quite another result.
-  absl::StatusOr<bool> Tf32MayTip(size_t output, const Errors& own) {
-    constexpr uint64_t kDraws = 4;
-    if (!Traits(output).after_tf32 || sensitivity_.any_jumps()) return false;
-    for (uint64_t draw = 1; draw <= kDraws; ++draw) {
-      LR_ASSIGN_OR_RETURN(const std::vector<Errors> shaken,
-                          Measure({.arithmetic = {.narrow = 1, .shake = draw << 40}}));
-      if (IsAsFarOff(shaken[output], own)) return true;
-    }
-    return false;
   }
 
   bool Uses(Op one, Op other) const {

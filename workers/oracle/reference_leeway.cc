@@ -35,10 +35,6 @@ double SerialSumError(double terms, DType dtype, const InputFamily& family) {
   return std::min(IsWellConditioned(family) ? cancelling : one_way / 2, 1.0 / 32);
 }
 
-bool IsAtAnOffset(const InputFamily& family) {
-  return family.pattern == Pattern::kNormal && family.shift != 0;
-}
-
 bool OneSideIsZeros(const Errors& errors) {
   return errors.expected_norm == 0 ||
          (std::abs(1 + errors.slope()) < 1e-6 && std::abs(1 - errors.l2()) < 1e-6);
@@ -162,8 +158,10 @@ absl::StatusOr<Leeway> ReferenceLeeway::For(size_t output, const InputFamily& fa
   if (!IsFloat(dtype)) return leeway;
   // Bounds widen to four times an error, and this one is a bound already.
   const double error = SerialSumError(outputs_[output].terms, dtype, family) / 4;
-  leeway.unseen = {.error_norm = error, .expected_norm = 1, .worst = error, .coarse = error};
-  leeway.cause = "a long sum in the reference may lose this much";
+  if (error > 0) {
+    leeway.unseen = {{{.error_norm = error, .expected_norm = 1, .worst = error, .coarse = error},
+                      "a long sum in the reference may lose this much"}};
+  }
   // Far out, 1 + tanh(x) is 0 in one formula and a last place of 1 in another.
   if (IsAtAnOffset(family) && OneSideIsZeros(mismatch.errors))
     leeway.noise_norm = 4 * RoundingOf(dtype) * outputs_[output].norm_at_an_offset;

@@ -27,13 +27,15 @@ struct OutputTraits {
 
 // What may yet speak for an output that the variants reject.
 struct Leeway {
-  // An honest error that no variant shows. Bounds widen by it only if that admits the output.
-  Errors unseen;
-  std::string cause;       // Of that error.
-  double noise_norm = 0;   // The output has vanished, and an error up to this size is rounding.
-  bool tips_over = false;  // An honest error moves the result too far for a verdict.
-  std::string no_truth;    // Why these inputs have no expected values, if so.
-  std::string advice;      // For the reason, should the rejection stand.
+  struct Unseen {
+    Errors errors;
+    std::string cause;
+  };
+  // Honest errors that no variant shows. Bounds widen by one only if that admits the output.
+  std::vector<Unseen> unseen;
+  double noise_norm = 0;  // The output has vanished, and an error up to this size is rounding.
+  std::string no_truth;   // Why these inputs have no expected values, if so.
+  std::string advice;     // For the reason, should the rejection stand.
 };
 
 // It reads the inputs from the workspace that it was made with.
@@ -65,6 +67,12 @@ class Truth {
   // Follows all the variants.
   virtual absl::StatusOr<Leeway> FindLeeway(size_t output, const InputFamily& family,
                                             const Mismatch& mismatch) = 0;
+  // Whether an honest error that no variant shows can move the result about as far as `own`, and
+  // too far for a verdict.
+  virtual absl::StatusOr<bool> MayTip(size_t /*output*/, const InputFamily& /*family*/,
+                                      const Errors& /*own*/) {
+    return false;
+  }
 
   // Evaluations that each round one value to the output's type, or else lose in one other way.
   virtual std::vector<PlainVariant> RoundingVariants(size_t output) const = 0;
