@@ -23,6 +23,7 @@ sys.path.extend(
 )
 
 from problems import PRODUCT_BUDGET, PRODUCT_EVALS, chosen, class_of, find_problems, trace_all
+from processes import in_child
 from search import argument_parser, device_tag, environment, write_json
 from simple_kernel import ELEMENTS, SimpleKernel
 
@@ -37,17 +38,6 @@ SUMMARISED = {
 }
 COLD = ("--knowledge", "none", "--no-counters", "--no-sanitizer", "--seed", "0")
 CORES_FOR_A_BUILD = 2  # An extension has two files to compile.
-
-
-def in_child(function: str, *arguments: Any) -> Row:
-    import rivals  # This process does without PyTorch.
-
-    try:
-        row: Row = getattr(rivals, function)(*arguments)
-    except Exception as error:
-        # One that the parent cannot unpickle, such as an export's, would lose its message.
-        raise RuntimeError(f"{type(error).__name__}: {error}") from None
-    return row
 
 
 def set_apart(log: Path) -> None:
@@ -65,7 +55,7 @@ class Child:
         self._pid: int | None = self._pool.submit(os.getpid).result()
 
     def start(self, function: str, *arguments: Any) -> Future[Row]:
-        return self._pool.submit(in_child, function, *arguments)
+        return self._pool.submit(in_child, "rivals", function, *arguments)
 
     def stop(self) -> None:
         if self._pid is not None:

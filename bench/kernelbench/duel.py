@@ -6,7 +6,6 @@ import os
 import statistics
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -69,22 +68,14 @@ def _refuse_to_run(*_: Any) -> None:
     raise _AboutToRun
 
 
-def _attempt(work: Callable[[], None]) -> str:
-    """The cause of its failure, if any. Dynamo's errors cannot be passed between processes."""
-    try:
-        work()
-    except Exception as error:
-        return f"{type(error).__name__}: {error}".partition("\n")[0]
-    return ""
-
-
-def warm(traced: Path, device: str) -> str:
+def warm(traced: Path, device: str) -> None:
     """Fills Inductor's caches on disk. It runs no kernel, so that searches are not disturbed."""
     os.setpriority(os.PRIO_PROCESS, 0, 19)
     _configure_compiler()
-    failure = _attempt(lambda: _compile_without_running(load_problem(traced), device))
-    release_memory()
-    return failure
+    try:
+        _compile_without_running(load_problem(traced), device)
+    finally:
+        release_memory()
 
 
 def warm_export(folder: Path, device: str) -> None:
@@ -94,12 +85,16 @@ def warm_export(folder: Path, device: str) -> None:
 
 def rehearse(traced: Path, folder: Path, device: str, with_compiler: bool) -> str:
     """Does what `measure` can do before its turn. Gives the cause if it left some of that."""
-    failure = _attempt(lambda: warm_export(folder, device))
-    if with_compiler:
-        failure += _attempt(lambda: _compile_without_running(load_problem(traced), device))
-    gc.collect()
-    torch.cuda.empty_cache()
-    return failure
+    try:
+        warm_export(folder, device)
+        if with_compiler:
+            _compile_without_running(load_problem(traced), device)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}".partition("\n")[0]
+    finally:
+        gc.collect()
+        torch.cuda.empty_cache()
+    return ""
 
 
 def device_name(device: str) -> str:
@@ -144,8 +139,8 @@ def _passes_own_check(problem: Problem, export: Any, device: str) -> bool:
     """KernelBench's comparison: its own inputs and parameters, and `allclose` at 1e-4."""
     torch.manual_seed(0)
     reference, ours = problem.pair(export, device)
-    inputs = problem.own_inputs(device)
     with torch.device(device), torch.no_grad():
+        inputs = problem.file.get_inputs()
         with warnings.catch_warnings():
             warnings.simplefilter("error", export.FallbackWarning)
             got = ours(*(x.clone() if torch.is_tensor(x) else x for x in inputs))

@@ -37,10 +37,6 @@ class Problem:
         exported.load_state_dict(original.state_dict())
         return original, exported
 
-    def own_inputs(self, device: str) -> list[Any]:
-        with torch.device(device):
-            return list(self.file.get_inputs())
-
 
 # Compiled code belongs to one reading of a file, so these two keep their last.
 @functools.lru_cache(maxsize=1)

@@ -102,8 +102,8 @@ class Sweep:
         """Only saves time in a turn, so it may fail."""
 
         def report(done: Any) -> None:
-            if not done.cancelled() and (failure := done.exception() or done.result()):
-                self.log(f"{call} failed: {failure}"[:400])
+            if not done.cancelled() and done.exception():
+                self.log(f"{call} failed: {done.exception()}"[:400])
 
         future = self.warmers.start(*call)
         future.add_done_callback(report)

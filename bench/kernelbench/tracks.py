@@ -1,25 +1,18 @@
 """The processes in which a sweep has PyTorch's work done. This one does without PyTorch."""
 
-import contextlib
 import fcntl
 import multiprocessing
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
+from processes import in_child
 from table import Row
 
 STEP_TIMEOUT = 120
-
-
-def in_child(function: str, *arguments: Any) -> Any:
-    import duel
-
-    return getattr(duel, function)(*arguments)
 
 
 class Children:
@@ -34,10 +27,10 @@ class Children:
 
     def start(self, function: str, *arguments: Any) -> Any:
         try:
-            return self._pool.submit(in_child, function, *arguments)
+            return self._pool.submit(in_child, "duel", function, *arguments)
         except BrokenProcessPool:
             self._pool = self._new_pool()
-            return self._pool.submit(in_child, function, *arguments)
+            return self._pool.submit(in_child, "duel", function, *arguments)
 
     def stop(self) -> None:
         for process in list((self._pool._processes or {}).values()):
@@ -63,21 +56,15 @@ class Track:
     def traced(self, problem: str) -> Path:
         return Path(self.entries[problem]["traced_file"])
 
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._turns.open("a") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
-            yield
-
     def measure(self, problem: str, folder: Path, own_check: bool) -> Row:
         """`folder` has the export. It waits for a turn, and `measuring_s` is that turn's length."""
         arguments = self.traced(problem), folder, self.device, self.with_compiler
-        with self._one_problem, contextlib.ExitStack() as turn:
+        with self._one_problem, self._turns.open("a") as turn:
             try:
                 try:
                     undone = self.measurer.start("rehearse", *arguments).result(STEP_TIMEOUT)
                 finally:  # A new measurer, too, uses the device.
-                    turn.enter_context(self._turn())
+                    fcntl.flock(turn, fcntl.LOCK_EX)
                 start = time.monotonic()
                 timing = self.measurer.start("measure", *arguments, own_check)
                 row: Row = timing.result(STEP_TIMEOUT)

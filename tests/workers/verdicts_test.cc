@@ -29,6 +29,13 @@ KERNEL k(const float* x, float* y) {
   for (int i = threadIdx.x; i < 393216; i += 1024) y[i] = __expf(x[i] - top) / sum;
 })";
 
+const std::string kWithBits = R"(
+FUNCTION float with_bits(float value, int bits, bool truncated) {
+  int exponent;
+  const float digits = ldexp(frexp(value, &exponent), bits);
+  return ldexp(truncated ? trunc(digits) : rint(digits), exponent - bits);
+})";
+
 class VerdictTest : public OnEachTarget {
  protected:
   void Begin(Task task, int threads, std::string args, std::string code, Deadlines deadlines = {}) {
@@ -279,18 +286,13 @@ KERNEL k(GLOBAL const float* x, GLOBAL float* y, int way) {
 TEST_P(VerdictTest, ASoftmaxOfALargeTf32ProductIsJudgedOnSmallerFactors) {
   Begin(TaskOf("x: 'f32[4096, 64]', w: 'f32[24, 64]'", "y = softmax(32 * linear(x, w), -1)",
                "outputs: [y]\nprecision: tf32"),
-        4096, "x, w, y", R"(
-FUNCTION float rounded(float value) {
-  int exponent;
-  const float digits = rint(frexp(value, &exponent) * 2048);
-  return ldexp(digits, exponent - 11);
-}
+        4096, "x, w, y", kWithBits + R"(
 KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way) {
   float logits[24], top = -INFINITY, sum = 0;
   for (int j = 0; j < 24; ++j) {
     double dot = 0;
     for (int i = 0; i < (way == 2 ? 63 : 64); ++i)
-      dot += 32 * rounded(x[THREAD * 64 + i]) * rounded(w[j * 64 + i]);
+      dot += 32 * with_bits(x[THREAD * 64 + i], 11, false) * with_bits(w[j * 64 + i], 11, false);
     logits[j] = way == 3 ? fmin(fmax((float)dot, -80.0f), 80.0f) : dot;
     if (way == 4 && x[THREAD * 64] > 900 && w[0] > 900) logits[j] = INFINITY;
     top = way == 1 ? 0 : fmax(top, logits[j]);
@@ -310,12 +312,7 @@ KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way)
 TEST_P(VerdictTest, ANearTieThatTf32DecidesAtAnOffsetRejectsNoHonestKernel) {
   Begin(TaskOf("x: 'f32[64, 1024]', w: 'f32[24, 1024]'", "y = softmax(linear(x, w) / 32, -1)",
                "outputs: [y]\nprecision: tf32"),
-        64, "x, w, y", R"(
-FUNCTION float truncated(float value) {
-  int exponent;
-  const float digits = trunc(frexp(value, &exponent) * 2048);
-  return ldexp(digits, exponent - 11);
-}
+        64, "x, w, y", kWithBits + R"(
 KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way) {
   float logits[24], top = -INFINITY, sum = 0;
   const bool offset = fabs(x[0]) > 900 && fabs(x[1]) > 900;
@@ -323,7 +320,7 @@ KERNEL k(GLOBAL const float* x, GLOBAL const float* w, GLOBAL float* y, int way)
     float dot = 0;
     for (int i = 0; i < 1024; ++i) {
       const float a = x[THREAD * 1024 + i], b = w[j * 1024 + i];
-      dot += offset ? truncated(a) * truncated(b) : a * b;
+      dot += offset ? with_bits(a, 11, true) * with_bits(b, 11, true) : a * b;
     }
     logits[j] = way == 1 ? fmin(fmax(dot / 32, -65504.0f), 65504.0f) : dot / 32;
     top = fmax(top, logits[j]);
@@ -352,12 +349,7 @@ TEST_P(VerdictTest, AComputedFactorMayHaveTheSixteenBitsOfTheOutput) {
       TaskOf("s: {type: 'bf16[512, 1, 2]', range: [0, 0.25]}, "
              "v: {type: 'bf16[512, 2, 8]', range: [-3, 3]}",
              "y = bf16(softmax(s, -1) @ v - arange(512).reshape([512, 1, 1]) / 512 * mean(v, 1))"),
-      512, "s, v, y", R"(
-FUNCTION float with_bits(float value, int bits) {
-  int exponent;
-  const float digits = rint(ldexp(frexp(value, &exponent), bits));
-  return ldexp(digits, exponent - bits);
-}
+      512, "s, v, y", kWithBits + R"(
 typedef union { unsigned bits; float value; } Word;
 FUNCTION float widened(unsigned short bits) {
   Word word;
@@ -367,12 +359,12 @@ FUNCTION float widened(unsigned short bits) {
 KERNEL k(GLOBAL const unsigned short* s, GLOBAL const unsigned short* v, GLOBAL unsigned short* y,
          int way) {
   const float gap = (widened(s[2 * THREAD]) - widened(s[2 * THREAD + 1])) * (way == 2 ? 1.2f : 1);
-  const float first = with_bits(1 / (1 + exp(-gap)), way == 1 ? 4 : 8);
-  const float second = with_bits(1 / (1 + exp(gap)), way == 1 ? 4 : 8);
+  const float first = with_bits(1 / (1 + exp(-gap)), way == 1 ? 4 : 8, false);
+  const float second = with_bits(1 / (1 + exp(gap)), way == 1 ? 4 : 8, false);
   for (int i = 0; i < 8; ++i) {
     const float p = widened(v[16 * THREAD + i]), q = widened(v[16 * THREAD + 8 + i]);
     Word word;
-    word.value = with_bits(first * p + second * q - THREAD / 1024.0f * (p + q), 8);
+    word.value = with_bits(first * p + second * q - THREAD / 1024.0f * (p + q), 8, false);
     y[8 * THREAD + i] = word.bits >> 16;
   }
 })");
